@@ -1,0 +1,1 @@
+"""Decides and remembers. Knows nothing of Slack, mail, the web or the terminal."""

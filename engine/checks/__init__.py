@@ -1,0 +1,1 @@
+"""Checks: each names the aggregates it needs, then judges the numbers."""

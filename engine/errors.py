@@ -1,0 +1,51 @@
+"""The ways a job can be impossible, separated by what the caller does next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class GatepostError(Exception):
+    """The job could not be done. The message says where, what and what next.
+
+    The message holds no cell value and no secret, so it may go anywhere. `detail` may quote
+    cells, as libraries' error texts do, so only a member who asks gets to see it.
+    """
+
+    def __init__(self, message: str, *, detail: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.detail = detail
+
+
+class Refused(GatepostError):
+    """The request is not allowed or no longer makes sense. Nothing was changed."""
+
+
+class Unreadable(GatepostError):
+    """A file is not a whole table in the format that it should have."""
+
+
+class Misfit(GatepostError):
+    """A table was read, but lacks a registered column or holds values that do not fit one."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """One thing to fix in a definition. `path` leads to it within the file."""
+
+    file: str
+    line: int | None
+    message: str
+    path: tuple[str | int, ...] = ()
+
+    def __str__(self) -> str:
+        where = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{where}: {self.message}"
+
+
+class Mistakes(GatepostError):
+    """Definitions need fixing."""
+
+    def __init__(self, mistakes: Sequence[Mistake]) -> None:
+        super().__init__("\n".join(map(str, mistakes)))
+        self.mistakes = tuple(mistakes)

@@ -1,0 +1,109 @@
+"""The value types that definitions are made of.
+
+YAML is loaded as text, so that `NO`, `010` and `16:30` survive, and converted here. Parameters
+are bound as a definition is validated: pass `context={"parameters": {...}}`.
+"""
+
+import re
+from collections.abc import Mapping
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from engine.wording import suggestion
+
+Value = Decimal | date | str
+Parameters = Mapping[str, Value]
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(_[0-9]{3})+)(\.[0-9]+)?")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_DURATION_PART = re.compile(r"([0-9]{1,5}) ?([smhdw]) ?")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST_DURATION = timedelta(days=3650)
+
+
+class Definition(BaseModel):
+    """Something that users write. Field descriptions feed the reference and Slack's forms."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def parse_value(text: str) -> Value:
+    """A parameter's value: a number or a date where it reads as one, else the text itself."""
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
+    if _DATE.fullmatch(text):
+        try:
+            return date.fromisoformat(text)
+        except ValueError:
+            return text
+    return text
+
+
+def bind(value: Any, info: ValidationInfo) -> Any:
+    """Replaces `$name` with that parameter's value."""
+    if not (isinstance(value, str) and value.startswith("$")):
+        return value
+    parameters: Parameters = (info.context or {}).get("parameters", {})
+    if value[1:] not in parameters:
+        known = suggestion(value, (f"${name}" for name in parameters))
+        raise ValueError(f"there is no parameter {value} in gatepost.yml. {known}")
+    return parameters[value[1:]]
+
+
+def parse_duration(value: Any) -> timedelta:
+    text = value.strip().lower() if isinstance(value, str) else ""
+    if not text or _DURATION_PART.sub("", text):
+        raise ValueError(f'"{value}" is no duration. Write one such as 30m, 4h or 2d.')
+    seconds = sum(int(n) * _SECONDS[unit] for n, unit in _DURATION_PART.findall(text))
+    if not 0 < seconds <= _LONGEST_DURATION.total_seconds():
+        raise ValueError("a duration must be longer than zero and at most 3650d.")
+    return timedelta(seconds=seconds)
+
+
+def _sane(number: Decimal) -> Decimal:
+    if number and not -38 < number.adjusted() < 38:
+        raise ValueError("a number may have at most 38 digits.")
+    return number
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _recipients(value: Any) -> Any:
+    if value is False or (isinstance(value, str) and value.lower() == "false"):
+        return ()
+    names = _one_or_many(value)
+    if isinstance(names, list) and not (names and all(names)):
+        raise ValueError(
+            'nobody is listed. Name members or "#channels" (in quotes, or YAML drops them as '
+            "comments), or write `notify: false` for silence."
+        )
+    return names
+
+
+Text = Annotated[str, Field(min_length=1)]
+Number = Annotated[Decimal, AfterValidator(_sane), BeforeValidator(bind)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(bind)]
+Percent = Annotated[Decimal, Field(ge=0, le=100), AfterValidator(_sane), BeforeValidator(bind)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Names = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(_one_or_many)]
+Recipients = Annotated[tuple[Text, ...], BeforeValidator(_recipients)]
+
+
+class Switchable(Definition):
+    enabled: bool = Field(True, description="`false` switches it off and keeps its settings.")
+
+
+class Notifying(Switchable):
+    """Something that tells people. `notify` is None for the default, and empty for silence."""
+
+    notify: Recipients | None = Field(
+        None, description="Members and channels to tell. Default: the project's channel."
+    )
+    email: Literal["fallback", "always"] = Field(
+        "fallback", description="`always` sends email as well as the Slack message."
+    )

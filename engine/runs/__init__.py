@@ -1,0 +1,1 @@
+"""Runs: the state machine, decisions and permissions."""

@@ -1,0 +1,1 @@
+"""What Gatepost remembers, in SQLite."""

@@ -1,0 +1,1 @@
+"""Reads, types, snapshots, queries and publishes tables."""

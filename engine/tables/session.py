@@ -1,0 +1,157 @@
+"""Short-lived DuckDB databases that can reach the files they were given, and nothing else."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import duckdb
+
+from engine.errors import GatepostError
+from engine.tables.table import Column, Kind, Table
+
+DEFAULT_TIMEOUT = timedelta(minutes=30)
+_KINDS = {
+    "varchar": Kind.TEXT,
+    "boolean": Kind.BOOLEAN,
+    "date": Kind.DATE,
+    "decimal": Kind.NUMBER,
+    "float": Kind.NUMBER,
+    "double": Kind.NUMBER,
+}
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str | Path) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+@dataclass(frozen=True)
+class Session:
+    db: duckdb.DuckDBPyConnection
+    scratch: Path
+    """A private folder that the database may read and write. It goes when the session ends."""
+
+    def alias(self, path: Path) -> str:
+        """A literal by which SQL reads exactly this file.
+
+        DuckDB takes `[1]` and `*` in a path for wildcards, and `a=b` folders for columns.
+        """
+        link = Path(tempfile.mkdtemp(dir=self.scratch)) / "file"
+        link.symlink_to(path.resolve())
+        return literal(link)
+
+    def parquet(self, path: Path) -> str:
+        return f"read_parquet({self.alias(path)}, hive_partitioning=false)"
+
+    def columns(self, query: str) -> tuple[Column, ...]:
+        """What a query would give, without running it."""
+        relation = self.db.sql(query)
+        return tuple(
+            Column(name, _kind(type_.id), floating=type_.id in ("float", "double"))
+            for name, type_ in zip(relation.columns, relation.types, strict=True)
+        )
+
+    def save(self, query: str, into: Path) -> Table:
+        """Writes a query's rows, in order, as a snapshot. `into` must be among the `files`."""
+        relation = self.db.sql(query)
+        # Parquet would round the 128-bit integers that `sum` gives to doubles.
+        huge = [
+            quoted(name)
+            for name, type_ in zip(relation.columns, relation.types, strict=True)
+            if type_.id.endswith("hugeint")
+        ]
+
+        def write(exact_type: str) -> int:
+            casts = ", ".join(f"{name}::{exact_type} AS {name}" for name in huge)
+            rows = f"SELECT * REPLACE ({casts}) FROM ({query}\n)" if huge else query
+            options = "FORMAT parquet, USE_TMP_FILE false"
+            copy = f"COPY ({rows}\n) TO {literal(into.resolve())} ({options})"
+            return int(self.db.execute(copy).fetchall()[0][0])
+
+        try:
+            rows = write("BIGINT")
+        except duckdb.ConversionException:
+            if not huge:
+                raise
+            rows = write("DECIMAL(38, 0)")
+        return Table(into, self.columns(f"FROM {self.parquet(into)}"), rows)
+
+
+def _kind(type_id: str) -> Kind:
+    if type_id.startswith("timestamp"):
+        return Kind.TIMESTAMP
+    if type_id.endswith(("int", "integer")):
+        return Kind.INTEGER
+    return _KINDS.get(type_id, Kind.OTHER)
+
+
+@contextmanager
+def session(
+    tables: Mapping[str, Table] | None = None,
+    *,
+    files: Sequence[Path] = (),
+    timeout: timedelta = DEFAULT_TIMEOUT,
+    zone: str = "UTC",
+) -> Iterator[Session]:
+    """A database in which `tables` are views, and `files` may be read or written.
+
+    A DuckDB error that escapes becomes a `GatepostError` that quotes no cell.
+    """
+    tables = tables or {}
+    allowed = [path.resolve() for path in (*files, *(table.path for table in tables.values()))]
+    with tempfile.TemporaryDirectory(prefix="gatepost-") as scratch:
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": scratch,
+        }
+        with duckdb.connect(config=config) as db:
+            try:
+                db.execute(
+                    f"""
+                    SET enable_progress_bar = false;
+                    SET memory_limit = {literal(os.environ.get("GATEPOST_MEMORY") or "1GB")};
+                    SET GLOBAL TimeZone = {literal(zone)};
+                    SET GLOBAL max_execution_time = {int(timeout.total_seconds() * 1000)};
+                    SET allowed_paths = [{", ".join(map(literal, allowed))}];
+                    SET enable_external_access = false;
+                    SET lock_configuration = true;
+                    """
+                )
+                opened = Session(db, Path(scratch))
+                for name, table in tables.items():
+                    db.execute(f"CREATE VIEW {quoted(name)} AS FROM {opened.parquet(table.path)}")
+                yield opened
+            except duckdb.Error as error:
+                raise explain(error) from None
+
+
+def explain(error: duckdb.Error) -> GatepostError:
+    """Words for a database error. Only errors about the SQL itself are free of cell values."""
+    text = str(error)
+    if isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
+        lines = text.split("\n\nLINE")[0].split("Error: ", 1)[-1].split("\n\tCandidate")[0]
+        message = f"The SQL cannot run: {' '.join(lines.split())}"
+    elif isinstance(error, duckdb.InterruptException):
+        message = "The query ran out of time. Simplify it, or raise the pipeline's `timeout`."
+    elif isinstance(error, duckdb.OutOfMemoryException):
+        message = "The query ran out of memory. Simplify it, or raise GATEPOST_MEMORY."
+    elif isinstance(error, duckdb.ConversionException):
+        message = "A value does not fit the type that the SQL needs. Use try_cast, or fix the data."
+    elif isinstance(error, duckdb.OutOfRangeException):
+        message = "A result is out of range for its type. Cast the numbers to DOUBLE first."
+    elif isinstance(error, duckdb.PermissionException):
+        message = "SQL cannot reach files or the network. List other tables under `inputs`."
+    elif isinstance(error, duckdb.IOException):
+        message = "A file could not be read or written. Check that the disk has room."
+    else:
+        message = "The database could not compute a value. Check the SQL against the data."
+    return GatepostError(message, detail=text)

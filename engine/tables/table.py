@@ -1,0 +1,75 @@
+"""The handle to a snapshot: an immutable, ordered table and the logical types of its columns."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from engine.errors import GatepostError
+from engine.wording import listing, suggestion
+
+
+class Kind(StrEnum):
+    TEXT = "text"
+    INTEGER = "integer"
+    NUMBER = "number"
+    DATE = "date"
+    TIMESTAMP = "timestamp"
+    BOOLEAN = "boolean"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    floating: bool = False
+    """It holds binary floating point, so NaN and infinity can occur."""
+    ambiguity: str | None = None
+    """Why it was left as text though it looks like numbers or dates, and the option to set."""
+    na_like: int = 0
+    """How many values of a text column read `NA`, `N/A` or `NULL` and were kept as text."""
+    private: bool = False
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in (Kind.INTEGER, Kind.NUMBER)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A Parquet file, whose row order is the table's."""
+
+    path: Path
+    columns: tuple[Column, ...]
+    rows: int
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def column(self, name: str) -> Column:
+        return find_column(name, self.columns)
+
+
+def loose(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def matching_names(name: str, names: Iterable[str]) -> list[str]:
+    """The exact match, or else all that match when case, spaces and underscores are ignored."""
+    known = list(names)
+    return [name] if name in known else [other for other in known if loose(other) == loose(name)]
+
+
+def find_column(name: str, columns: Iterable[Column]) -> Column:
+    by_name = {column.name: column for column in columns}
+    found = matching_names(name, by_name)
+    if len(found) == 1:
+        return by_name[found[0]]
+    if found:
+        fits = listing(f'"{other}"' for other in found)
+        raise GatepostError(f'"{name}" fits the columns {fits}. Spell it exactly as one of them.')
+    raise GatepostError(f'There is no column "{name}". {suggestion(name, by_name)}')

@@ -1,0 +1,42 @@
+"""Small pieces of English that many messages share."""
+
+from collections.abc import Iterable
+from decimal import ROUND_DOWN, Decimal
+from difflib import get_close_matches
+
+LONGEST_LIST = 12
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 row`, `3,893 rows`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[str], joiner: str = "and") -> str:
+    """`a, b and c`, cut short when nobody would read it all."""
+    words = list(items)
+    if len(words) > LONGEST_LIST:
+        words = [*words[:LONGEST_LIST], f"{len(words) - LONGEST_LIST:,} more"]
+    if len(words) <= 1:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {joiner} {words[-1]}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "there is no such thing": a near match, or else the choices."""
+    by_lower = {option.lower(): option for option in known}
+    if close := get_close_matches(name.lower(), by_lower, n=1):
+        return f'Did you mean "{by_lower[close[0]]}"?'
+    return f"Choose from {listing(by_lower.values(), 'or')}." if by_lower else "There are none."
+
+
+def figure(number: Decimal | int) -> str:
+    """`1,234.5`: every digit, and no exponent."""
+    text = f"{Decimal(number):,f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def percent(part: int, whole: int) -> str:
+    """A share that is cut off rather than rounded, so it never reads as 0% or 100% untruly."""
+    share = (Decimal(100 * part) / whole).quantize(Decimal("0.01"), ROUND_DOWN)
+    return "under 0.01%" if part and not share else f"{figure(share)}%"
