@@ -7,7 +7,7 @@ are bound as a definition is validated: pass `context={"parameters": {...}}`.
 import re
 from collections.abc import Mapping
 from datetime import date, timedelta
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
@@ -69,14 +69,29 @@ def _sane(number: Decimal) -> Decimal:
     return number
 
 
-def _one_or_many(value: Any) -> Any:
+def _bound(value: Any, info: ValidationInfo) -> Decimal | date:
+    value = bind(value, info)
+    if isinstance(value, date):
+        return value
+    if isinstance(value, str) and isinstance(day := parse_value(value), date):
+        return day
+    try:
+        number = Decimal(str(value))
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if not number.is_finite():
+        raise ValueError(f'"{value}" is no number or date. Write one like 1000.5 or 2027-01-31.')
+    return _sane(number)
+
+
+def one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
 def _recipients(value: Any) -> Any:
     if value is False or (isinstance(value, str) and value.lower() == "false"):
         return ()
-    names = _one_or_many(value)
+    names = one_or_many(value)
     if isinstance(names, list) and not (names and all(names)):
         raise ValueError(
             'nobody is listed. Name members or "#channels" (in quotes, or YAML drops them as '
@@ -89,8 +104,9 @@ Text = Annotated[str, Field(min_length=1)]
 Number = Annotated[Decimal, AfterValidator(_sane), BeforeValidator(bind)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(bind)]
 Percent = Annotated[Decimal, Field(ge=0, le=100), AfterValidator(_sane), BeforeValidator(bind)]
+Bound = Annotated[Decimal | date, BeforeValidator(_bound)]
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
-Names = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(_one_or_many)]
+Names = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(one_or_many)]
 Recipients = Annotated[tuple[Text, ...], BeforeValidator(_recipients)]
 
 

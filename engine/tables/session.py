@@ -16,6 +16,7 @@ from engine.tables.table import Column, Kind, Table
 DEFAULT_TIMEOUT = timedelta(minutes=30)
 _KINDS = {
     "varchar": Kind.TEXT,
+    "null": Kind.TEXT,
     "boolean": Kind.BOOLEAN,
     "date": Kind.DATE,
     "decimal": Kind.NUMBER,
@@ -54,7 +55,12 @@ class Session:
         """What a query would give, without running it."""
         relation = self.db.sql(query)
         return tuple(
-            Column(name, _kind(type_.id), floating=type_.id in ("float", "double"))
+            Column(
+                name,
+                _kind(type_.id),
+                floating=type_.id in ("float", "double"),
+                untyped=type_.id == "null",
+            )
             for name, type_ in zip(relation.columns, relation.types, strict=True)
         )
 

@@ -32,6 +32,8 @@ class Column:
     na_like: int = 0
     """How many values of a text column read `NA`, `N/A` or `NULL` and were kept as text."""
     private: bool = False
+    untyped: bool = False
+    """It has no value and no registered type, so it is text in name only."""
 
     @property
     def numeric(self) -> bool:

@@ -1,0 +1,66 @@
+from datetime import date
+from decimal import Decimal
+from typing import Self
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from engine.checks.base import RowCheck, Subject, require_one
+from engine.checks.expressions import case, is_empty, present
+from engine.errors import GatepostError
+from engine.project.fields import Names, Text, parse_value
+from engine.tables.sql import column_sql, value_sql
+from engine.tables.table import Column, Kind
+from engine.wording import listing, suggestion
+
+
+class AllowedValues(RowCheck):
+    """Passes when every value is on a list, or in a column of another table. Case matters."""
+
+    type = "allowed_values"
+
+    column: Text = Field(description="The column.")
+    values: Names | None = Field(None, description="The allowed values.")
+    lookup: Text | None = Field(
+        None, alias="from", description="A table and its column, such as `customers.id`."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_list(self) -> Self:
+        require_one(self, "values", "lookup")
+        if self.lookup and not all(self.lookup.partition(".")):
+            raise ValueError("`from` takes a table and its column, such as customers.id.")
+        return self
+
+    def requirement(self) -> str:
+        allowed = listing(self.values, "or") if self.values else f"found in {self.lookup}"
+        return f"{self.column} is {allowed}"
+
+    def holds(self, subject: Subject) -> exp.Expr:
+        column = subject.table.column(self.column)
+        found = self._listed(column) if self.values else self._looked_up(column, subject)
+        return case(is_empty(column), exp.Null(), found)
+
+    def _listed(self, column: Column) -> exp.Expr:
+        value: exp.Expr = column_sql(column.name)
+        listed = self.values or ()
+        if column.numeric or column.kind is Kind.DATE:
+            wanted = Decimal if column.numeric else date
+            allowed = [typed for typed in map(parse_value, listed) if isinstance(typed, wanted)]
+            options = [value_sql(option) for option in allowed]  # type: ignore[arg-type]
+        else:
+            value = exp.cast(value, "text")
+            options = [value_sql(v.lower() if column.kind is Kind.BOOLEAN else v) for v in listed]
+        return exp.In(this=value, expressions=options) if options else exp.false()
+
+    def _looked_up(self, column: Column, subject: Subject) -> exp.Expr:
+        table, _, name = (self.lookup or "").partition(".")
+        if table not in subject.others:
+            raise GatepostError(f'There is no table "{table}". {suggestion(table, subject.others)}')
+        other = subject.others[table].column(name)
+        value, allowed = column_sql(column.name), present(other)
+        if column.kind != other.kind and not (column.numeric and other.numeric):
+            value, allowed = exp.cast(value, "text"), exp.cast(allowed, "text")  # type: ignore[assignment]
+        query = exp.select(allowed).from_(exp.table_(table, quoted=True))
+        found = exp.In(this=value, query=query.where(exp.not_(is_empty(other))).subquery())
+        return exp.paren(found)

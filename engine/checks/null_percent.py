@@ -1,0 +1,70 @@
+from typing import Self
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from engine.checks.base import (
+    Check,
+    Numbers,
+    Subject,
+    Verdict,
+    no_data,
+    passes_if,
+    require_one,
+    share,
+)
+from engine.checks.expressions import count_where, is_empty
+from engine.project.fields import Percent, Text
+from engine.wording import count, figure
+
+
+class NullPercent(Check):
+    """Passes when the right share of a column is empty."""
+
+    type = "null_percent"
+
+    column: Text = Field(description="The column.")
+    less_than: Percent | None = Field(None, description="Fewer than this percent are empty.")
+    greater_than: Percent | None = Field(None, description="More than this percent are empty.")
+    exactly: Percent | None = Field(None, description="Exactly this percent are empty.")
+
+    @model_validator(mode="after")
+    def _has_one_condition(self) -> Self:
+        require_one(self, "less_than", "greater_than", "exactly")
+        if self.less_than == 0:
+            raise ValueError("`less_than: 0` can never pass. For no empty values: `exactly: 0`.")
+        return self
+
+    def condition(self) -> str:
+        if self.less_than is not None:
+            return f"{self.column} is empty in less than {figure(self.less_than)}% of rows"
+        if self.greater_than is not None:
+            return f"{self.column} is empty in more than {figure(self.greater_than)}% of rows"
+        if self.exactly:
+            return f"{self.column} is empty in exactly {figure(self.exactly)}% of rows"
+        return f"{self.column} is never empty"
+
+    def measures(self, subject: Subject) -> dict[str, exp.Expr]:
+        return {"empty": count_where(is_empty(subject.table.column(self.column)))}
+
+    def violation(self, subject: Subject) -> exp.Expr | None:
+        wants_empties = self.greater_than is not None or self.exactly
+        return None if wants_empties else is_empty(subject.table.column(self.column))
+
+    def judge(self, numbers: Numbers, subject: Subject) -> Verdict:
+        rows, empty = subject.table.rows, numbers["empty"]
+        if rows == 0:
+            return no_data(rows)
+        if self.less_than is not None:
+            holds = 100 * empty < self.less_than * rows
+        elif self.greater_than is not None:
+            holds = 100 * empty > self.greater_than * rows
+        else:
+            holds = 100 * empty == (self.exactly or 0) * rows
+        message = f"empty in {share(empty, rows)}"
+        if na_like := subject.table.column(self.column).na_like:
+            message += (
+                f"; {count(na_like, 'value')} like NA counted as text, "
+                "until `empty_values` lists them"
+            )
+        return Verdict(passes_if(holds), message, 100 * empty / rows, empty, 0)

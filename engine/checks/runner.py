@@ -1,0 +1,141 @@
+"""Runs the checks of one Data Check in a shared scan."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+import duckdb
+from sqlglot import exp
+
+from engine.checks.base import Check, CheckStatus, Subject, Verdict
+from engine.errors import GatepostError
+from engine.tables.session import DEFAULT_TIMEOUT, Session, explain, session
+from engine.tables.sql import to_sql
+from engine.wording import count
+
+CHECKED = "input"
+Measures = Mapping[str, exp.Expr]
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    id: str
+    type: str
+    column: str | None
+    condition: str
+    """`passes when …`"""
+    status: CheckStatus
+    measured: float | None
+    violations: int | None
+    skipped: int | None
+    message: str
+    failing: bool
+    """It counts against its Data Check: failed, in error, or without data that it needed."""
+
+
+def check_ids(checks: Sequence[Check]) -> list[str]:
+    """Each check's own id, or else its type and column, numbered where those repeat."""
+    taken = {check.id for check in checks}
+    ids = []
+    for check in checks:
+        name = check.id
+        if name is None:
+            name = stem = (
+                f"{check.type}:{check.about.replace(', ', '+')}" if check.about else check.type
+            )
+            number = 1
+            while name in taken:
+                number += 1
+                name = f"{stem}-{number}"
+            taken.add(name)
+        ids.append(name)
+    return ids
+
+
+def open_subject(
+    subject: Subject, timeout: timedelta, **more: Any
+) -> AbstractContextManager[Session]:
+    tables = {**subject.others, CHECKED: subject.table}
+    return session(tables, timeout=timeout, zone=subject.zone, **more)
+
+
+def run_checks(
+    checks: Sequence[Check], subject: Subject, timeout: timedelta = DEFAULT_TIMEOUT
+) -> list[CheckResult]:
+    """The results of the checks that are switched on."""
+    enabled = {id_: c for id_, c in zip(check_ids(checks), checks, strict=True) if c.enabled}
+    measures: dict[str, Measures] = {}
+    errors: dict[str, GatepostError] = {}
+    numbers: dict[str, dict[str, Any]] = {}
+    for id_, check in enabled.items():
+        try:
+            measures[id_] = check.measures(subject)
+        except GatepostError as error:
+            errors[id_] = error
+    with open_subject(subject, timeout) as opened:
+        try:
+            numbers = _scan(opened, measures)
+        except duckdb.Error:
+            # One at a time, so that one bad check spoils one verdict.
+            for id_, own in measures.items():
+                try:
+                    numbers |= _scan(opened, {id_: own})
+                except duckdb.Error as error:
+                    errors[id_] = explain(error)
+    return [
+        _result(id_, check, Verdict(CheckStatus.ERROR, errors[id_].message))
+        if id_ in errors
+        else _result(id_, check, check.judge(numbers[id_], subject))
+        for id_, check in enabled.items()
+    ]
+
+
+def _scan(opened: Session, measures: Mapping[str, Measures]) -> dict[str, dict[str, Any]]:
+    sql = {id_: {name: to_sql(e) for name, e in own.items()} for id_, own in measures.items()}
+    wanted = list(dict.fromkeys(text for own in sql.values() for text in own.values()))
+    values = {}
+    if wanted:
+        row = opened.db.execute(f"SELECT {', '.join(wanted)} FROM {CHECKED}").fetchall()[0]
+        values = dict(zip(wanted, row, strict=True))
+    return {id_: {name: values[text] for name, text in own.items()} for id_, own in sql.items()}
+
+
+def _result(id_: str, check: Check, verdict: Verdict) -> CheckResult:
+    excused = verdict.status is CheckStatus.NO_DATA and check.allow_empty
+    return CheckResult(
+        id=id_,
+        type=check.type,
+        column=check.about,
+        condition=f"passes when {check.condition()}",
+        status=verdict.status,
+        measured=verdict.measured,
+        violations=verdict.violations,
+        skipped=verdict.skipped,
+        message=verdict.message,
+        failing=verdict.status is not CheckStatus.PASSED and not excused,
+    )
+
+
+def has_error(results: Sequence[CheckResult]) -> bool:
+    return any(result.status is CheckStatus.ERROR for result in results)
+
+
+def overall(
+    results: Sequence[CheckResult], fail_if: Literal["any", "all"]
+) -> Literal["passed", "failed", "not_run"]:
+    if not results:
+        return "not_run"
+    combine = any if fail_if == "any" else all
+    failed = has_error(results) or combine(result.failing for result in results)
+    return "failed" if failed else "passed"
+
+
+def summary(results: Sequence[CheckResult]) -> str:
+    """`1 of 2 checks failed`."""
+    if not results:
+        return "every check is switched off"
+    if failing := sum(result.failing for result in results):
+        return f"{failing:,} of {count(len(results), 'check')} failed"
+    return f"{len(results):,} of {count(len(results), 'check')} passed"

@@ -1,0 +1,78 @@
+from decimal import Decimal
+from typing import Self
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from engine.checks.base import Check, Numbers, Subject, Verdict, no_data, passes_if, require_one
+from engine.checks.expressions import case, count_where, is_empty, present
+from engine.project.fields import Names, Percent, Text
+from engine.tables.sql import ROW_NUMBER, column_sql
+from engine.wording import count, figure, listing, percent
+
+
+class Unique(Check):
+    """Passes when values do not repeat. A key is skipped when all of its columns are empty."""
+
+    type = "unique"
+
+    column: Text | None = Field(None, description="The column.")
+    columns: Names | None = Field(None, description="Columns that are unique together.")
+    at_least: Percent = Field(Decimal(100), description="The percent that must be distinct.")
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> Self:
+        require_one(self, "column", "columns")
+        return self
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.columns or (self.column or "",)
+
+    @property
+    def about(self) -> str:
+        return ", ".join(self.key)
+
+    def condition(self) -> str:
+        key = f"each {'combination of ' if len(self.key) > 1 else ''}{listing(self.key)}"
+        if self.at_least == 100:
+            return f"{key} appears only once"
+        return f"at least {figure(self.at_least)}% of {listing(self.key)} values are distinct"
+
+    def _empty(self, subject: Subject) -> exp.Expr:
+        return exp.and_(*(is_empty(subject.table.column(name)) for name in self.key))
+
+    def _values(self, subject: Subject) -> list[exp.Expr]:
+        return [present(subject.table.column(name)) for name in self.key]
+
+    def measures(self, subject: Subject) -> dict[str, exp.Expr]:
+        key, *more = self._values(subject)
+        if more:
+            key = case(self._empty(subject), exp.Null(), exp.Tuple(expressions=[key, *more]))
+        return {
+            "skipped": count_where(self._empty(subject)),
+            "distinct": exp.Count(this=exp.Distinct(expressions=[key])),
+        }
+
+    def violation(self, subject: Subject) -> exp.Expr:
+        """Every row of a key but its last, which is the one that `remove_duplicates` keeps."""
+        last = exp.Window(
+            this=exp.Max(this=column_sql(ROW_NUMBER)), partition_by=self._values(subject)
+        )
+        repeated = exp.LT(this=column_sql(ROW_NUMBER), expression=last)
+        return exp.and_(exp.not_(self._empty(subject)), repeated)
+
+    def judge(self, numbers: Numbers, subject: Subject) -> Verdict:
+        rows, skipped, distinct = subject.table.rows, numbers["skipped"], numbers["distinct"]
+        judged = rows - skipped
+        if judged == 0:
+            return no_data(rows)
+        repeats = judged - distinct
+        message = f"no duplicates in {count(judged, 'row')}"
+        if repeats:
+            message = f"{count(repeats, 'duplicate')} in {count(judged, 'row')}"
+            message += f" ({percent(distinct, judged)} distinct)"
+        if skipped:
+            message += f"; {skipped:,} skipped as empty"
+        status = passes_if(100 * distinct >= self.at_least * judged)
+        return Verdict(status, message, 100 * distinct / judged, repeats, skipped)

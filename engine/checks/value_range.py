@@ -1,0 +1,98 @@
+from datetime import date
+from decimal import Decimal
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from engine.checks.base import RowCheck, Subject, require_meaning, require_one
+from engine.checks.expressions import case, is_empty, is_not_finite, matches
+from engine.errors import GatepostError
+from engine.project.fields import Bound, Text
+from engine.tables.sql import column_sql, value_sql
+from engine.tables.table import Kind
+from engine.wording import figure
+
+_EXACT_NUMBER = r"[+-]?[0-9]{1,20}(\.[0-9]{0,18})?"
+_ANY_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
+_ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+
+
+class ValueRange(RowCheck):
+    """Passes when a column's numbers or dates are within bounds, which are inclusive."""
+
+    type = "value_range"
+
+    column: Text = Field(description="The column.")
+    between: tuple[Bound, Bound] | None = Field(None, description="The lowest and highest value.")
+    at_least: Bound | None = Field(None, description="The lowest value.")
+    at_most: Bound | None = Field(None, description="The highest value.")
+    sign: Literal["positive", "negative"] | None = Field(
+        None, alias="is", description="Zero is neither."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_condition(self) -> Self:
+        if self.at_least is None or self.at_most is None:
+            require_one(self, "between", "at_least", "at_most", "sign")
+        else:
+            require_one(self, "between", "at_least", "sign")
+        low, high = self._bounds()
+        if low is not None and high is not None:
+            if isinstance(low, date) != isinstance(high, date):
+                raise ValueError("give two numbers or two dates.")
+            if low > high:  # type: ignore[operator]
+                raise ValueError("the lower bound is above the upper one. Swap them.")
+        return self
+
+    def _bounds(self) -> tuple[Decimal | date | None, Decimal | date | None]:
+        return self.between or (self.at_least, self.at_most)
+
+    def requirement(self) -> str:
+        low, high = (figure(n) if isinstance(n, Decimal) else n for n in self._bounds())
+        if low and high:
+            return f"{self.column} is between {low} and {high}"
+        return f"{self.column} is {self.sign or (f'at least {low}' if low else f'at most {high}')}"
+
+    def _within(self, value: exp.Expr) -> exp.Expr:
+        if self.sign:
+            compare = exp.GT if self.sign == "positive" else exp.LT
+            return compare(this=value, expression=value_sql(0))
+        return exp.and_(
+            *(
+                compare(this=value.copy(), expression=value_sql(bound))
+                for compare, bound in zip((exp.GTE, exp.LTE), self._bounds(), strict=True)
+                if bound is not None
+            )
+        )
+
+    def holds(self, subject: Subject) -> exp.Expr:
+        column = subject.table.column(self.column)
+        require_meaning(column.ambiguity)
+        value = column_sql(column.name)
+        of_dates = any(isinstance(bound, date) for bound in self._bounds())
+        if column.untyped:
+            return exp.cast(exp.Null(), "boolean")
+        if column.kind is Kind.TEXT:
+            return case(is_empty(column), exp.Null(), self._text_within(value, of_dates))
+        if of_dates and column.kind in (Kind.DATE, Kind.TIMESTAMP):
+            return self._within(exp.cast(value, "date"))
+        if of_dates or not column.numeric:
+            raise GatepostError(
+                f'"{column.name}" is of type {column.kind}, but the bounds are '
+                f"{'dates' if of_dates else 'numbers'}. Change the bounds or the column."
+            )
+        if column.floating:
+            return case(is_not_finite(value.copy()), exp.false(), self._within(value))
+        return self._within(value)
+
+    def _text_within(self, value: exp.Expr, of_dates: bool) -> exp.Expr:
+        """A cast alone would take `0x1F` for a number, so a pattern comes first."""
+        text = exp.Trim(this=value)
+        shapes = [(_ANY_NUMBER, "double"), (_EXACT_NUMBER, "decimal(38, 18)")]
+        holds: exp.Expr = exp.false()
+        for pattern, type_ in [(_ISO_DATE, "date")] if of_dates else shapes:
+            typed = exp.TryCast(this=text.copy(), to=exp.DataType.build(type_))
+            within = exp.Coalesce(this=self._within(typed), expressions=[exp.false()])
+            holds = case(matches(text.copy(), pattern), within, holds)
+        return holds

@@ -1,0 +1,66 @@
+"""What conditions and `sql` steps share: parsing, parameters, and the use of ambiguous columns."""
+
+import logging
+from datetime import date
+from decimal import Decimal
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from engine.errors import GatepostError
+from engine.project.fields import Parameters, Value
+from engine.wording import suggestion
+
+DIALECT = "duckdb"
+ROW_NUMBER = "__gatepost_row"
+"""The column that holds a row's place in its table, while a query needs it."""
+
+# It warns on standard error about statements that we go on to refuse in our own words.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_TREATS_AS_TEXT = (
+    exp.Select, exp.Alias, exp.Group, exp.Distinct, exp.Count, exp.Is, exp.Like, exp.ILike,
+    exp.RegexpLike, exp.RegexpFullMatch, exp.Length, exp.Star, exp.Replace, exp.StrToTime,
+)  # fmt: skip
+
+
+def parse(sql: str, into: type[exp.Expr] | None = None) -> exp.Expr:
+    try:
+        return sqlglot.parse_one(sql, dialect=DIALECT, into=into)
+    except ParseError as error:
+        # The error's own text holds terminal colour codes.
+        near = next((found["highlight"] for found in error.errors if found["highlight"]), None)
+        where = f' near "{near[:40]}"' if near else ""
+        raise GatepostError(f"The SQL cannot be read{where}. Check its spelling.") from None
+    except (SqlglotError, RecursionError):
+        raise GatepostError("The SQL cannot be read. Check its quotes and brackets.") from None
+
+
+def to_sql(expression: exp.Expr) -> str:
+    return expression.sql(dialect=DIALECT, comments=False)
+
+
+def column_sql(name: str) -> exp.Column:
+    return exp.Column(this=exp.Identifier(this=name, quoted=True))
+
+
+def value_sql(value: Value | int) -> exp.Expr:
+    if isinstance(value, date):
+        return exp.cast(exp.Literal.string(value.isoformat()), "date")
+    if isinstance(value, str):
+        return exp.Literal.string(value)
+    digits = exp.Literal(this=f"{Decimal(value).copy_abs():f}", is_string=False)
+    return exp.Paren(this=exp.Neg(this=digits)) if value < 0 else digits
+
+
+def parameter_sql(name: str, parameters: Parameters) -> exp.Expr:
+    if name not in parameters:
+        known = suggestion(f"${name}", (f"${other}" for other in parameters))
+        raise GatepostError(f"There is no parameter ${name}. {known}")
+    return value_sql(parameters[name])
+
+
+def needs_meaning(column: exp.Column) -> bool:
+    """Whether this use of a column would go wrong if its numbers or dates were left as text."""
+    return not isinstance(column.parent, _TREATS_AS_TEXT)
