@@ -1,0 +1,1 @@
+"""Controls: pure functions of stored facts and a time."""

@@ -1,0 +1,61 @@
+"""What all controls have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from engine.controls.facts import SOURCE, Finding, RunFacts
+from engine.feeds.definition import Feed
+from engine.project.fields import Notifying, Text
+from engine.wording import suggestion
+
+
+class Control(Notifying):
+    type: ClassVar[str]
+    id: Text | None = Field(None, description="Default: made from the type and the step.")
+
+    @property
+    def key(self) -> str:
+        return self.id or "_".join(filter(None, (self.type, self.subject)))
+
+    @property
+    def subject(self) -> str | None:
+        """The step that tells this control from others of its type."""
+        return None
+
+    @abstractmethod
+    def describe(self) -> str:
+        """One plain sentence that says what is expected."""
+
+    def mistakes(
+        self, step_names: Sequence[str], feed: Feed | None, has_columns: bool
+    ) -> list[str]:
+        """What does not fit the rest of the pipeline."""
+        return unknown_step(self.subject, step_names) if self.subject else []
+
+
+class RunControl(Control):
+    """A control that is judged inside a run, and can stop it."""
+
+    on_fail: Literal["pause", "flag"] = Field(
+        "pause", description="`pause` stops the run when at risk. `flag` marks it and goes on."
+    )
+
+    def judged_after(self, step_names: Sequence[str]) -> str:
+        return self.subject or SOURCE
+
+    @abstractmethod
+    def judge(self, facts: RunFacts) -> Finding: ...
+
+
+def unknown_step(name: str, step_names: Sequence[str]) -> list[str]:
+    known = [SOURCE, *step_names]
+    return [] if name in known else [f'there is no step "{name}". {suggestion(name, known)}']
+
+
+def needs_feed(control: Control, feed: Feed | None) -> list[str]:
+    if feed:
+        return []
+    return [f"`{control.type}` watches deliveries, so it needs `feed` in place of `source`."]

@@ -1,0 +1,153 @@
+"""Working days, times of day and cron slots, as users write them."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from engine.project.fields import Count, Names, Text
+from engine.wording import listing
+
+DAY = timedelta(days=1)
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_SHORTHANDS = {"all": "mon-sun", "daily": "mon-sun", "weekdays": "mon-fri", "weekends": "sat-sun"}
+_CLOCK = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::00)?")
+_LONGEST_CLOSURE = 400
+
+
+def _clock_time(value: Any) -> Any:
+    if isinstance(value, time):
+        return value
+    if not (found := _CLOCK.fullmatch(str(value).strip())):
+        raise ValueError(f'"{value}" is no time of day. Write one such as "06:00" or "17:30".')
+    return time(int(found[1]), int(found[2]))
+
+
+def _weekday(word: str) -> int:
+    for number, name in enumerate(WEEKDAYS):
+        if len(word) >= 3 and name.lower().startswith(word):
+            return number
+    raise ValueError(f'"{word}" is no weekday. Write days such as mon-fri or [mon, wed, fri].')
+
+
+@cache
+def weekdays(days: tuple[str, ...]) -> frozenset[int]:
+    """Monday is 0. A range may wrap, as sun-thu does."""
+    chosen: set[int] = set()
+    for item in ",".join(days).lower().replace(" ", "").split(","):
+        first, _, last = _SHORTHANDS.get(item, item).partition("-")
+        start = _weekday(first)
+        length = (_weekday(last or first) - start) % 7 + 1
+        chosen.update((start + offset) % 7 for offset in range(length))
+    return frozenset(chosen)
+
+
+@cache
+def _holidays(entry: str) -> Container[date]:
+    if entry[0].isdigit():
+        try:
+            return {date.fromisoformat(entry)}
+        except ValueError:
+            raise ValueError(f'"{entry}" is no date. Write one such as 2027-12-24.') from None
+    import holidays
+
+    code, _, region = entry.upper().partition("-")
+    try:
+        calendar = holidays.country_holidays(code, subdiv=region or None)
+    except NotImplementedError:
+        raise ValueError(
+            f'there is no holiday calendar "{entry}". Write a country such as US, a region such '
+            "as GB-ENG, a market such as NYSE, or a date."
+        ) from None
+    return calendar
+
+
+def _check_days(days: tuple[str, ...]) -> tuple[str, ...]:
+    weekdays(days)
+    return days
+
+
+def _check_holidays(entries: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(name for entry in entries for name in entry.replace(",", " ").split())
+    for name in names:
+        _holidays(name)
+    return names
+
+
+def _check_cron(expression: str) -> str:
+    try:
+        if len(expression.split()) == 5:
+            CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC))
+            return expression
+    except CronSimError:
+        pass
+    raise ValueError(f'"{expression}" is no cron schedule. Write five fields, such as "0 * * * *".')
+
+
+ClockTime = Annotated[time, BeforeValidator(_clock_time)]
+Days = Annotated[Names, AfterValidator(_check_days)]
+Holidays = Annotated[Names, AfterValidator(_check_holidays)]
+Cron = Annotated[Text, AfterValidator(_check_cron)]
+Minutes = Annotated[Count, Field(le=366 * 24 * 60)]
+
+
+@dataclass(frozen=True)
+class Workdays:
+    """Days of the week, less holidays."""
+
+    days: frozenset[int] = frozenset(range(7))
+    holidays: tuple[str, ...] = ()
+
+    def __contains__(self, day: date) -> bool:
+        return day.weekday() in self.days and not any(_is_holiday(h, day) for h in self.holidays)
+
+    def roll(self, day: date, step: int = 1) -> date:
+        """`day` if it is a working day, else the next one, or with a `step` of -1 the last."""
+        candidates = (day + step * offset * DAY for offset in range(_LONGEST_CLOSURE))
+        return next((candidate for candidate in candidates if candidate in self), day)
+
+    def shift(self, day: date, by: int) -> date:
+        step = 1 if by > 0 else -1
+        for _ in range(abs(by)):
+            day = self.roll(day + step * DAY, step)
+        return day
+
+    def describe(self) -> str:
+        if len(self.days) == 7:
+            days = "every day"
+        elif self.days == frozenset(range(5)):
+            days = "Monday to Friday"
+        else:
+            days = f"on {listing(WEEKDAYS[day] for day in sorted(self.days))}"
+        return f"{days} except holidays ({listing(self.holidays)})" if self.holidays else days
+
+
+@cache
+def _is_holiday(entry: str, day: date) -> bool:
+    return day in _holidays(entry)
+
+
+def moment(day: date, at: time, zone: ZoneInfo) -> datetime:
+    """In UTC. A time that a clock change repeats is its first; one that it skips moves on."""
+    return datetime.combine(day, at, zone).astimezone(UTC)
+
+
+def slots(cron: str, after: datetime, zone: ZoneInfo) -> Iterator[datetime]:
+    """The cron's slots that are later than `after`, in UTC."""
+    for slot in CronSim(cron, after.astimezone(zone)):
+        # Started within a repeated hour, cronsim begins in the past.
+        if (instant := slot.astimezone(UTC)) > after:
+            yield instant
+
+
+def span(length: timedelta) -> str:
+    """`35 min`, `4 h 1 min`, `3 d 2 h`."""
+    minutes = int(length.total_seconds() // 60)
+    parts = ((minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "min"))
+    return " ".join([f"{n} {unit}" for n, unit in parts if n][:2]) or "under 1 min"

@@ -1,0 +1,1 @@
+"""Watches folders for deliveries, and turns them into batches and runs."""
