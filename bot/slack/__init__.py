@@ -1,0 +1,1 @@
+"""Gatepost in Slack: notices out; clicks, forms and commands in."""
