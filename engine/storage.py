@@ -253,7 +253,7 @@ def _explained(verb: str, location: str) -> Iterator[None]:
 
 def _cause(error: Exception, verb: str, location: str) -> str:
     extra = _EXTRAS.get(location.split("://")[0])
-    status = getattr(error, "status_code", None)
+    status = getattr(error, "status_code", None) or getattr(error.__cause__, "status_code", None)
     if isinstance(error, ImportError):
         return f"the `{extra}` extra is missing. Run: uv tool install 'gatepost[{extra}]'"
     if isinstance(error, FileNotFoundError) or status == 404:

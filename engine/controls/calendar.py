@@ -99,12 +99,15 @@ Minutes = Annotated[Count, Field(le=366 * 24 * 60)]
 
 @dataclass(frozen=True)
 class Workdays:
-    """Days of the week, less holidays."""
+    """Days of the week, less holidays. With a `schedule`, only the days on which it fires."""
 
     days: frozenset[int] = frozenset(range(7))
     holidays: tuple[str, ...] = ()
+    schedule: str | None = None
 
     def __contains__(self, day: date) -> bool:
+        if self.schedule and first_slot(self.schedule, day).date() != day:
+            return False
         return day.weekday() in self.days and not any(_is_holiday(h, day) for h in self.holidays)
 
     def roll(self, day: date, step: int = 1) -> date:
@@ -144,6 +147,11 @@ def slots(cron: str, after: datetime, zone: ZoneInfo) -> Iterator[datetime]:
         # Started within a repeated hour, cronsim begins in the past.
         if (instant := slot.astimezone(UTC)) > after:
             yield instant
+
+
+def first_slot(cron: str, day: date) -> datetime:
+    """The cron's first slot on or after `day`, by the wall clock."""
+    return next(CronSim(cron, datetime.combine(day - DAY, time.max)))
 
 
 def span(length: timedelta) -> str:

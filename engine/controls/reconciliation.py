@@ -72,7 +72,7 @@ class Reconciliation(RunControl):
         if before == after:
             return ControlStatus.HEALTHY, "no variance"
         if not before:
-            return ControlStatus.AT_RISK, "something came out where nothing went in"
+            return ControlStatus.AT_RISK, "a variance from zero, which no tolerance covers"
         variance = abs(Fraction(after) / Fraction(before) - 1)
         within = 100 * variance <= Fraction(self.tolerance)
         share = percent(variance.numerator, variance.denominator)

@@ -92,12 +92,13 @@ class Structure(RunControl):
         if self.max_files is not None and found > self.max_files:
             yield f"{has} against at most {self.max_files:,} expected."
         for file in facts.files:
+            size = f"{file.name} is {_size(file.size)}"
             if self.non_empty and not file.size:
                 yield f"{file.name} is empty (0 bytes)."
             elif self.min_size is not None and file.size < self.min_size:
-                yield f"{file.name} is {_size(file.size)}, under the least of {_size(self.min_size)}."
+                yield f"{size} against at least {_size(self.min_size)} expected."
             elif self.max_size is not None and file.size > self.max_size:
-                yield f"{file.name} is {_size(file.size)}, over the limit of {_size(self.max_size)}."
+                yield f"{size} against at most {_size(self.max_size)} expected."
 
     def _content_faults(self, facts: RunFacts) -> Iterator[str]:
         if self.non_empty and not all(file.size for file in facts.files):

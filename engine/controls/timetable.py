@@ -1,0 +1,233 @@
+"""When batches are due. Times are resolved in the pipeline's zone, and then compared in UTC."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import count, pairwise
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from engine.controls.arrival import Arrival
+from engine.controls.calendar import DAY, Workdays, first_slot, moment, slots
+from engine.controls.milestone import Milestone
+from engine.feeds.definition import Feed
+from engine.feeds.patterns import holds_day, holds_time, time_key
+
+SECOND = timedelta(seconds=1)
+HOUR = timedelta(hours=1)
+EVERY_DAY = Workdays()
+Names = Literal["time", "date", "nothing"]
+
+
+@dataclass(frozen=True)
+class Period:
+    """One delivery that is due."""
+
+    batch: str
+    due: datetime
+    covers: tuple[str, str]
+    """The batches that count for it: from the first name up to, but without, the second."""
+
+
+class Timetable(ABC):
+    @abstractmethod
+    def after(self, instant: datetime) -> Iterator[Period]:
+        """The periods that are due later than `instant`, in order."""
+
+    @abstractmethod
+    def period(self, batch: str) -> Period | None:
+        """The period of this name, if one is due."""
+
+    @abstractmethod
+    def landing(self, instant: datetime) -> str:
+        """The batch of a file that lands at `instant` and has no date in its name."""
+
+
+def _whole_day(day: date) -> tuple[str, str]:
+    return day.isoformat(), (day + DAY).isoformat()
+
+
+@dataclass(frozen=True)
+class Daily(Timetable):
+    zone: ZoneInfo
+    at: time = time.min
+    workdays: Workdays = EVERY_DAY
+    lag: int = 0
+    overnight: bool = False
+    """`at` lies in the morning after."""
+
+    def after(self, instant: datetime) -> Iterator[Period]:
+        day = self._business_date(instant.astimezone(self.zone).date() - 2 * DAY)
+        while True:
+            if (period := self._period(day)).due > instant and day in self.workdays:
+                yield period
+            day = self.workdays.shift(day, 1)
+
+    def period(self, batch: str) -> Period | None:
+        day = date.fromisoformat(batch[:10])
+        return self._period(day) if day in self.workdays else None
+
+    def landing(self, instant: datetime) -> str:
+        return self._business_date(instant.astimezone(self.zone).date()).isoformat()
+
+    def _business_date(self, day: date) -> date:
+        return self.workdays.shift(self.workdays.roll(day, -1), -self.lag)
+
+    def _period(self, day: date) -> Period:
+        due_day = self.workdays.shift(day, self.lag) + self.overnight * DAY
+        return Period(day.isoformat(), moment(due_day, self.at, self.zone), _whole_day(day))
+
+
+def _month(day: date, ahead: int = 0) -> date:
+    year, month = divmod(day.year * 12 + day.month - 1 + ahead, 12)
+    return date(year, month + 1, 1)
+
+
+@dataclass(frozen=True)
+class Monthly(Timetable):
+    """A period is named after the first day of its month."""
+
+    zone: ZoneInfo
+    at: time
+    workdays: Workdays
+    day_of_month: int | None
+    business_day: int | None
+    lag: int
+    named_by_day: bool
+    overnight: bool = False
+
+    def after(self, instant: datetime) -> Iterator[Period]:
+        months = (_month(instant.date(), ahead) for ahead in count(-2 - self.lag))
+        return (period for period in map(self._period, months) if period.due > instant)
+
+    def period(self, batch: str) -> Period:
+        return self._period(_month(date.fromisoformat(batch[:10])))
+
+    def landing(self, instant: datetime) -> str:
+        day = instant.astimezone(self.zone).date()
+        return _month(day, -self.lag - (day < self._opens(_month(day)))).isoformat()
+
+    def _due_day(self, month: date) -> date:
+        last = _month(month, 1) - DAY
+        if self.business_day:
+            nth = self.workdays.shift(month - DAY, self.business_day)
+            return min(nth, self.workdays.roll(last, -1))
+        return self.workdays.roll(last.replace(day=min(self.day_of_month or 1, last.day)))
+
+    def _opens(self, month: date) -> date:
+        """A due day that was rolled into this month still belongs to the month before."""
+        return max(month, self._due_day(_month(month, -1)) + DAY)
+
+    def _period(self, month: date) -> Period:
+        due_day = self._due_day(_month(month, self.lag)) + self.overnight * DAY
+        first, beyond = month, _month(month, 1)
+        if self.named_by_day and not self.lag:
+            first, beyond = self._opens(first), self._opens(beyond)
+        covers = first.isoformat(), beyond.isoformat()
+        return Period(month.isoformat(), moment(due_day, self.at, self.zone), covers)
+
+
+@dataclass(frozen=True)
+class Slots(Timetable):
+    """Each slot of a cron. `names` says what the files' names hold."""
+
+    zone: ZoneInfo
+    cron: str
+    workdays: Workdays
+    grace: timedelta
+    names: Names
+
+    def after(self, instant: datetime) -> Iterator[Period]:
+        opens = ""
+        for slot, following in pairwise(self._slots(instant)):
+            clock = self._clock(slot)
+            closes = time_key(self._closes(clock, self._clock(following)))
+            if slot > instant and clock.date() in self.workdays:
+                if self.names == "date":
+                    yield Period(clock.date().isoformat(), slot, _whole_day(clock.date()))
+                else:
+                    yield Period(time_key(clock), slot, (opens, closes))
+            opens = closes
+
+    def period(self, batch: str) -> Period | None:
+        start = datetime.fromisoformat(batch).replace(tzinfo=self.zone).astimezone(UTC)
+        period = next(self.after(start - SECOND))
+        return period if period.batch == batch else None
+
+    def landing(self, instant: datetime) -> str:
+        stamp = time_key(self._clock(instant))
+        periods = self.after(next(self._slots(instant)) - SECOND)
+        period = next(period for period in periods if stamp < period.covers[1])
+        return period.batch if stamp >= period.covers[0] else stamp
+
+    def _closes(self, slot: datetime, following: datetime) -> datetime:
+        """The first time that counts for the following slot."""
+        halfway = slot + (following - slot) / 2 + SECOND
+        if self.names == "nothing":
+            return halfway
+        if following.date() > slot.date():
+            return min(halfway, datetime.combine(slot.date() + DAY, time.min))
+        # A name of 10:02 is the 10:00 slot's late file, but one of 10:00 is not 09:45's.
+        return min(halfway, slot + self.grace + SECOND, slot.replace(minute=0) + HOUR)
+
+    def _clock(self, instant: datetime) -> datetime:
+        return instant.astimezone(self.zone).replace(tzinfo=None)
+
+    def _slots(self, instant: datetime) -> Iterator[datetime]:
+        """From a slot before `instant`. Names cannot tell a repeated hour from its first time."""
+        reach = HOUR
+        while next(slots(self.cron, instant - reach, self.zone)) > instant:
+            reach *= 4
+        for slot in slots(self.cron, instant - reach - HOUR, self.zone):
+            if not slot.astimezone(self.zone).fold:
+                yield slot
+
+
+def arrival_timetable(control: Arrival | None, feed: Feed, zone: ZoneInfo) -> Timetable:
+    """Without a cutoff or slots, a period is a calendar day."""
+    if control and control.every:
+        grace = timedelta(minutes=control.grace_minutes)
+        names: Names = "time" if holds_time(feed.date_format) else "date"
+        return Slots(
+            zone, control.every, control.workdays, grace, names if feed.dated else "nothing"
+        )
+    if control and control.expected is not None:
+        return _cutoffs(control, control.expected, feed, zone)
+    return Daily(zone)
+
+
+def _cutoffs(control: Arrival, at: time, feed: Feed, zone: ZoneInfo) -> Daily | Monthly:
+    if not control.monthly:
+        return Daily(zone, at, control.workdays, control.lag_days)
+    by_day = feed.dated and holds_day(feed.date_format)
+    day, nth = control.day_of_month, control.business_day
+    return Monthly(zone, at, control.workdays, day, nth, control.lag_months, by_day)
+
+
+def milestone_timetable(
+    control: Milestone,
+    arrival: Arrival | None,
+    feed: Feed | None,
+    schedule: str | None,
+    zone: ZoneInfo,
+) -> Daily | Monthly:
+    """A deadline earlier in the day than the delivery or the schedule means the morning after."""
+    deadline = control.deadline
+    if feed and arrival and arrival.expected is not None:
+        cutoffs = _cutoffs(arrival, deadline, feed, zone)
+        return replace(cutoffs, overnight=deadline < arrival.expected)
+    cron = arrival.every if arrival else schedule
+    workdays = replace(arrival.workdays if arrival else EVERY_DAY, schedule=cron)
+    overnight = cron is not None and deadline < first_slot(cron, date(2000, 1, 1)).time()
+    return Daily(zone, deadline, workdays, overnight=overnight)
+
+
+def fresh_until(arrived: datetime, age: timedelta, workdays: Workdays, zone: ZoneInfo) -> datetime:
+    """When what came at `arrived` is `age` old. It ages on delivery days alone."""
+    while True:
+        day = workdays.roll(arrived.astimezone(zone).date())
+        start, end = max(arrived, moment(day, time.min, zone)), moment(day + DAY, time.min, zone)
+        if start + age < end:
+            return start + age
+        arrived, age = end, age - (end - start)

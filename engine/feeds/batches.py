@@ -1,0 +1,142 @@
+"""From one listing of a folder to the next: which batches changed, and when they are ready."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from engine.controls.timetable import Timetable
+from engine.feeds.definition import Feed
+from engine.storage import Stamp
+
+MARKER = ""
+"""Stands for the done marker where a part's name is expected."""
+
+
+class Seen(NamedTuple):
+    """A file as the last look found it. Times are epoch seconds."""
+
+    size: int
+    modified: float
+    tag: str
+    part: str
+    batch: str
+    landed: float
+    quiet_since: float
+
+
+Files = Mapping[str, Seen]
+
+
+@dataclass(frozen=True)
+class Look:
+    at: float
+    previous: float | None
+    """The last look that could list the folder."""
+    polling: bool = False
+    """Another look follows soon, so a doubtful file can wait for it."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A batch that differs from the look before."""
+
+    batch: str
+    files: Files
+    written: bool
+    """A file is new or may have other content. Otherwise files only went away."""
+    delivered: bool
+    """A file is new, or has a new size or time. A change of permissions is no delivery."""
+
+
+def recognise(feed: Feed, name: str) -> tuple[str, str] | None:
+    """The part that a file is, and the batch in its name. The most specific pattern wins."""
+    texts = {part: options.path for part, options in feed.all_parts.items()}
+    texts |= {MARKER: feed.done_marker} if feed.done_marker else {}
+    fits = [
+        (len(text.replace("*", "")), part, batch)
+        for part, text in texts.items()
+        if (batch := feed.pattern(text).batch_of(name)) is not None
+    ]
+    return max(fits)[1:] if fits else None
+
+
+def compare(
+    feed: Feed,
+    timetable: Timetable,
+    before: Files,
+    listing: Mapping[str, Stamp],
+    look: Look,
+    *,
+    redefined: bool = False,
+) -> tuple[Files, list[Change]]:
+    """The feed's files in `listing`, and the batches that changed.
+
+    Only new and changed names are matched, unless the feed has been `redefined`.
+    """
+    files: dict[str, Seen] = {}
+    touched, written, delivered = set(), set(), set()
+    for name, stamp in listing.items():
+        old = before.get(name)
+        if old and old[:3] == stamp and not redefined:
+            files[name] = old
+        elif recognised := recognise(feed, name):
+            new = files[name] = _see(stamp, *recognised, old, timetable, look)
+            touched.add(new.batch)
+            if not old or old[:5] != new[:5]:
+                written.add(new.batch)
+            if not old or (old.landed, old.batch) != (new.landed, new.batch):
+                delivered.add(new.batch)
+    for name, old in before.items():
+        if name not in files or files[name].batch != old.batch:
+            touched.add(old.batch)
+    members: dict[str, dict[str, Seen]] = defaultdict(dict)
+    for name, seen in files.items():
+        if seen.batch in touched:
+            members[seen.batch][name] = seen
+    changes = [Change(b, members[b], b in written, b in delivered) for b in sorted(touched)]
+    return files, changes
+
+
+def _see(
+    stamp: Stamp, part: str, batch: str, old: Seen | None, timetable: Timetable, look: Look
+) -> Seen:
+    modified = stamp[1]
+    if old and old[:2] == stamp[:2]:
+        quiet_since = old.quiet_since if old[:3] == stamp else look.at
+        return Seen(*stamp, part, batch or old.batch, old.landed, quiet_since)
+    # Senders keep old timestamps and clocks differ, but it came between the last look and this.
+    landed = min(max(modified, look.previous or modified), look.at)
+    doubtful = (old and old.modified == modified) or (look.polling and landed > modified)
+    quiet_since = look.at if doubtful else min(modified, look.at)
+    batch = batch or timetable.landing(datetime.fromtimestamp(landed, UTC))
+    return Seen(*stamp, part, batch, landed, quiet_since)
+
+
+def lacking(feed: Feed, batch: str, files: Files) -> list[str]:
+    """What the batch still waits for, by name."""
+    present = {seen.part for seen in files.values()}
+    absent = [
+        feed.pattern(part.path).name_for(batch)
+        for name, part in feed.all_parts.items()
+        if name not in present
+    ]
+    if not feed.done_marker:
+        return absent
+    marker = feed.pattern(feed.done_marker).name_for(batch)
+    if MARKER not in present:
+        return [*absent, marker]
+    marked = max(seen.modified for seen in files.values() if seen.part == MARKER)
+    stale = any(seen.modified > marked for seen in files.values())
+    return [*absent, f"a newer {marker}"] if stale else absent
+
+
+def arrived_at(files: Files) -> float:
+    return max(seen.landed for seen in files.values())
+
+
+def ready_at(feed: Feed, files: Files) -> float:
+    """When a complete batch has settled, if nothing in it changes."""
+    settling = 0 if feed.done_marker else feed.settle_seconds
+    return max(seen.quiet_since for seen in files.values()) + settling

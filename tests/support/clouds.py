@@ -1,0 +1,118 @@
+"""S3 (moto) and Azure Blob (Azurite) on loopback, as fixtures."""
+
+import base64
+import os
+import re
+import shutil
+import subprocess
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+
+ACCOUNT = "gatepost"
+KEY = base64.b64encode(b"a key for the emulator alone").decode()
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """An empty bucket or container, reached through the cloud's own SDK."""
+
+    url: str
+    put: Callable[[str, bytes], object]
+    get: Callable[[str], bytes]
+    names: Callable[[], list[str]]
+
+
+def _point_clients_at(monkeypatch, settings):
+    from fsspec import get_filesystem_class
+
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "AZURE_")):
+            monkeypatch.delenv(name)
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    # A client keeps the settings that it was made with.
+    get_filesystem_class("s3" if "AWS_ENDPOINT_URL" in settings else "az").clear_instance_cache()
+
+
+@pytest.fixture(scope="module")
+def moto_url():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def s3(moto_url, monkeypatch):
+    import boto3
+
+    _point_clients_at(
+        monkeypatch,
+        {
+            "AWS_ENDPOINT_URL": moto_url,
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": "testing",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        },
+    )
+    client, name = boto3.Session().client("s3"), uuid.uuid4().hex
+    client.create_bucket(Bucket=name)
+    return Bucket(
+        f"s3://{name}",
+        put=lambda key, content: client.put_object(Bucket=name, Key=key, Body=content),
+        get=lambda key: client.get_object(Bucket=name, Key=key)["Body"].read(),
+        names=lambda: [o["Key"] for o in client.list_objects_v2(Bucket=name).get("Contents", [])],
+    )
+
+
+@pytest.fixture(scope="module")
+def azurite_url(tmp_path_factory):
+    if not (program := shutil.which("azurite-blob")):
+        pytest.skip("azurite-blob is not on PATH (npm install azurite)")
+    options = "--blobHost 127.0.0.1 --blobPort 0 --inMemoryPersistence --silent"
+    with subprocess.Popen(
+        [program, *options.split(), "--disableTelemetry", "--skipApiVersionCheck"],
+        cwd=tmp_path_factory.mktemp("azurite"),
+        env={**os.environ, "AZURITE_ACCOUNTS": f"{ACCOUNT}:{KEY}"},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+        try:
+            listening = (re.search(r"listens on (http://\S+)", line) for line in server.stdout)
+            yield next(filter(None, listening))[1]
+        finally:
+            server.kill()
+
+
+def connection_string(url, key=KEY):
+    return f"AccountName={ACCOUNT};AccountKey={key};BlobEndpoint={url}/{ACCOUNT};"
+
+
+@pytest.fixture
+def azure(azurite_url, monkeypatch):
+    from azure.storage.blob import BlobServiceClient
+
+    connection = connection_string(azurite_url)
+    _point_clients_at(monkeypatch, {"AZURE_STORAGE_CONNECTION_STRING": connection})
+    with BlobServiceClient.from_connection_string(connection) as service:
+        container = service.create_container(uuid.uuid4().hex)
+        yield Bucket(
+            f"az://{container.container_name}",
+            put=lambda key, content: container.upload_blob(key, content, overwrite=True),
+            get=lambda key: container.download_blob(key).readall(),
+            names=lambda: list(container.list_blob_names()),
+        )
+
+
+@pytest.fixture(params=["s3", "azure"])
+def bucket(request):
+    return request.getfixturevalue(request.param)
