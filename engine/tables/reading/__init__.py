@@ -1,0 +1,10 @@
+"""Reads a file exactly, or refuses it with the cause.
+
+Each format is first opened as a `Grid` of named cells. One set of rules then types the columns,
+so a table gets the same verdicts whichever format it came in.
+"""
+
+from engine.tables.reading.formats import SourceFile, format_of
+from engine.tables.reading.load import apply_columns, read_table, require_columns
+
+__all__ = ["SourceFile", "apply_columns", "format_of", "read_table", "require_columns"]

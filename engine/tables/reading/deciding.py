@@ -1,0 +1,174 @@
+"""Decides what each column of text holds, from all of its values.
+
+DuckDB boils a column down to one specimen of each shape (`99.99`, `9999-99-99`), Python proposes
+readings that fit the specimens, and DuckDB tries those that shape alone cannot prove.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from engine.tables.options import ReadOptions
+from engine.tables.reading.dates import read_dates
+from engine.tables.reading.numbers import NUMERIC_TYPES, read_numbers
+from engine.tables.reading.readings import NA_LIKE, SPACES, Doubt, Reading, Rivals, one_of, trimmed
+from engine.tables.session import Session
+
+_LONGEST_VALUE = 80
+_MOST_SHAPES = 5_000
+_TRUE = ("true", "t", "yes", "y", "1")
+_FALSE = ("false", "f", "no", "n", "0")
+
+Specimens = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Text:
+    certain: bool
+    """No further value could make it anything else."""
+
+
+@dataclass(frozen=True)
+class Blank:
+    """There is no value to go by."""
+
+
+@dataclass(frozen=True)
+class Unfit:
+    """Some values of a registered column do not fit even the best reading."""
+
+    reading: Reading
+    values: int
+    advice: str
+
+
+Decision = Reading | Text | Blank | Doubt | Unfit
+
+
+@dataclass(frozen=True)
+class Decider:
+    opened: Session
+    options: ReadOptions
+
+    def is_empty(self, cell: str) -> str:
+        """SQL for a cell that is empty in a column of numbers or dates."""
+        spellings = ("", *NA_LIKE, *self.options.empty_values)
+        return f"({cell} IS NULL OR {one_of(trimmed(cell), spellings)})"
+
+    def survey(self, rows: str, columns: Collection[int]) -> dict[int, Specimens]:
+        """For each column, the largest value of each shape and how many have that shape."""
+        found: dict[int, Specimens] = defaultdict(dict)
+        if not columns:
+            return found
+        # What the shape would hide still counts: a leading zero, an exponent, nanoseconds.
+        query = f"""
+            WITH cells AS (
+                SELECT unnest({list(columns)}) AS col,
+                       unnest([{", ".join(f"c{index}" for index in columns)}]) AS cell
+                FROM ({rows})
+            )
+            SELECT col, max(cell), count(*) FROM cells
+            WHERE NOT {one_of(trimmed("cell"), ("", *self.options.empty_values))}
+            GROUP BY col, CASE WHEN strlen(cell) <= {_LONGEST_VALUE} THEN
+                translate(cell, '012345678', '999999999')
+                || regexp_matches(cell, '^[^0-9]*0')::VARCHAR
+                || regexp_extract(cell, '[0-9.,][eE][-+]?([0-9]{{1,3}})\\s*$', 1)
+                || regexp_matches(cell, ':[0-9]{{2}}[.,][0-9]{{6}}0*[1-9]')::VARCHAR
+            END
+            QUALIFY row_number() OVER (PARTITION BY col ORDER BY count(*) DESC) <= {_MOST_SHAPES}
+        """
+        for column, specimen, values in self.opened.db.sql(query).fetchall():
+            found[column][specimen] = values
+        return found
+
+    def decide(
+        self,
+        rows: str,
+        declared: Mapping[int, str | None],
+        specimens: Mapping[int, Specimens],
+        unsure: Mapping[int, str],
+    ) -> dict[int, Decision]:
+        """`unsure` has, for each column, the marks that could be decimal or thousands."""
+        decisions: dict[int, Decision] = {}
+        trials: dict[int, list[Rivals]] = {}
+        for index, type_ in declared.items():
+            proposal = self._propose(specimens[index], type_, unsure[index])
+            if isinstance(proposal, list):
+                trials[index] = proposal
+            else:
+                decisions[index] = proposal
+        counts = self._try(rows, trials)
+        for index, proposals in trials.items():
+            decisions[index] = _winner(proposals, counts[index], declared[index])
+        return decisions
+
+    def _propose(
+        self, found: Specimens, declared: str | None, unsure: str
+    ) -> Decision | list[Rivals]:
+        specimens = {text: n for text, n in found.items() if text.strip(SPACES) not in NA_LIKE}
+        if not (specimens or declared):
+            return Text(certain=False) if found else Blank()
+        # Shapes that were not seen one by one cannot vouch for their values.
+        unseen = len(found) >= _MOST_SHAPES or any(
+            len(text.encode()) > _LONGEST_VALUE for text in specimens
+        )
+        if unseen:
+            if not declared:
+                return Text(certain=True)
+            specimens["?"] = 1
+
+        words = {text.strip(SPACES).lower() for text in specimens}
+        if declared == "boolean" or (not declared and words <= {"true", "false"}):
+            advice = "Use true and false, yes and no, or 1 and 0."
+            return [Rivals((_boolean(specimens, declared),), advice=advice)]
+        answers = []
+        if declared not in NUMERIC_TYPES:
+            answers.append(read_dates(specimens, declared, self.options.date_format))
+        if declared not in ("date", "timestamp"):
+            answers.append(read_numbers(specimens, declared, self.options.decimal, unsure))
+        if proposals := [answer for answer in answers if isinstance(answer, Rivals)]:
+            first = proposals[0].readings[0]
+            return first if first.proven else proposals
+        return next((answer for answer in answers if answer), Text(certain=True))
+
+    def _try(self, rows: str, trials: Mapping[int, list[Rivals]]) -> dict[int, list[list[int]]]:
+        """For each proposal, the misfits of each reading, and then the values they disagree on."""
+        lists = []
+        for index, proposals in trials.items():
+            present, tallies = f"NOT {self.is_empty(f'c{index}')}", []
+            for rivals in proposals:
+                values = [reading.convert(trimmed(f"c{index}")) for reading in rivals.readings]
+                tests = [f"({value}) IS NULL" for value in values]
+                tests.append(f"({values[0]}) <> ({values[1]})" if len(values) > 1 else "false")
+                sums = (f"count(CASE WHEN {test} AND {present} THEN 1 END)" for test in tests)
+                tallies.append(f"[{', '.join(sums)}]")
+            lists.append(f"[{', '.join(tallies)}]")
+        if not lists:
+            return {}
+        (counts,) = self.opened.db.sql(f"SELECT {', '.join(lists)} FROM ({rows})").fetchall()
+        return dict(zip(trials, counts, strict=True))
+
+
+def _winner(proposals: list[Rivals], counts: list[list[int]], declared: str | None) -> Decision:
+    for rivals, (*misfits, disagreements) in zip(proposals, counts, strict=True):
+        fewest = min(misfits)
+        best = rivals.readings[misfits.index(fewest)]
+        if fewest == 0:
+            return Doubt(rivals.doubt) if disagreements and not any(misfits) else best
+        if declared:
+            return Unfit(best, fewest, rivals.advice)
+    return Text(certain=False)
+
+
+def _boolean(specimens: Specimens, declared: str | None) -> Reading:
+    true, false = (_TRUE, _FALSE) if declared else (_TRUE[:1], _FALSE[:1])
+
+    def convert(text: str) -> str:
+        word = f"lower({text})"
+        return f"CASE WHEN {one_of(word, true)} THEN true WHEN {one_of(word, false)} THEN false END"
+
+    def same(text: str, _: str) -> str:
+        return one_of(f"lower({text})", ("true", "false"))
+
+    plain = all(text.lower() in ("true", "false") for text in specimens)
+    return Reading("BOOLEAN", convert, same if plain else None, proven=plain)

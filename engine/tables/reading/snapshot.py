@@ -1,0 +1,206 @@
+"""Types a grid's columns and writes them as a snapshot.
+
+A clean file is scanned once. Its first rows suggest each type, and every value is held to that
+type as it is written. One that does not fit stops the write, and then all values decide.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from engine.errors import Misfit
+from engine.tables.options import ColumnSpec, ReadOptions
+from engine.tables.reading.deciding import Blank, Decider, Decision, Text, Unfit
+from engine.tables.reading.grid import Grid, as_text, is_numeric
+from engine.tables.reading.numbers import proves_decimal_comma
+from engine.tables.reading.readings import NA_LIKE, Doubt, Reading, one_of, trimmed
+from engine.tables.session import Session, quoted
+from engine.tables.table import Column, Kind, Table
+from engine.wording import count
+
+SAMPLE_CELLS = 30_000
+_FEWEST_SAMPLE_ROWS = 100
+_WRONG_GUESS = "a later value changes the type"
+
+
+def write_snapshot(
+    opened: Session,
+    grid: Grid,
+    options: ReadOptions,
+    specs: Mapping[int, ColumnSpec],
+    kept: Sequence[int],
+    into: Path,
+) -> Table:
+    declared = {index: spec.type for index, spec in specs.items()}
+    to_type = {
+        index: declared.get(index)
+        for index in kept
+        if needs_typing(grid.fields[index].type, declared.get(index), options)
+    }
+    cells = ", ".join(
+        f"{as_text(f'c{index}', field.type, options.decimal)} AS c{index}"
+        if index in to_type
+        else f"c{index}"
+        for index, field in enumerate(grid.fields)
+    )
+    rows = f"SELECT {cells} FROM ({grid.query})"
+    decider = Decider(opened, options)
+    decisions: dict[int, Decision] = {
+        index: Text(certain=True)
+        for index, type_ in to_type.items()
+        if type_ in ("text", "id") or (grid.fields[index].type == "VARCHAR" and not type_)
+    }
+    open_columns = {index: type_ for index, type_ in to_type.items() if index not in decisions}
+    guesses, unsure, is_whole = _guess(decider, grid, rows, open_columns)
+    decisions |= guesses
+
+    def decide_from_all(indexes: Collection[int]) -> None:
+        specimens = decider.survey(rows, indexes)
+        chosen = {index: to_type[index] for index in indexes}
+        decisions.update(decider.decide(rows, chosen, specimens, unsure))
+
+    def write() -> Table:
+        for index in sorted(decisions):
+            _refuse_misfit(decider, grid, rows, index, decisions[index], to_type[index])
+        return opened.save(_typed(decider, grid, rows, decisions, kept), into)
+
+    if not is_whole:
+        decide_from_all([index for index, guess in guesses.items() if not _can_be_held_to(guess)])
+    try:
+        table = write()
+    except duckdb.InvalidInputException as error:
+        if not str(error).endswith(_WRONG_GUESS):
+            raise
+        decide_from_all([index for index, guess in guesses.items() if guess != Text(certain=True)])
+        table = write()
+    columns = (
+        _described(column, decisions.get(index))
+        for column, index in zip(table.columns, kept, strict=True)
+    )
+    return replace(table, columns=tuple(columns))
+
+
+def needs_typing(stored: str | None, declared: str | None, options: ReadOptions) -> bool:
+    """Whether a column must go through its text. One that is stored as registered need not."""
+    if stored is None or (stored == "VARCHAR" and options.empty_values):
+        return True
+    suits = {
+        None: True,
+        "text": stored == "VARCHAR",
+        "id": stored == "VARCHAR",
+        "integer": stored.endswith(("INT", "INTEGER")),
+        "date": stored == "DATE",
+        "timestamp": stored.startswith("TIMESTAMP") and not stored.endswith("]"),
+        "boolean": stored == "BOOLEAN",
+    }
+    return not suits.get(declared, is_numeric(stored))
+
+
+def _guess(
+    decider: Decider, grid: Grid, rows: str, columns: Mapping[int, str | None]
+) -> tuple[dict[int, Decision], dict[int, str], bool]:
+    """What the first rows say, the marks that are unsure, and whether there are no other rows."""
+    if not columns:
+        return {}, {}, True
+    size = max(SAMPLE_CELLS // len(grid.fields), _FEWEST_SAMPLE_ROWS)
+    db = decider.opened.db
+    ((sampled,),) = db.execute(f"CREATE OR REPLACE TABLE sample AS {rows} LIMIT {size}").fetchall()
+    untyped = [index for index, field in enumerate(grid.fields) if field.type is None]
+    specimens = decider.survey("FROM sample", {*columns, *untyped})
+    if grid.delimiter == ";" or any(map(proves_decimal_comma, specimens.values())):
+        marks = ".,"
+    else:
+        marks = "" if grid.delimiter == "," else ","
+    unsure = {
+        index: "" if is_numeric(grid.fields[index].type or "") else marks for index in columns
+    }
+    return decider.decide("FROM sample", columns, specimens, unsure), unsure, sampled < size
+
+
+def _can_be_held_to(guess: Decision) -> bool:
+    if isinstance(guess, Reading):
+        return guess.plain is not None
+    return guess in (Blank(), Text(certain=True))
+
+
+def _refuse_misfit(
+    decider: Decider, grid: Grid, rows: str, index: int, decision: Decision, declared: str | None
+) -> None:
+    column = f'"{grid.fields[index].name}"'
+    if isinstance(decision, Doubt) and declared:
+        raise Misfit(f"{grid.name}: the column {column} {decision.reason}")
+    if isinstance(decision, Unfit):
+        ((first, value),) = decider.opened.db.sql(
+            f"""
+            SELECT place, cell
+            FROM (SELECT row_number() OVER () - 1 AS place, c{index} AS cell FROM ({rows}))
+            WHERE NOT {decider.is_empty("cell")}
+              AND ({decision.reading.convert(trimmed("cell"))}) IS NULL
+            ORDER BY place LIMIT 1
+            """
+        ).fetchall()
+        verb = "does not fit, here" if decision.values == 1 else "do not fit, the first here"
+        raise Misfit(
+            f"{grid.locate(first)}: the column {column} is registered as {declared}, but "
+            f"{count(decision.values, 'value')} {verb}. {decision.advice}",
+            detail=f"The value is {value[:200]!r}.",
+        )
+
+
+def _typed(
+    decider: Decider, grid: Grid, rows: str, decisions: Mapping[int, Decision], kept: Sequence[int]
+) -> str:
+    listed = decider.options.empty_values
+    wrong_guess = f"error('{_WRONG_GUESS}')"
+    casts, columns = ["*"], []
+    for index in kept:
+        cell, decision = f"c{index}", decisions.get(index)
+        if decision is None:
+            value = cell
+        elif isinstance(decision, Reading) and decision.plain:
+            casts.append(f"try_cast({cell} AS {decision.type}) AS v{index}")
+            value = (
+                f"CASE WHEN {cell} IS NULL OR {one_of(cell, listed)} THEN NULL "
+                f"WHEN {decision.plain(cell, f'v{index}')} THEN v{index} "
+                f"WHEN {decider.is_empty(cell)} THEN NULL ELSE {wrong_guess} END"
+            )
+        elif isinstance(decision, Reading):
+            converted = decision.convert(trimmed(cell))
+            value = f"CASE WHEN NOT {decider.is_empty(cell)} THEN {converted} END"
+        elif isinstance(decision, Blank):
+            blank = one_of(trimmed(cell), ("", *listed))
+            casts.append(f"CASE WHEN NOT {blank} THEN {wrong_guess} END::BOOLEAN AS v{index}")
+            value = "NULL"
+        else:
+            value = f"CASE WHEN {one_of(trimmed(cell), listed)} THEN NULL ELSE {cell} END"
+        columns.append(f"{value} AS {quoted(grid.fields[index].name)}")
+    blanks = [f"v{index} IS NULL" for index, d in decisions.items() if isinstance(d, Blank)]
+    return (
+        f"SELECT {', '.join(columns)} FROM (SELECT {', '.join(casts)} FROM ({rows})) "
+        f"WHERE {' AND '.join(blanks) or 'true'}"
+    )
+
+
+def _described(column: Column, decision: Decision | None) -> Column:
+    if isinstance(decision, Doubt):
+        return replace(column, ambiguity=f'The column "{column.name}" {decision.reason}')
+    return column
+
+
+def annotate(
+    opened: Session, table: Table, private: Collection[str], needed: Collection[str]
+) -> Table:
+    """Adds what checks and pages need to know beyond each column's type."""
+    texts = [c.name for c in table.columns if c.kind is Kind.TEXT and c.name in needed]
+    na_like = {}
+    if texts:
+        counts = ", ".join(f"count(*) FILTER ({one_of(quoted(name), NA_LIKE)})" for name in texts)
+        (found,) = opened.db.sql(f"SELECT {counts} FROM {opened.parquet(table.path)}").fetchall()
+        na_like = dict(zip(texts, found, strict=True))
+    columns = (
+        replace(column, na_like=na_like.get(column.name, 0), private=column.name in private)
+        for column in table.columns
+    )
+    return replace(table, columns=tuple(columns))

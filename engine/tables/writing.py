@@ -1,0 +1,98 @@
+"""Writes a snapshot as a file for others to use."""
+
+import codecs
+import re
+import shutil
+import tempfile
+from pathlib import Path, PurePath
+
+from engine.errors import GatepostError
+from engine.tables.session import literal, quoted, session
+from engine.tables.table import Column, Kind, Table
+from engine.wording import listing
+
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".xlsx": "xlsx",
+}
+# Where lists are separated by semicolons, Excel starts a new cell after each one in a value.
+_FORMULA_START = '(^|[;\t\r\n])([ \u00a0"]*[-=+@＝＋－＠])'
+
+
+def output_format(name: str) -> str:
+    ending = PurePath(name.lower()).suffix
+    if ending not in _FORMATS:
+        raise GatepostError(
+            f'"{name}" has no ending that tells its format. End it in {listing(_FORMATS, "or")}.'
+        )
+    return _FORMATS[ending]
+
+
+def write_table(table: Table, into: Path, name: str) -> None:
+    """Writes every value unchanged, in the format that `name` ends in."""
+    form = output_format(name)
+    if form == "parquet":
+        shutil.copyfile(table.path, into)
+    elif form == "xlsx":
+        from engine.tables.workbook_writing import write_workbook
+
+        write_workbook(table, into, name)
+    elif form == "jsonl":
+        _copy(table, ", ".join(map(_for_json, table.columns)), into, "FORMAT json")
+    else:
+        _copy(table, "*", into, _delimited(form))
+
+
+def write_download(table: Table, into: Path, name: str) -> None:
+    """Writes a file for a person to open. No cell or header can become a formula."""
+    form = output_format(name)
+    if form not in ("csv", "tsv"):
+        write_table(table, into, name)
+        return
+    with tempfile.TemporaryDirectory(prefix="gatepost-") as scratch:
+        rows = Path(scratch) / "rows"
+        _copy(table, ", ".join(map(_defused, table.columns)), rows, _delimited(form))
+        with rows.open("rb") as text, into.open("wb") as download:
+            # Without the mark, Excel takes the file for the local code page.
+            download.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(text, download)
+
+
+def _delimited(form: str) -> str:
+    return "FORMAT csv, HEADER, DELIMITER " + literal("\t" if form == "tsv" else ",")
+
+
+def _copy(table: Table, columns: str, into: Path, options: str) -> None:
+    with session({"data": table}, files=[into]) as opened:
+        opened.db.execute(
+            f"COPY (SELECT {columns} FROM data) TO {literal(into.resolve())} "
+            f"({options}, COMPRESSION 'none', USE_TMP_FILE false)"
+        )
+
+
+def _for_json(column: Column) -> str:
+    """Left alone, DuckDB rounds decimals to doubles and writes NaN, which is not JSON."""
+    name = quoted(column.name)
+    if column.floating:
+        value = f"CASE WHEN isfinite({name}) THEN to_json({name}) ELSE to_json({name}::VARCHAR) END"
+    elif column.numeric:
+        value = f"{name}::VARCHAR::JSON"
+    elif column.kind is Kind.TIMESTAMP:
+        value = f"regexp_replace(replace({name}::VARCHAR, ' ', 'T'), '[+]00$', 'Z')"
+    else:
+        value = name
+    return f"{value} AS {name}"
+
+
+def _defused(column: Column) -> str:
+    name = quoted(column.name)
+    header = quoted(re.sub(_FORMULA_START, r"\1'\2", column.name))
+    if column.kind not in (Kind.TEXT, Kind.OTHER):
+        return f"{name} AS {header}"
+    return (
+        f"regexp_replace({name}::VARCHAR, {literal(_FORMULA_START)}, '\\1''\\2', 'g') AS {header}"
+    )
