@@ -36,7 +36,7 @@ def figure(number: Decimal | int) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def percent(part: int, whole: int) -> str:
+def percent(part: int | Decimal, whole: int | Decimal) -> str:
     """A share that is cut off rather than rounded, so it never reads as 0% or 100% untruly."""
-    share = (Decimal(100 * part) / whole).quantize(Decimal("0.01"), ROUND_DOWN)
+    share = (Decimal(10_000 * part) / whole).to_integral_value(ROUND_DOWN) / 100
     return "under 0.01%" if part and not share else f"{figure(share)}%"

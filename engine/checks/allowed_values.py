@@ -47,7 +47,7 @@ class AllowedValues(RowCheck):
         if column.numeric or column.kind is Kind.DATE:
             wanted = Decimal if column.numeric else date
             allowed = [typed for typed in map(parse_value, listed) if isinstance(typed, wanted)]
-            options = [value_sql(option) for option in allowed]  # type: ignore[arg-type]
+            options = [value_sql(option) for option in allowed]
         else:
             value = exp.cast(value, "text")
             options = [value_sql(v.lower() if column.kind is Kind.BOOLEAN else v) for v in listed]
@@ -58,9 +58,10 @@ class AllowedValues(RowCheck):
         if table not in subject.others:
             raise GatepostError(f'There is no table "{table}". {suggestion(table, subject.others)}')
         other = subject.others[table].column(name)
-        value, allowed = column_sql(column.name), present(other)
+        value: exp.Expr = column_sql(column.name)
+        allowed = present(other)
         if column.kind != other.kind and not (column.numeric and other.numeric):
-            value, allowed = exp.cast(value, "text"), exp.cast(allowed, "text")  # type: ignore[assignment]
+            value, allowed = exp.cast(value, "text"), exp.cast(allowed, "text")
         query = exp.select(allowed).from_(exp.table_(table, quoted=True))
         found = exp.In(this=value, query=query.where(exp.not_(is_empty(other))).subquery())
         return exp.paren(found)

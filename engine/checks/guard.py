@@ -77,7 +77,8 @@ def guard(sql: str, columns: Sequence[Column], parameters: Parameters) -> Condit
     root = exp.Paren(this=parse_condition(sql))
     used: dict[str, Column] = {}
     for node in list(root.find_all(exp.Column, bfs=False)):
-        column = find_column(node.name, columns)
+        # A nested field is a column whose name holds dots.
+        column = find_column(".".join(part.name for part in node.parts), columns)
         if column.ambiguity and needs_meaning(node):
             raise GatepostError(column.ambiguity)
         used[column.name] = column
@@ -107,9 +108,9 @@ def _admit(node: exp.Expr) -> None:
         raise GatepostError(_why_not(node))
     arguments = {key for key, value in node.args.items() if value}
     complaint = None
-    if isinstance(node, exp.Column) and (arguments != {"this"} or node.is_star):
-        complaint = "Name a column without a table, in double quotes if it holds a dot."
-    elif isinstance(node, exp.Star) and (arguments or not isinstance(node.parent, exp.Count)):
+    if (isinstance(node, exp.Column) and node.is_star) or (
+        isinstance(node, exp.Star) and (arguments or not isinstance(node.parent, exp.Count))
+    ):
         complaint = "`*` is allowed only in count(*)."
     elif isinstance(node, exp.In) and arguments != {"this", "expressions"}:
         complaint = "IN takes a list of values in brackets."

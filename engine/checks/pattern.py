@@ -1,9 +1,13 @@
+import duckdb
 from pydantic import Field
 from sqlglot import exp
 
 from engine.checks.base import RowCheck, Subject
 from engine.checks.expressions import matches, present
+from engine.errors import GatepostError
 from engine.project.fields import Text
+from engine.tables.session import session
+from engine.tables.sql import to_sql, value_sql
 
 
 class Pattern(RowCheck):
@@ -17,5 +21,14 @@ class Pattern(RowCheck):
     def requirement(self) -> str:
         return f"{self.column} matches {self.matches}"
 
+    def require_valid(self) -> None:
+        with session() as opened:
+            try:
+                opened.db.execute(f"SELECT {to_sql(matches(value_sql(''), self.matches))}")
+            except duckdb.InvalidInputException as error:
+                cause = str(error).removeprefix("Invalid Input Error: ")
+                raise GatepostError(f"`matches` is no regular expression: {cause}.") from None
+
     def holds(self, subject: Subject) -> exp.Expr:
+        self.require_valid()
         return matches(exp.cast(present(subject.table.column(self.column)), "text"), self.matches)

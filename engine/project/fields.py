@@ -8,10 +8,23 @@ import re
 from collections.abc import Mapping
 from datetime import date, timedelta
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
+from engine.project.complaints import complaints, invalid
 from engine.wording import suggestion
 
 Value = Decimal | date | str
@@ -20,6 +33,8 @@ Parameters = Mapping[str, Value]
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(_[0-9]{3})+)(\.[0-9]+)?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DURATION_PART = re.compile(r"([0-9]{1,5}) ?([smhdw]) ?")
+_CHANNEL = re.compile(r"#[^\s#]+|[CG](?=.*[0-9])[A-Z0-9]{4,}")
+_ADDRESS = re.compile(r'[^\s@,;<>()"]+@[^\s@,;<>()"]+')
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST_DURATION = timedelta(days=3650)
 
@@ -28,6 +43,40 @@ class Definition(BaseModel):
     """Something that users write. Field descriptions feed the reference and Slack's forms."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def option_names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _in_plain_words(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate({} if value == "" else value)
+        except ValidationError as error:
+            raise invalid(complaints(error, cls.option_names())) from None
+
+
+def by_type(types: Mapping[str, type[Definition]], noun: str) -> PlainValidator:
+    """Reads a list item such as `unique: {column: id}`, whose one key names its type."""
+
+    def validate(value: Any, info: ValidationInfo) -> Definition:
+        if isinstance(value, Definition):
+            return value
+        if not (isinstance(value, dict) and len(value) == 1):
+            raise ValueError(
+                f"write each {noun} as `- type: {{options}}`, with its options inside or "
+                "indented under the type."
+            )
+        [(name, options)] = value.items()
+        if name not in types:
+            raise invalid([((name,), f'unknown {noun} "{name}". {suggestion(name, types)}')])
+        try:
+            return types[name].model_validate(options, context=info.context)
+        except ValidationError as error:
+            raise invalid(((name, *place), text) for place, text in complaints(error)) from None
+
+    return PlainValidator(validate)
 
 
 def parse_value(text: str) -> Value:
@@ -100,6 +149,38 @@ def _recipients(value: Any) -> Any:
     return names
 
 
+def _member(name: str, info: ValidationInfo) -> str:
+    """A run's own copy of its definition is read without `members`, since they come and go."""
+    members = (info.context or {}).get("members")
+    if members is not None and name not in members:
+        raise ValueError(f'"{name}" is no member in gatepost.yml. {suggestion(name, members)}')
+    return name
+
+
+def is_channel(name: str) -> bool:
+    return bool(_CHANNEL.fullmatch(name))
+
+
+def _recipient(name: str, info: ValidationInfo) -> str:
+    return name if is_channel(name) else _member(name, info)
+
+
+def check_address(text: str) -> str:
+    if not _ADDRESS.fullmatch(text):
+        raise ValueError(f'"{text}" is no email address. Write one such as lead@example.com.')
+    return text
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(name, sorted(available_timezones()))
+        hint = hint if hint.startswith("Did") else "Write one such as Europe/Berlin."
+        raise ValueError(f'unknown time zone "{name}". {hint}') from None
+    return name
+
+
 Text = Annotated[str, Field(min_length=1)]
 Number = Annotated[Decimal, AfterValidator(_sane), BeforeValidator(bind)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(bind)]
@@ -107,7 +188,16 @@ Percent = Annotated[Decimal, Field(ge=0, le=100), AfterValidator(_sane), BeforeV
 Bound = Annotated[Decimal | date, BeforeValidator(_bound)]
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Names = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(one_or_many)]
-Recipients = Annotated[tuple[Text, ...], BeforeValidator(_recipients)]
+Members = Annotated[
+    tuple[Annotated[Text, AfterValidator(_member)], ...],
+    Field(min_length=1),
+    BeforeValidator(one_or_many),
+]
+Recipients = Annotated[
+    tuple[Annotated[Text, AfterValidator(_recipient)], ...], BeforeValidator(_recipients)
+]
+Address = Annotated[Text, AfterValidator(check_address)]
+Zone = Annotated[Text, AfterValidator(_zone)]
 
 
 class Switchable(Definition):

@@ -1,0 +1,122 @@
+"""What the commands share: options, the workspace, output and exit codes."""
+
+import json
+import os
+import pwd
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from engine.errors import Refused
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from engine.runs.people import Actor
+    from engine.workspace import Workspace
+
+PASSED, STOPPED, REFUSED, WAITING = 0, 1, 2, 3
+
+Rules = Annotated[
+    Path | None,
+    typer.Option(
+        "--rules", metavar="DIR", help="The project. Default: GATEPOST_RULES, or ./rules."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+As = Annotated[str | None, typer.Option("--as", metavar="MEMBER", help="The member who acts.")]
+Reason = Annotated[str | None, typer.Option("--reason", help="Why. It goes into the audit trail.")]
+Env = Annotated[str | None, typer.Option("--env", help="The environment. Default: GATEPOST_ENV.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="K=V", help="Sets a parameter.")]
+Batch = Annotated[str | None, typer.Option("--batch", metavar="DATE", help="The business date.")]
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def open_workspace(
+    rules: Path | None, env: str | None = None, *, keep_last_good: bool = False
+) -> "Workspace":
+    """Also reads `.env`, from here and from the project."""
+    from bot.settings import load_env_file
+    from engine.workspace import Workspace
+
+    load_env_file(Path())
+    folder = rules or Path(os.environ.get("GATEPOST_RULES") or "rules")
+    if rules is None and not folder.exists() and Path("gatepost.yml").exists():
+        folder = Path()
+    load_env_file(folder)
+    state = os.environ.get("GATEPOST_STATE")
+    env = env or os.environ.get("GATEPOST_ENV") or None
+    ws = Workspace(folder, Path(state) if state else None, env=env, keep_last_good=keep_last_good)
+    ws.project()
+    return ws
+
+
+def actor(member: str | None) -> "Actor":
+    from engine.runs.people import TERMINAL, Actor
+
+    # Not from $USER, which anybody can set.
+    try:
+        user = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        user = f"uid {os.getuid()}"
+    return Actor(member, TERMINAL, user)
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    values = {}
+    for pair in pairs or ():
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not (name and value):
+            raise Refused(f'--set takes a name and a value, such as min_rows=10, not "{pair}".')
+        values[name] = value
+    return values
+
+
+def deliver(ws: "Workspace") -> None:
+    from bot.courier import deliver_now
+    from bot.settings import Config
+
+    deliver_now(ws, Config.from_env())
+
+
+def plain(text: object) -> str:
+    """Users' text must not steer the terminal."""
+    return _CONTROL_CHARACTERS.sub("�", str(text))
+
+
+def console(*, errors: bool = False) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if errors else sys.stdout
+    width = None if stream.isatty() else 200
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+def say(text: object = "", style: str | None = None, *, errors: bool = False) -> None:
+    console(errors=errors).print(plain(text), style=style, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def is_interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+
+
+@contextmanager
+def working(label: str) -> Iterator[Callable[[str], None]]:
+    """Shows a spinner at a terminal. Yields a function that changes its label."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.text import Text
+
+    with console(errors=True).status(Text(plain(label))) as status:
+        yield lambda text: status.update(Text(plain(text)))

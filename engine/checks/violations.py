@@ -1,0 +1,56 @@
+"""The rows that break checks, and the rows that do not."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+
+from engine.checks.base import Check, Subject
+from engine.checks.runner import CHECKED, open_subject
+from engine.tables.query import inherit, numbered
+from engine.tables.session import DEFAULT_TIMEOUT, literal, quoted
+from engine.tables.sql import ROW_NUMBER, to_sql
+from engine.tables.table import Table
+
+REASON = "gatepost_reason"
+_FOUND = "__gatepost_found"
+
+
+def _select(
+    checks: Mapping[str, Check],
+    subject: Subject,
+    into: Path,
+    timeout: timedelta,
+    wanted: str,
+    extra: str = "",
+) -> Table:
+    reasons = ", ".join(
+        f"CASE WHEN {to_sql(violation)} THEN {literal(id_)} END"
+        for id_, check in checks.items()
+        if (violation := check.violation(subject)) is not None
+    )
+    query = f"""
+        SELECT * EXCLUDE ({ROW_NUMBER}, {_FOUND}){extra}
+        FROM (SELECT *, concat_ws('; ', {reasons or "NULL"}) AS {_FOUND} FROM {numbered(CHECKED)})
+        WHERE {_FOUND} {wanted} ORDER BY {ROW_NUMBER}
+    """
+    with open_subject(subject, timeout, files=[into]) as opened:
+        return inherit(opened, opened.save(query, into), subject.table.columns)
+
+
+def breaking_rows(
+    checks: Mapping[str, Check],
+    subject: Subject,
+    into: Path,
+    *,
+    with_reason: bool = False,
+    timeout: timedelta = DEFAULT_TIMEOUT,
+) -> Table:
+    """`checks` are by id. The reason is a last column that lists the ids a row breaks."""
+    extra = f", {_FOUND} AS {quoted(REASON)}" if with_reason else ""
+    return _select(checks, subject, into, timeout, "<> ''", extra)
+
+
+def clean_rows(
+    checks: Mapping[str, Check], subject: Subject, into: Path, timeout: timedelta = DEFAULT_TIMEOUT
+) -> Table:
+    return _select(checks, subject, into, timeout, "= ''")

@@ -1,0 +1,251 @@
+"""One row for each notice, recipient and transport, kept until that copy is delivered."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from engine.notices.posting import EMAIL, SLACK, mailboxes, queue
+from engine.project.settings import Member
+from engine.store.database import stamp
+from engine.workspace import Workspace
+
+GIVE_UP_AFTER = timedelta(days=7)
+"""For notices that ask nothing of anybody. Open requests and files to send are never given up."""
+LONGEST_WAIT = timedelta(minutes=5)
+SLACK_NOT_SET_UP = "Slack is not set up"
+Receipt = Mapping[str, str]
+
+
+class Undelivered(Exception):
+    """Its message is a clause such as "Slack answered channel_not_found", with no secret in it."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        lasting: bool = False,
+        hopeless: bool = False,
+        maybe_sent: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.lasting = lasting or hopeless
+        """Somebody must mend something, so email goes at once and retries are slow."""
+        self.hopeless = hopeless
+        """This copy is never tried again."""
+        self.maybe_sent = maybe_sent
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: int
+    key: str
+    """Random, and the same on every try, so that a copy can be recognised."""
+    notice: int
+    recipient: str
+    """A member, a channel, an outside email address, or a name for a Checkpoint's webhook."""
+    member: Member | None
+    why: str | None
+    """Why this email stands in for Slack."""
+    receipt: Receipt | None
+    """What the transport gave for this copy. If there is one, update that copy."""
+    thread: Receipt | None
+    """The receipt of the notice that this one replies to."""
+    uncertain: bool
+    """An earlier try may have got through. Look before sending again."""
+    first_try_at: datetime
+
+
+def lease_name(transport: str) -> str:
+    """Only the holder of this lock may lease the transport's rows. Its leases die with it."""
+    return f"outbox:{transport}"
+
+
+def has_due(ws: Workspace, transport: str) -> bool:
+    sql = "select 1 from outbox where pending and transport = ? and next_at <= ? limit 1"
+    return bool(ws.store.value(sql, [transport, ws.now()]))
+
+
+def due(ws: Workspace, transport: str, limit: int = 200) -> list[tuple[int, str]]:
+    """Ids and recipients, with rewrites first: a person who has just clicked is waiting."""
+    rows = ws.store.rows(
+        "select id, recipient from outbox where pending and transport = ? and next_at <= ? "
+        "order by receipt is null, id limit ?",
+        [transport, ws.now(), limit],
+    )
+    return [(row["id"], row["recipient"]) for row in rows]
+
+
+def lease(ws: Workspace, delivery_id: int) -> Delivery | None:
+    """Marks a row as being sent. None if it should not be sent now."""
+    members, now, store = ws.settings().members, ws.now(), ws.store
+    with store.transaction():
+        row = store.row(
+            """
+            select o.*, n.kind, n.parent, h.status as hold_status,
+                   p.receipt as thread, p.pending as thread_pending, p.next_at as thread_next_at
+            from outbox o join notices n on n.id = o.notice
+            left join holds h on h.id = n.hold
+            left join outbox p
+                on (p.notice, p.transport, p.recipient) = (n.parent, o.transport, o.recipient)
+            where o.id = ? and o.pending and o.next_at <= ?
+            """,
+            [delivery_id, now],
+        )
+        if row is None:
+            return None
+        where, unsent = {"id": delivery_id}, not row["sent_at"] and not row["uncertain"]
+        answered = row["hold_status"] not in (None, "open")
+        pointless = row["kind"] == "reminder" or (row["kind"], row["transport"]) == (
+            "request",
+            EMAIL,
+        )
+        if unsent and answered and pointless and not row["leased"]:
+            store.update("outbox", where, pending=False, error=None)
+            return None
+        first_try_at = row["first_try_at"] or stamp(now)
+        if row["transport"] == SLACK and row["thread_pending"] and not row["thread"]:
+            later = max(row["thread_next_at"], stamp(now + timedelta(seconds=1)))
+            store.update("outbox", where, next_at=later, first_try_at=first_try_at)
+            return None
+        # A lease that is still there belonged to a process that died while sending.
+        uncertain = bool(row["uncertain"] or row["leased"])
+        store.update("outbox", where, leased=True, uncertain=uncertain, first_try_at=first_try_at)
+    return Delivery(
+        id=delivery_id,
+        key=row["key"],
+        notice=row["notice"],
+        recipient=row["recipient"],
+        member=members.get(row["recipient"]),
+        why=row["why"],
+        receipt=row["receipt"] and json.loads(row["receipt"]),
+        thread=row["thread"] and json.loads(row["thread"]),
+        uncertain=uncertain,
+        first_try_at=datetime.fromisoformat(first_try_at),
+    )
+
+
+def delivered(ws: Workspace, delivery: Delivery, receipt: Receipt, revision: int) -> None:
+    """`revision` is that of the notice as it was sent. If it has changed since, it is rewritten."""
+    ws.store.execute(
+        """
+        update outbox set leased = 0, uncertain = 0, attempts = 0, error = null, receipt = ?,
+            sent_at = coalesce(sent_at, ?),
+            pending = transport = ? and ? != (select revision from notices where id = notice)
+        where id = ?
+        """,
+        [dict(receipt), ws.now(), SLACK, revision, delivery.id],
+    )
+
+
+def failed(ws: Workspace, delivery: Delivery, failure: Undelivered) -> None:
+    with ws.store.transaction():
+        attempts = ws.store.value("select attempts + 1 from outbox where id = ?", [delivery.id])
+        wait = timedelta(seconds=2 ** min(attempts - 1, 10))
+        wait = LONGEST_WAIT if failure.lasting else min(wait, LONGEST_WAIT)
+        if failure.retry_after is not None:
+            wait = timedelta(seconds=min(max(failure.retry_after, 1), 86400))
+        ws.store.update(
+            "outbox",
+            {"id": delivery.id},
+            leased=False,
+            uncertain=delivery.uncertain or failure.maybe_sent,
+            attempts=attempts,
+            next_at=ws.now() + wait,
+            error=str(failure),
+            pending=not failure.hopeless,
+        )
+        # Whatever queues behind this copy is held up by the same trouble.
+        ws.store.execute(
+            """
+            update outbox set first_try_at = coalesce(first_try_at, ?), next_at = max(next_at, ?)
+            where pending and (transport, recipient) =
+                (select transport, recipient from outbox where id = ?)
+            """,
+            [ws.now(), ws.now() + wait if failure.retry_after else "", delivery.id],
+        )
+        if failure.lasting:
+            _fall_back(ws, "o.id = ?", [delivery.id])
+
+
+def _fall_back(ws: Workspace, test: str, arguments: list[object], why: str | None = None) -> None:
+    rows = ws.store.rows(
+        "select o.*, n.audience from outbox o join notices n on n.id = o.notice "
+        f"where o.transport = ? and o.sent_at is null and not o.fell_back and {test}",
+        [SLACK, *arguments],
+    )
+    for row in rows:
+        stand_ins = json.loads(row["audience"])["stand_ins"]
+        cause = why or row["error"] or "Slack has not accepted it in time"
+        with ws.store.transaction():
+            names = mailboxes(ws.settings(), row["recipient"], stand_ins)
+            for name in names:
+                queue(ws, row["notice"], EMAIL, name, f"{cause} (for {row['recipient']})")
+            ws.store.update("outbox", {"id": row["id"]}, fell_back=True)
+
+
+def tend(ws: Workspace, set_up: Collection[str]) -> None:
+    """Turns to email where Slack is absent or late, and gives up on stale news."""
+    now = ws.now()
+    if SLACK in set_up:
+        late = now - ws.settings().fallback_after
+        _fall_back(ws, "o.pending and o.first_try_at <= ?", [late])
+    elif EMAIL in set_up:
+        _fall_back(ws, "o.pending", [], SLACK_NOT_SET_UP)
+        mailed = "select 1 from outbox e where e.notice = o.notice and e.sent_at is not null"
+        _drop(ws, f"o.transport = ? and o.sent_at is null and exists ({mailed})", [SLACK])
+    stale = "n.created_at < ? and n.kind != 'send' and h.status is not 'open'"
+    _drop(ws, f"{stale} and o.sent_at is null", [now - GIVE_UP_AFTER])
+
+
+def _drop(ws: Workspace, test: str, arguments: list[object]) -> None:
+    ids = ws.store.values(
+        "select o.id from outbox o indexed by outbox_pending join notices n on n.id = o.notice "
+        f"left join holds h on h.id = n.hold where o.pending and {test}",
+        arguments,
+    )
+    if ids:
+        sql = "update outbox set pending = 0 where id in (select value from json_each(?))"
+        ws.store.execute(sql, [ids])
+
+
+def retry_now(ws: Workspace) -> None:
+    """For a fresh start, when tokens or addresses may have been mended."""
+    ws.store.execute("update outbox set next_at = ? where pending and attempts > 0", [ws.now()])
+
+
+@dataclass(frozen=True)
+class Stranded:
+    """A notice that still matters and has reached nobody, or a file or webhook not yet taken."""
+
+    notice: int
+    pipeline: str | None
+    run: int | None
+    since: datetime
+    error: str | None
+    """None where nothing has been tried."""
+
+
+def stranded(ws: Workspace) -> list[Stranded]:
+    rows = ws.store.rows(
+        """
+        select n.id, n.pipeline, n.run, n.created_at, max(o.error) as error
+        from outbox o indexed by outbox_pending join notices n on n.id = o.notice
+        left join holds h on h.id = n.hold
+        where o.pending and o.sent_at is null and n.closed_at is null
+          and n.kind not in ('reminder', 'recovery', 'announcement')
+          and coalesce(h.status, 'open') = 'open'
+          and (o.transport = 'webhook' or n.kind = 'send' or not exists (
+              select 1 from outbox s
+              where s.notice = n.id and s.sent_at is not null and s.transport != 'webhook'))
+        group by n.id order by n.id
+        """
+    )
+    return [
+        Stranded(
+            r["id"], r["pipeline"], r["run"], datetime.fromisoformat(r["created_at"]), r["error"]
+        )
+        for r in rows
+    ]

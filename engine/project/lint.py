@@ -1,0 +1,91 @@
+"""Mistakes that a run would meet only when it got there. `validate` finds them first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import date
+from functools import partial
+
+from sqlglot import exp
+
+from engine import storage
+from engine.checks.allowed_values import AllowedValues
+from engine.checks.base import Check
+from engine.checks.custom import Custom
+from engine.checks.guard import parse_condition
+from engine.checks.pattern import Pattern
+from engine.controls.facts import SOURCE
+from engine.errors import GatepostError, Mistake, Mistakes
+from engine.feeds.definition import DATA
+from engine.project.complaints import Place
+from engine.project.fields import Parameters
+from engine.project.loading import PipelineFile, Project, bound
+from engine.project.pipeline import parameter_values
+from engine.tables.python_step import code_files, script_path
+from engine.tables.query import prepare
+from engine.tables.sql import parameter_sql
+from engine.wording import suggestion
+
+
+def all_mistakes(project: Project, today: date) -> list[Mistake]:
+    found = project.all_mistakes
+    for file in project.pipelines.values():
+        found += [*sql_mistakes(file, today), *_file_mistakes(project, file)]
+        for env in project.settings.environments:
+            try:
+                bound(file.document, project.settings, project.settings.parameter_texts(env), today)
+            except Mistakes as error:
+                found += [replace(m, message=f"in {env}, {m.message}") for m in error.mistakes]
+    return found
+
+
+def _trying(file: PipelineFile, place: Place, attempt: Callable[[], object]) -> Iterator[Mistake]:
+    try:
+        attempt()
+    except GatepostError as error:
+        yield file.document.mistake(place, error.message)
+
+
+def sql_mistakes(file: PipelineFile, today: date) -> Iterator[Mistake]:
+    pipeline, parameters = file.definition, parameter_values(file.settings.parameters, today)
+    parts = pipeline.feed.all_parts.keys() - {DATA} if pipeline.feed else set()
+    tables = ["input", SOURCE, *parts, *pipeline.inputs]
+    for index, step in enumerate(pipeline.steps):
+        if step.sql:
+            yield from _trying(
+                file, ("steps", index, "sql"), partial(prepare, step.sql, tables, parameters)
+            )
+        for number, check in enumerate(step.data_check.checks if step.data_check else ()):
+            place = ("steps", index, "data_check", "checks", number)
+            if check.enabled:
+                yield from _trying(file, place, partial(_lint_check, check, tables, parameters))
+        tables.append(step.name)
+
+
+def _lint_check(check: Check, tables: list[str], parameters: Parameters) -> None:
+    if isinstance(check, Custom):
+        for marker in parse_condition(check.sql).find_all(exp.Placeholder):
+            parameter_sql(marker.name, parameters)
+    elif isinstance(check, Pattern):
+        check.require_valid()
+    elif isinstance(check, AllowedValues) and check.lookup:
+        table = check.lookup.partition(".")[0]
+        if table not in tables:
+            raise GatepostError(f'There is no table "{table}". {suggestion(table, tables)}')
+
+
+def _file_mistakes(project: Project, file: PipelineFile) -> Iterator[Mistake]:
+    pipeline = file.definition
+    if pipeline.source:
+        yield from _trying(
+            file, ("source",), partial(storage.locate, project.folder, pipeline.source.path)
+        )
+    for index, step in enumerate(pipeline.steps):
+        if step.python:
+            script = script_path(project.folder, step.python)
+            yield from _trying(file, ("steps", index, "python"), partial(code_files, script))
+        if step.output:
+            yield from _trying(
+                file,
+                ("steps", index, "output"),
+                partial(storage.locate, project.folder, step.output.path),
+            )

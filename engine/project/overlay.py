@@ -1,0 +1,140 @@
+"""Lays the edits made from Slack or the terminal over a pipeline's YAML."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from engine.checks.runner import check_ids
+from engine.controls.facts import SOURCE
+from engine.project.document import Raw
+from engine.project.pipeline import Pipeline
+
+Part = Literal["check", "step", "control", "parameter"]
+
+
+@dataclass(frozen=True)
+class Address:
+    """Names one thing that can be edited.
+
+    `step` is a check's Data Check, or a parameter's environment. A step's `id` is its name.
+    """
+
+    part: Part
+    id: str
+    step: str = ""
+
+
+@dataclass(frozen=True)
+class Item:
+    """A check, Data Check, Checkpoint or control. `options` are text, as in the YAML.
+
+    A Data Check's options leave out its checks, which are items of their own.
+    """
+
+    address: Address
+    type: str
+    options: Raw
+
+
+@dataclass(frozen=True)
+class Edit:
+    address: Address
+    type: str
+    options: Raw | None
+    """None for a removal."""
+    replaced: Raw | None
+    """What the YAML said when the edit was made. None for an addition."""
+    after: str | None = None
+    """The step that a new step follows."""
+    author: str | None = None
+    words: str | None = None
+    at: str | None = None
+
+
+def items_of(raw: Raw, pipeline: Pipeline) -> list[Item]:
+    """In the pipeline's order. `pipeline` is `raw` validated."""
+    items = []
+    for written, step in zip(raw.get("steps", ()), pipeline.steps, strict=True):
+        if step.data_check or step.checkpoint:
+            options = {k: v for k, v in written[step.kind].items() if k != "checks"}
+            items.append(Item(Address("step", step.name), step.kind, options))
+        if step.data_check:
+            ids = check_ids(step.data_check.checks)
+            for id_, check in zip(ids, written["data_check"]["checks"], strict=True):
+                items.append(_item(Address("check", id_, step.name), check))
+    for written, control in zip(raw.get("controls", ()), pipeline.controls, strict=True):
+        items.append(_item(Address("control", control.key), written))
+    return items
+
+
+def _item(address: Address, written: Raw) -> Item:
+    [(type_, options)] = written.items()
+    return Item(address, type_, {k: v for k, v in (options or {}).items() if k != "id"})
+
+
+def is_current(edit: Edit, written: Sequence[Item]) -> bool:
+    """Whether the YAML still says what the edit replaced. Where it does not, the YAML wins."""
+    item = next((item for item in written if item.address == edit.address), None)
+    return (item and item.options) == edit.replaced
+
+
+def overlaid(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> Raw:
+    """Raises LookupError for an edit whose place is gone."""
+    raw = copy.deepcopy(raw)
+    _pin_ids(raw, written, edits)
+    for edit in edits:
+        apply_edit(raw, edit)
+    return raw
+
+
+def _pin_ids(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> None:
+    """A default id depends on the item's column and neighbours, which an edit may change."""
+    for part, step in {(e.address.part, e.address.step) for e in edits if e.address.part != "step"}:
+        ids = [i.address.id for i in written if (i.address.part, i.address.step) == (part, step)]
+        if ids:
+            entries = entries_beside(raw, Address(part, "", step))
+            for index, id_ in enumerate(ids):
+                [(type_, options)] = entries[index].items()
+                entries[index] = {type_: {**(options or {}), "id": id_}}
+
+
+def entries_beside(raw: Raw, address: Address) -> list[Any]:
+    """The YAML list that holds, or would hold, this item."""
+    if address.part == "check":
+        step = raw.get("steps", [])[step_index(raw, address.step)]
+        return step["data_check"]["checks"]  # type: ignore[no-any-return]
+    return raw.setdefault("steps" if address.part == "step" else "controls", [])  # type: ignore[no-any-return]
+
+
+def step_index(raw: Raw, name: str) -> int:
+    for index, step in enumerate(raw.get("steps", ())):
+        if str(step["name"]) == name:
+            return index
+    raise LookupError(name)
+
+
+def apply_edit(raw: Raw, edit: Edit) -> None:
+    address, entries = edit.address, entries_beside(raw, edit.address)
+    if address.part == "step":
+        ids = [step["name"] for step in entries]
+    else:
+        ids = [next(iter(entry.values())).get("id") for entry in entries]
+    index = ids.index(address.id) if address.id in ids else None
+    if edit.options is None:
+        if index is not None:
+            del entries[index]
+    elif address.part != "step":
+        entry = {edit.type: {**edit.options, "id": address.id}}
+        if index is None:
+            entries.append(entry)
+        else:
+            entries[index] = entry
+    else:
+        if index is None:
+            index = 0 if edit.after == SOURCE else step_index(raw, edit.after or "") + 1
+            entries.insert(index, {"name": address.id, edit.type: {"checks": []}})
+        options = dict(edit.options)
+        if edit.type == "data_check":
+            options["checks"] = entries[index][edit.type]["checks"]
+        entries[index] = {**entries[index], edit.type: options}

@@ -1,0 +1,150 @@
+"""A pipeline, as users write it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_validator
+
+from engine.controls.base import Control
+from engine.controls.calendar import Cron
+from engine.controls.facts import SOURCE
+from engine.controls.registry import CONTROLS
+from engine.feeds.definition import DATA, Feed
+from engine.project.complaints import Place, complaints, invalid
+from engine.project.fields import (
+    Definition,
+    Duration,
+    Names,
+    Parameters,
+    Text,
+    Zone,
+    by_type,
+    parse_value,
+)
+from engine.project.steps import Step
+from engine.tables.options import ColumnSpec, ReadOptions
+from engine.tables.session import DEFAULT_TIMEOUT
+
+Complaints = Iterator[tuple[Place, str]]
+
+
+def parameter_values(texts: Mapping[str, str], today: date) -> Parameters:
+    return {name: parse_value(text) for name, text in texts.items()} | {"date": today}
+
+
+class Source(Definition):
+    """A table to read. A bare path is short for `{path: …}`."""
+
+    path: Text = Field(description="A local file or an `s3://` or `az://` one. May hold `{date}`.")
+    read: ReadOptions | None = Field(None, description="Default: the pipeline's `read`.")
+    columns: dict[Text, ColumnSpec] = Field({}, description="An input's own schema.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class Pipeline(Definition):
+    """Where data comes from, and what happens to it."""
+
+    schedule: Cron | None = Field(None, description="Five cron fields, with cron's own meaning.")
+    timezone: Zone | None = Field(None, description="Default: the project's.")
+    source: Source | None = Field(None, description="The file to read.")
+    feed: Feed | None = Field(None, description="Delivered files, in place of `source`.")
+    inputs: dict[Text, Source] = Field({}, description="More tables by name, for joins.")
+    read: ReadOptions = Field(ReadOptions(), description="How to read the files.")
+    columns: dict[Text, ColumnSpec] = Field({}, description="The source's registered schema.")
+    steps: tuple[Step, ...] = Field((), description="The work, in order.")
+    controls: tuple[Annotated[Control, by_type(CONTROLS, "control")], ...] = Field(
+        (), description="What is expected of deliveries, deadlines and volumes."
+    )
+    share_values: Names | None = Field(
+        None, description="Columns whose values the language model may see."
+    )
+    timeout: Duration = Field(DEFAULT_TIMEOUT, description="The longest that one step may take.")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _steps_in_order(cls, raw: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Looks at the text, so that these mistakes are reported along with all the others."""
+        found = list(_order_complaints(raw)) if isinstance(raw, dict) else []
+        try:
+            pipeline = validate(raw)
+        except ValidationError as error:
+            raise invalid([*complaints(error), *found]) from None
+        if found := [*found, *pipeline._complaints()]:
+            raise invalid(found)
+        return pipeline
+
+    def _complaints(self) -> Complaints:
+        if (self.source is None) == (self.feed is None):
+            yield (), "give either `source`, the file to read, or `feed`."
+        if self.feed and self.schedule:
+            yield ("schedule",), "a feed runs when its files arrive. Remove `schedule`."
+        if self.source and self.source.columns:
+            yield ("source", "columns"), "put the source's `columns` at the top of the file."
+        taken = {"input", SOURCE, *(self.feed.all_parts.keys() - {DATA} if self.feed else ())}
+        places: list[tuple[Place, str]] = [(("inputs", name), name) for name in self.inputs]
+        places += [(("steps", i, "name"), step.name) for i, step in enumerate(self.steps)]
+        steps = [name.lower() for name in self.step_names]
+        for place, name in places:
+            if name.lower() in taken or (place[0] == "inputs" and name.lower() in steps):
+                yield place, f'"{name}" names another table already. Choose another name.'
+        read = {source.path for source in (self.source, *self.inputs.values()) if source}
+        for index, step in enumerate(self.steps):
+            if step.output and step.output.path in read:
+                yield ("steps", index, "output"), "this would overwrite a file that it reads."
+        keys = [control.key for control in self.controls]
+        for index, control in enumerate(self.controls):
+            if control.key in keys[:index]:
+                yield ("controls", index), f'"{control.key}" is there twice. Give one an `id`.'
+            for text in control.mistakes(self.step_names, self.feed, bool(self.columns)):
+                yield ("controls", index), text
+
+    @property
+    def step_names(self) -> tuple[str, ...]:
+        return tuple(step.name for step in self.steps)
+
+    @property
+    def judges_drift(self) -> bool:
+        """Whether a missing column is left to a control, instead of failing the run."""
+        return any(control.enabled and control.type == "schema_drift" for control in self.controls)
+
+    @property
+    def private_columns(self) -> set[str]:
+        schemas = [self.columns, *(source.columns for source in self.inputs.values())]
+        schemas += [step.columns for step in self.steps]
+        return {name for schema in schemas for name, spec in schema.items() if spec.private}
+
+    def read_options(self, table: str) -> ReadOptions:
+        """For the source, another part of a feed, or an input."""
+        if table in self.inputs:
+            own = self.inputs[table].read
+        elif self.feed:
+            own = self.feed.part_options(DATA if table == SOURCE else table)
+        else:
+            own = self.source.read if self.source else None
+        return own or self.read
+
+    def registered(self, table: str) -> Mapping[str, ColumnSpec]:
+        if table == SOURCE:
+            return self.columns
+        return self.inputs[table].columns if table in self.inputs else {}
+
+
+def _order_complaints(raw: dict[str, Any]) -> Complaints:
+    steps = raw.get("steps")
+    names: set[str] = set()
+    after_check = False
+    for index, step in enumerate(steps if isinstance(steps, list) else ()):
+        if not isinstance(step, dict):
+            continue
+        if isinstance(name := step.get("name"), str):
+            if name.lower() in names:
+                yield ("steps", index, "name"), f'two steps are called "{name}". Rename one.'
+            names.add(name.lower())
+        if after_check and "data_check" in step:
+            yield ("steps", index), "two Data Checks are in a row. Put all the checks in one."
+        after_check = "data_check" in step

@@ -1,0 +1,233 @@
+"""The steps of a pipeline, as users write them."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from engine.checks.base import Check
+from engine.checks.registry import CHECKS
+from engine.errors import GatepostError
+from engine.project.complaints import invalid
+from engine.project.fields import (
+    Address,
+    Count,
+    Definition,
+    Duration,
+    Members,
+    Names,
+    Notifying,
+    Percent,
+    Text,
+    by_type,
+    is_channel,
+    one_or_many,
+)
+from engine.tables.options import ColumnSpec
+from engine.tables.writing import output_format
+from engine.wording import count, listing
+
+KINDS = ("sql", "python", "remove_duplicates", "data_check", "checkpoint", "output", "send")
+Message = Annotated[Text, Field(max_length=2000)]
+
+
+class RemoveDuplicates(Definition):
+    """Keeps the last of the rows that are alike. Empty equals empty."""
+
+    only: Names | None = Field(None, description="Compare only these columns.")
+    except_: Names | None = Field(None, alias="except", description="Compare all but these.")
+
+    @model_validator(mode="after")
+    def _one_list(self) -> Self:
+        if self.only and self.except_:
+            raise ValueError("give `only` or `except`, not both.")
+        return self
+
+
+class CheckList(Definition):
+    checks: tuple[Annotated[Check, by_type(CHECKS, "check")], ...] = Field(
+        min_length=1, description="The checks, which share one scan."
+    )
+    fail_if: Literal["any", "all"] = Field("any", description="How many checks must fail.")
+
+    @model_validator(mode="after")
+    def _distinct_ids(self) -> Self:
+        seen = set()
+        for index, check in enumerate(self.checks):
+            if check.id and check.id in seen:
+                raise invalid([(("checks", index), f'the id "{check.id}" is used twice.')])
+            seen.add(check.id)
+        return self
+
+
+class DataCheck(Notifying, CheckList):
+    """Checks the data at one position."""
+
+    on_fail: Literal["pause", "flag", "quarantine"] = Field(
+        "pause", description="Stop the run, mark it and go on, or set the bad rows aside."
+    )
+    max_quarantined: Percent = Field(
+        Decimal(10), description="With more than this percent set aside, the run pauses."
+    )
+
+
+def _webhook(address: str) -> str:
+    if re.fullmatch(r"env:\w+", address):
+        return address
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme != "https" or not parts.hostname:
+        raise ValueError("a webhook is an https:// address, or env:NAME.")
+    return address
+
+
+class Checkpoint(Notifying):
+    """Tells people that a run got this far, or waits until they approve it."""
+
+    type: Literal["alert", "approval"] = Field(description="An approval stops the run.")
+    message: Message | None = Field(None, description="A note for the reviewer.")
+    webhook: Annotated[Text, AfterValidator(_webhook)] | None = Field(
+        None, description="An `https://` address to POST to, or `env:NAME`."
+    )
+    approvers: Members | None = Field(None, description="Who may decide. Default: any member.")
+    quorum: Count = Field(1, ge=1, description="How many different people must approve.")
+    self_approval: bool = Field(
+        True, description="Whether whoever started or released the run may approve it."
+    )
+    remind_every: Duration | None = Field(None, description="Such as `30m`, `4h` or `2d`.")
+    expires_after: Duration | None = Field(None, description="An unanswered request ends the run.")
+    compare: Names | None = Field(
+        None, description="Columns whose totals are shown against the last approved run."
+    )
+
+    @model_validator(mode="after")
+    def _can_be_answered(self, info: ValidationInfo) -> Self:
+        sign_off = {"approvers", "quorum", "self_approval", "remind_every", "expires_after"}
+        if self.type == "alert" and (given := sorted(sign_off & self.model_fields_set)):
+            raise ValueError(f"an alert asks nobody, so it cannot have `{given[0]}`.")
+        context = info.context or {}
+        members = context.get("members")
+        if members is None or not self.enabled:
+            return self
+        people = set(self.approvers or members)
+        if self.type == "approval" and self.quorum > len(people):
+            raise ValueError(
+                f"it needs {count(self.quorum, 'approval')}, but only {len(people)} may approve. "
+                "Add members in gatepost.yml or approvers here, or lower `quorum`."
+            )
+        told = self.recipients(context.get("channel"))
+        reachable = (is_channel(n) or members[n].slack or members[n].mailbox for n in told)
+        if not (self.webhook or any(reachable)):
+            raise ValueError(
+                "this Checkpoint can notify nobody. Give it `notify` (a channel, or a member with "
+                "`email` or `slack`) or `webhook`, or set `channel` in gatepost.yml."
+            )
+        return self
+
+    def recipients(self, channel: str | None) -> tuple[str, ...]:
+        if self.notify is not None:
+            return self.notify
+        return (channel,) if channel else self.approvers or ()
+
+
+def _known_placeholders(path: str) -> str:
+    if unknown := set(re.findall(r"\{[^{}]*\}", path)) - {"{date}", "{run}"}:
+        raise ValueError(f"{min(unknown)} means nothing here. Use {{date}} or {{run}}.")
+    return path
+
+
+def _check_format(name: str) -> None:
+    try:
+        output_format(name)
+    except GatepostError as error:
+        raise ValueError(error.message) from None
+
+
+FileName = Annotated[Text, AfterValidator(_known_placeholders)]
+
+
+class Output(Definition):
+    """Publishes the table, whole or not at all. A bare path is short for `{path: …}`."""
+
+    path: FileName = Field(description="Its ending sets the format. May hold `{date}`, `{run}`.")
+    original: bool = Field(False, description="Write the delivered file's own bytes.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_format(self) -> Self:
+        if not self.original:
+            _check_format(self.path)
+        return self
+
+
+class Send(Definition):
+    """Emails the table as an attachment."""
+
+    to: Annotated[tuple[Address, ...], BeforeValidator(one_or_many)] = Field(
+        min_length=1, description="Email addresses."
+    )
+    original: bool = Field(False, description="Attach the delivered file itself.")
+    file: FileName | None = Field(
+        None, description="The attachment's name and format. Default: `PIPELINE-{date}.csv`."
+    )
+    message: Message | None = Field(None, description="A note for the readers.")
+
+    @model_validator(mode="after")
+    def _has_format(self) -> Self:
+        if self.file and not self.original:
+            _check_format(self.file)
+        return self
+
+
+def _function(text: str) -> str:
+    file, _, function = text.rpartition(":")
+    if not (file.endswith(".py") and function.isidentifier()):
+        raise ValueError("write the file and its function, such as clean.py:tidy.")
+    return text
+
+
+class Step(Definition):
+    """A name, and exactly one kind of work."""
+
+    name: Text = Field(max_length=80, description="Later steps and controls know it by this.")
+    sql: Text | None = Field(None, description="One SELECT over `input` and other tables.")
+    python: Annotated[Text, AfterValidator(_function)] | None = Field(
+        None, description="`file.py:function`, from a pandas DataFrame to a DataFrame."
+    )
+    remove_duplicates: RemoveDuplicates | None = Field(None, description="Drops repeated rows.")
+    data_check: DataCheck | None = Field(None, description="Checks the data.")
+    checkpoint: Checkpoint | None = Field(None, description="An alert or an approval.")
+    output: Output | None = Field(None, description="Publishes the table.")
+    send: Send | None = Field(None, description="Emails the table.")
+    columns: dict[Text, ColumnSpec] = Field({}, description="The schema of what the step makes.")
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
+        if not kinds:
+            raise ValueError(f'step "{self.name}" needs one of {listing(KINDS, "or")}.')
+        if len(kinds) > 1:
+            raise ValueError(f'step "{self.name}" has {listing(kinds)}. Make a step of each.')
+        if self.columns and not self.makes_table:
+            raise invalid([(("columns",), f"a `{self.kind}` step makes no table of its own.")])
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def makes_table(self) -> bool:
+        return self.kind in ("sql", "python", "remove_duplicates")
+
+    @property
+    def enabled(self) -> bool:
+        return bool(getattr(getattr(self, self.kind), "enabled", True))

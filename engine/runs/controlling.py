@@ -1,0 +1,109 @@
+"""Judges the controls that can stop a run, as soon as their facts are known."""
+
+from collections.abc import Sequence
+
+from engine.controls.base import RunControl
+from engine.controls.facts import SOURCE, ControlStatus, DeliveredFile, Finding, RunFacts
+from engine.errors import GatepostError
+from engine.feeds.definition import DATA
+from engine.notices import problems
+from engine.notices.posting import Content, audience_of
+from engine.notices.problems import Problem
+from engine.runs import audit
+from engine.runs.changes import open_hold, require_running, set_status
+from engine.runs.endings import control_topic, supersede_older
+from engine.runs.people import GATEPOST
+from engine.runs.records import ControlRecord, Run, RunStatus, StepRecord
+from engine.tables.table import Table
+from engine.workspace import Workspace
+
+Judged = tuple[ControlRecord, RunControl, Finding]
+
+
+def judge_controls(ws: Workspace, run: Run, step: StepRecord | None) -> bool:
+    """Judges those that are due before `step`. Returns whether there were any."""
+    reached = step.position - 1 if step else len(run.steps)
+    publishes = step is not None and step.kind in ("output", "send")
+    due = [c for c in run.controls if not c.judged and c.position <= reached + publishes]
+    if not due:
+        return False
+    position = min(control.position for control in due)
+    tables = run.tables_before(position + 1)
+    if position:
+        tables[run.steps[position - 1].name] = tables["input"]
+    judged = _judge(run, [c for c in due if c.position == position], _facts(run, tables, None))
+    with ws.store.transaction():
+        _record(ws, run, position, judged, loaded=True)
+    return True
+
+
+def pause_unloadable(ws: Workspace, run: Run, problem: GatepostError) -> bool:
+    """Pauses the run if a control reports the problem. Returns whether one did."""
+    due = [control for control in run.controls if not control.judged and control.position == 0]
+    judged = _judge(run, due, _facts(run, {}, problem))
+    if all(finding.status is not ControlStatus.AT_RISK for _, _, finding in judged):
+        return False
+    with ws.store.transaction():
+        _record(ws, run, 0, judged, loaded=False)
+        ws.store.update("runs", {"id": run.id}, detail=problem.detail)
+        supersede_older(ws, run, only_unloaded=True)
+    return True
+
+
+def _facts(run: Run, tables: dict[str, Table], problem: GatepostError | None) -> RunFacts:
+    pipeline = run.plan.pipeline
+    files = tuple(
+        DeliveredFile(DATA if table == SOURCE else table, file.name, file.size)
+        for table, kept in run.plan.inputs.items()
+        if table not in pipeline.inputs
+        for file in kept
+    )
+    quarantined = {step.name: step.quarantine.rows for step in run.steps if step.quarantine}
+    return RunFacts(files, pipeline.columns, problem, tables, pipeline.step_names, quarantined)
+
+
+def _judge(run: Run, records: Sequence[ControlRecord], facts: RunFacts) -> list[Judged]:
+    controls = {c.key: c for c in run.plan.pipeline.controls if isinstance(c, RunControl)}
+    return [(record, controls[record.id], controls[record.id].judge(facts)) for record in records]
+
+
+def _record(ws: Workspace, run: Run, position: int, judged: list[Judged], *, loaded: bool) -> None:
+    require_running(ws, run)
+    hold, reasons = None, []
+    for record, control, finding in judged:
+        where, topic = {"run": run.id, "id": record.id}, control_topic(record.id)
+        message = f"{record.id}: {finding.message}"
+        ws.store.update(
+            "controls", where, status=finding.status, message=finding.message, judged=True
+        )
+        if finding.status in (ControlStatus.HEALTHY, ControlStatus.WARNING):
+            resolution = f"{record.id} is no longer at risk: {finding.message}"
+            problems.resolve(ws, run.pipeline, topic, resolution, run=run.id, position=position)
+        if finding.status is not ControlStatus.AT_RISK:
+            continue
+        stops = control.on_fail == "pause" or not loaded
+        if stops:
+            hold = hold or open_hold(ws, run, position, "control", releasable=loaded)
+            ws.store.update("controls", where, hold=hold)
+            reasons.append(message)
+        else:
+            ws.store.update("controls", where, flagged=True)
+            ws.store.update("runs", {"id": run.id}, flagged=True)
+        audit.record(ws, GATEPOST, "pause" if stops else "flag", run, detail=message)
+        problem = Problem(
+            run.pipeline,
+            topic,
+            signature=control.type,
+            kind="control",
+            content=Content(f"{record.id} is at risk", [finding.message], "bad"),
+            message=f"Flagged at {run.place(position)}: {message}",
+            listed=not stops,
+            run=run.id,
+            position=position,
+            hold=hold if stops else None,
+        )
+        problems.report(ws, problem, audience_of(ws, control), reply_on_repeat=True)
+    if reasons:
+        set_status(
+            ws, run, RunStatus.PAUSED, f"Paused at {run.place(position)}: {' '.join(reasons)}"
+        )

@@ -1,0 +1,85 @@
+"""How a run ends by itself: it succeeds, fails or is superseded. Call each in a transaction."""
+
+from engine.errors import GatepostError
+from engine.notices import problems
+from engine.notices.posting import Content, audience_of
+from engine.notices.problems import Problem
+from engine.runs import audit
+from engine.runs.changes import end_run, set_status, set_step
+from engine.runs.people import GATEPOST
+from engine.runs.records import Run, RunStatus, get_run
+from engine.wording import listing
+from engine.workspace import Workspace
+
+
+def failure_topic(batch: str | None) -> str:
+    return f"run {batch or ''}".strip()
+
+
+def check_topic(step: str) -> str:
+    return f"check {step}"
+
+
+def control_topic(control: str) -> str:
+    return f"run control {control}"
+
+
+def fail_run(ws: Workspace, run: Run, position: int, error: GatepostError) -> None:
+    message = f"Failed at {run.place(position)}: {error.message}"
+    if position:
+        set_step(ws, run, position, status="failed", settled=False)
+    set_status(ws, run, RunStatus.FAILED, message, detail=error.detail)
+    audit.record(ws, GATEPOST, "fail", run, detail=message)
+    problem = Problem(
+        run.pipeline,
+        failure_topic(run.batch),
+        signature=_step_name(run, position),
+        kind="failed_run",
+        content=Content("The run failed", [error.message], "bad"),
+        message=message,
+        run=run.id,
+        position=position,
+    )
+    problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
+
+
+def _step_name(run: Run, position: int) -> str:
+    return run.steps[position - 1].name if position else "source"
+
+
+def got_past(ws: Workspace, run: Run, position: int) -> None:
+    """Closes the failure of an earlier run of this batch, if this is where that one failed."""
+    topic = failure_topic(run.batch)
+    if problems.open_topics(ws, run.pipeline).get(topic) == _step_name(run, position):
+        resolution = f"Run {run.id} got past {run.place(position)}."
+        problems.resolve(ws, run.pipeline, topic, resolution, run=run.id, position=position)
+
+
+def succeed(ws: Workspace, run: Run) -> None:
+    places = [step.destination for step in run.steps if step.destination]
+    message = f"Published to {listing(places)}." if places else "Every step is done."
+    set_status(ws, run, RunStatus.SUCCEEDED, message)
+    resolution = f"Run {run.id} succeeded."
+    problems.resolve(ws, run.pipeline, failure_topic(run.batch), resolution, run=run.id)
+    judged = {check_topic(step.name) for step in run.steps if step.checks}
+    judged |= {control_topic(control.id) for control in run.controls if control.message}
+    for topic in problems.open_topics(ws, run.pipeline).keys() - judged:
+        if topic.startswith((check_topic(""), control_topic(""))):
+            gone = "It has been switched off or removed."
+            problems.resolve(ws, run.pipeline, topic, gone, recovered=False)
+
+
+def supersede(ws: Workspace, run: Run, message: str) -> None:
+    end_run(ws, run, RunStatus.SUPERSEDED, message)
+    audit.record(ws, GATEPOST, "supersede", run, detail=message)
+
+
+def supersede_older(ws: Workspace, run: Run, *, only_unloaded: bool = False) -> None:
+    older = ws.store.values(
+        "select id from runs indexed by runs_by_status "
+        "where status in ('running', 'waiting', 'paused') and pipeline = ? and batch is ? "
+        "and id < ? and (tables is null or not ?)",
+        [run.pipeline, run.batch, run.id, only_unloaded],
+    )
+    for run_id in older:
+        supersede(ws, get_run(ws, run_id), f"Superseded by the newer run {run.id}.")

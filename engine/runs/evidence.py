@@ -1,0 +1,110 @@
+"""What an approver is told: exceptions so far, where the data goes, and what has changed."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from engine.checks.runner import summary
+from engine.controls.facts import ControlStatus
+from engine.errors import GatepostError
+from engine.runs import baselines
+from engine.runs.publishing import destination_of
+from engine.runs.records import Evidence, Hold, Run
+from engine.tables.session import quoted, session
+from engine.tables.table import Table
+from engine.wording import count, figure, listing, percent
+from engine.workspace import Workspace
+
+
+def gather_evidence(ws: Workspace, run: Run, position: int) -> Evidence:
+    step, table = run.definition(position), run.tables_before(position)["input"]
+    assert step.checkpoint
+    totals = _totals(table, step.checkpoint.compare or ())
+    figures = {"rows": table.rows, "columns": table.names, "totals": totals}
+    earlier_run, earlier = baselines.earlier(ws, run, step.name, own_data=True) or (None, {})
+    later = range(position + 1, len(run.steps) + 1)
+    return Evidence(
+        caveats=list(caveats(run, position)),
+        destinations=[place for at in later if (place := destination_of(run, at))],
+        compared_with=earlier_run,
+        changes=list(_changes(figures, earlier)),
+        summary=figures,
+    )
+
+
+def _released(hold: Hold | None) -> str:
+    if hold is None or hold.status != "released":
+        return ""
+    return f", released by {hold.settled_by}: {hold.reason}"
+
+
+def caveats(run: Run, position: int) -> Iterator[str]:
+    """Everything before `position` that did not simply pass."""
+    for step in run.steps[: position - 1]:
+        failed = step.hold or step.flagged or step.quarantine
+        if step.kind == "data_check" and failed:
+            outcome = ", flagged" if step.flagged else ""
+            if step.quarantine:
+                outcome = f", {count(step.quarantine.rows, 'row')} quarantined"
+            yield f"{step.name}: {summary(step.checks)}{outcome}{_released(step.hold)}"
+        if step.kind == "data_check" and step.status == "bypassed":
+            yield f"{step.name}: bypassed by a rerun, so its results are from run {run.rerun_of}"
+        if step.status == "not_run":
+            yield f"{step.name}: switched off"
+        elif (data_check := run.definition(step.position).data_check) and (
+            off := len(data_check.checks) - len(step.checks)
+        ):
+            yield f"{step.name}: {count(off, 'check')} switched off"
+    for control in run.controls:
+        if control.status in (ControlStatus.AT_RISK, ControlStatus.WARNING):
+            outcome = _released(control.hold) or (", flagged" if control.flagged else "")
+            state = control.status.replace("_", " ")
+            yield f"{control.id}: {state} ({(control.message or '').rstrip('.')}){outcome}"
+    for name, value in run.plan.overrides.items():
+        yield f"{name} was set to {value} for this run"
+    if run.plan.other_source:
+        yield f"{run.plan.other_source} was given in place of the usual source"
+
+
+def _totals(table: Table, names: Sequence[str]) -> dict[str, str]:
+    columns = [table.column(name) for name in names]
+    for column in columns:
+        if column.private or not (column.numeric or column.untyped):
+            why = (
+                column.ambiguity
+                or f'"{column.name}" is {"private" if column.private else "not a number"}.'
+            )
+            raise GatepostError(f"`compare` cannot show a total: {why}")
+    if not columns:
+        return {}
+    sums = ", ".join("0" if c.untyped else f"coalesce(sum({quoted(c.name)}), 0)" for c in columns)
+    with session({"t": table}) as opened:
+        values = opened.db.execute(f"SELECT {sums}, count(*) FROM t").fetchall()[0]
+    # The last digits of a sum of floats depend on the order of adding.
+    return {
+        column.name: f"{value:.12g}" if isinstance(value, float) else str(value)
+        for column, value in zip(columns, values, strict=False)
+    }
+
+
+def _changes(now: dict[str, Any], before: dict[str, Any]) -> Iterator[str]:
+    yield f"Rows: {_against(Decimal(now['rows']), before.get('rows'))}"
+    for name, total in now["totals"].items():
+        yield f"Total {name}: {_against(Decimal(total), before.get('totals', {}).get(name))}"
+    if "columns" in before:
+        added = [name for name in now["columns"] if name not in before["columns"]]
+        removed = [name for name in before["columns"] if name not in now["columns"]]
+        changes = [
+            f"{listing(n)} {verb}" for n, verb in ((added, "added"), (removed, "removed")) if n
+        ]
+        unchanged = "the same" if now["columns"] == before["columns"] else "in a new order"
+        yield f"Columns: {'; '.join(changes) or unchanged}"
+
+
+def _against(value: Decimal, earlier: str | int | None) -> str:
+    if earlier is None or not (value.is_finite() and (old := Decimal(earlier)).is_finite()):
+        return figure(value)
+    if value == old:
+        return f"{figure(value)} (the same)"
+    size = f" {percent(abs(value - old), abs(old))}" if old else ""
+    return f"{figure(value)} ({'up' if value > old else 'down'}{size} from {figure(old)})"

@@ -1,0 +1,97 @@
+"""A run's rows, for members who ask. Private columns are masked."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from engine.checks.violations import breaking_rows
+from engine.errors import GatepostError, Refused
+from engine.runs import audit
+from engine.runs.checking import checks_with_rows, subject_at
+from engine.runs.people import Actor, require_access
+from engine.runs.records import Run, get_run
+from engine.tables.table import Table, loose
+from engine.tables.viewing import Page, masked, page
+from engine.tables.writing import write_download
+from engine.wording import count, suggestion
+from engine.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The table at a step (0 is the source), or the part of it that a Data Check objected to."""
+
+    run: int
+    position: int
+    check: str | None = None
+    """Only the rows that break the check with this id."""
+    failing: bool = False
+    """Only the rows that break a failed check, each with the checks' ids."""
+    quarantined: bool = False
+
+
+def view_rows(
+    ws: Workspace, selection: Selection, actor: Actor, *, limit: int = 20, offset: int = 0
+) -> Page:
+    with _selected(ws, selection, actor) as (run, table, _):
+        return page(table, limit, offset, run.plan.zone)
+
+
+def download_rows(ws: Workspace, selection: Selection, actor: Actor, into: Path, name: str) -> int:
+    """Writes every row, as CSV or xlsx by `name`'s ending, and returns how many."""
+    with _selected(ws, selection, actor) as (run, table, scratch):
+        write_download(masked(table, scratch / "masked"), into, name)
+    detail = f"{count(table.rows, 'row')} of {run.place(selection.position)}"
+    audit.record(ws, actor, "download", run, detail=detail)
+    return table.rows
+
+
+@contextmanager
+def _selected(
+    ws: Workspace, selection: Selection, actor: Actor
+) -> Iterator[tuple[Run, Table, Path]]:
+    require_access(ws.settings(), actor)
+    run = get_run(ws, selection.run)
+    if run.pruned:
+        raise Refused(f"The rows of run {run.id} are past the project's retention, and are gone.")
+    if not 0 <= selection.position <= len(run.steps):
+        raise Refused(f"Run {run.id} has no step {selection.position}.")
+    with ws.files.scratch() as scratch:
+        table = _table(ws, run, selection, scratch / "rows")
+        yield run, with_todays_privacy(ws, run.pipeline, table), scratch
+
+
+def _table(ws: Workspace, run: Run, selection: Selection, into: Path) -> Table:
+    position, place = selection.position, run.place(selection.position)
+    step = run.steps[position - 1] if position else None
+    table = step.table if step else (run.tables or {}).get("source")
+    if table is None:
+        raise Refused(f"Run {run.id} has no rows at {place}. {run.message or ''}".strip())
+    if not (selection.check or selection.failing or selection.quarantined):
+        return table
+    data_check = run.definition(position).data_check if step else None
+    if step is None or data_check is None:
+        raise Refused(f"Only a Data Check objects to rows, and {place} is none.")
+    if selection.quarantined:
+        if step.quarantine is None:
+            raise Refused(f"Run {run.id} set no rows aside at {place}.")
+        return step.quarantine
+    ids = [result.id for result in step.checks]
+    if selection.check and selection.check not in ids:
+        raise Refused(f'There is no check "{selection.check}". {suggestion(selection.check, ids)}')
+    chosen = [r for r in step.checks if (r.id == selection.check if selection.check else r.failing)]
+    subject = subject_at(ws, run, position)
+    checks = checks_with_rows(data_check, chosen, subject)
+    return breaking_rows(checks, subject, into, with_reason=not selection.check)
+
+
+def with_todays_privacy(ws: Workspace, pipeline: str, table: Table) -> Table:
+    """Marking a column private also covers the runs from before."""
+    try:
+        definition = ws.project().pipeline(pipeline).definition
+    except GatepostError:
+        return table
+    private = {loose(name) for name in definition.private_columns}
+    columns = (replace(c, private=c.private or loose(c.name) in private) for c in table.columns)
+    return replace(table, columns=tuple(columns))

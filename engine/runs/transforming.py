@@ -1,0 +1,34 @@
+"""The steps that make a new table."""
+
+from engine.runs.changes import require_running, set_step
+from engine.runs.endings import got_past
+from engine.runs.records import Run
+from engine.tables.python_step import run_python
+from engine.tables.query import remove_duplicates, run_query
+from engine.tables.reading import apply_columns
+from engine.workspace import Workspace
+
+
+def transform(ws: Workspace, run: Run, position: int) -> None:
+    step, plan, tables = run.definition(position), run.plan, run.tables_before(position)
+    timeout = plan.pipeline.timeout
+    with ws.files.scratch() as scratch:
+        into = scratch / "made"
+        if step.sql:
+            table = run_query(
+                step.sql, tables, into, parameters=plan.values, zone=plan.zone, timeout=timeout
+            )
+        elif step.python:
+            code = {name: ws.files.path(digest) for name, digest in plan.code[step.name].items()}
+            table = run_python(step.python, code, tables["input"], into, timeout)
+        else:
+            assert step.remove_duplicates
+            only, except_ = step.remove_duplicates.only, step.remove_duplicates.except_
+            table = remove_duplicates(tables["input"], only or (), except_ or (), into, timeout)
+        if step.columns:
+            table = apply_columns(table, step.columns, scratch / "typed")
+        table = ws.files.keep_table(table)
+    with ws.store.transaction():
+        require_running(ws, run)
+        set_step(ws, run, position, status="done", settled=True, data=table)
+        got_past(ws, run, position)

@@ -1,0 +1,105 @@
+"""Calls a user's function on a table. Run as a script, so that it shares no names with theirs."""
+
+import importlib.util
+import json
+import os
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+_FLOAT_DIGITS = 15
+
+
+class Problem(Exception):
+    """Its text quotes no cell."""
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def _to_frame(table: Any) -> Any:
+    """Decimals become the floats that pandas code expects, where no digit is lost by it."""
+    for index, field in enumerate(table.schema):
+        if pa.types.is_decimal(field.type):
+            largest = pc.max(pc.abs(table[index])).as_py() or 0
+            if largest < 10 ** (_FLOAT_DIGITS - field.type.scale):
+                floats = table[index].cast(pa.string()).cast(pa.float64())
+                table = table.set_column(index, field.name, floats)
+
+    def nullable(type_: Any) -> Any:
+        if pa.types.is_signed_integer(type_):
+            return pd.Int64Dtype()
+        return pd.BooleanDtype() if pa.types.is_boolean(type_) else None
+
+    return table.to_pandas(types_mapper=nullable, date_as_object=False, ignore_metadata=True)
+
+
+def _to_table(frame: Any, before: Any) -> Any:
+    """Gives decimals and dates their types back, where every value still fits."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(drop=all(name in frame.columns for name in frame.index.names))
+    names = [str(name) for name in frame.columns]
+    if not names or len({name.lower() for name in names}) < len(names):
+        raise Problem("must return at least one column, and no two of the same name")
+    columns = []
+    for index, name in enumerate(names):
+        try:
+            column = pa.array(frame.iloc[:, index], from_pandas=True)
+        except pa.ArrowException:
+            raise Problem(f'returned values of mixed types in the column "{name}"') from None
+        old = before.field(name).type if name in before.names else pa.null()
+        with suppress(pa.ArrowException):
+            if pa.types.is_decimal(old) and pa.types.is_floating(column.type):
+                column = column.cast(pa.string()).cast(old)
+            elif pa.types.is_date(old) and pa.types.is_timestamp(column.type):
+                days = column.cast(old, safe=False)
+                column = days if days.cast(column.type).equals(column) else column
+        columns.append(column)
+    return pa.table(columns, names=names)
+
+
+def _call(file: str, function: str, source: str, into: str) -> int:
+    sys.path.insert(0, str(Path.cwd()))
+    spec = importlib.util.spec_from_file_location("gatepost_step", Path.cwd() / file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    if not callable(getattr(module, function, None)):
+        raise Problem(f'does not exist: {file} has no function "{function}"')
+    table = pq.ParquetFile(source).read()
+    result = getattr(module, function)(_to_frame(table))
+    if not isinstance(result, pd.DataFrame):
+        raise Problem(f"must return a DataFrame, but returned {type(result).__name__}")
+    pq.write_table(_to_table(result, table.schema), into)
+    return len(result)
+
+
+def main(file: str, function: str, source: str, into: str, report: str) -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    folder = Path.cwd()
+    outcome: dict[str, int | str]
+    try:
+        outcome = {"rows": _call(file, function, source, into)}
+    except Problem as problem:
+        outcome = {"problem": str(problem)}
+    except Exception as error:
+        traceback.print_exc()
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if Path(frame.filename).is_relative_to(folder)]
+        where = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+        outcome = {"problem": f"raised {type(error).__name__}{where}"}
+    Path(report).write_text(json.dumps(outcome))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,182 @@
+"""The `sql` and `remove_duplicates` steps."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
+from pathlib import Path
+
+import duckdb
+import sqlglot
+from sqlglot import TokenType, exp
+from sqlglot.errors import SqlglotError
+
+from engine.checks.expressions import present
+from engine.errors import GatepostError
+from engine.project.fields import Parameters
+from engine.tables.session import Session, quoted, session
+from engine.tables.sql import DIALECT, ROW_NUMBER, needs_meaning, parameter_sql, parse, to_sql
+from engine.tables.table import Column, Kind, Table
+from engine.wording import suggestion
+
+_ROW_MAKERS = (exp.Unnest, exp.Explode, exp.GenerateSeries)
+_ONE_SELECT = "A `sql` step is one SELECT, such as `select * from input`."
+
+
+def prepare(sql: str, tables: Iterable[str], parameters: Parameters) -> tuple[str, exp.Expr]:
+    """The query with its parameters bound, and its tree. The text is the user's, not a rewrite."""
+    tree = parse(sql)
+    if not isinstance(tree, exp.Query) or tree.find(exp.DML, exp.Into):
+        raise GatepostError(_ONE_SELECT)
+    known = [*tables, *(cte.alias for cte in tree.find_all(exp.CTE))]
+    for table in tree.find_all(exp.Table):
+        if isinstance(table.this, _ROW_MAKERS):
+            continue
+        if not isinstance(table.this, exp.Identifier):
+            raise GatepostError(
+                "SQL cannot reach files or the network. List other tables under `inputs`."
+            )
+        if table.db or table.name.lower() not in map(str.lower, known):
+            raise GatepostError(
+                f'There is no table "{table.name}". {suggestion(table.name, known)}'
+            )
+    tokens = [t for t in sqlglot.tokenize(sql, DIALECT) if t.token_type is not TokenType.SEMICOLON]
+    text = sql[: tokens[-1].end + 1]
+    for mark, name in reversed(list(pairwise(tokens))):
+        if mark.token_type is TokenType.PARAMETER and mark.text == "$":
+            value = to_sql(parameter_sql(name.text, parameters))
+            text = text[: mark.start] + value + text[name.end + 1 :]
+    return text, tree
+
+
+def run_query(
+    sql: str,
+    tables: Mapping[str, Table],
+    into: Path,
+    *,
+    parameters: Parameters,
+    zone: str,
+    timeout: timedelta,
+) -> Table:
+    text, tree = prepare(sql, tables, parameters)
+    mentioned = {table.name.lower() for table in tree.find_all(exp.Table)}
+    used = {name: table for name, table in tables.items() if name.lower() in mentioned}
+    sources = [column for table in used.values() for column in table.columns]
+    sources += _renamed_ambiguous(tree, sources)
+    with session(used, files=[into], timeout=timeout, zone=zone) as opened:
+        statements = opened.db.extract_statements(text)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise GatepostError(_ONE_SELECT)
+        names = [column.name for column in opened.columns(text)]
+        for index, name in enumerate(names):
+            if name.lower() in map(str.lower, names[:index]):
+                raise GatepostError(f'The query gives two columns "{name}". Rename one with AS.')
+        made = inherit(opened, opened.save(text, into), sources)
+    if not any(column.private for column in sources):
+        return made
+    public = _provably_public(tree, used)
+    columns = (replace(c, private=c.name.lower() not in public) for c in made.columns)
+    return replace(made, columns=tuple(columns))
+
+
+def _renamed_ambiguous(tree: exp.Expr, sources: Sequence[Column]) -> list[Column]:
+    """Stops a query that sorts or computes with a column that could be read two ways."""
+    ambiguous = {column.name.lower(): column for column in sources if column.ambiguity}
+    renamed = []
+    for alias in reversed(list(tree.find_all(exp.Alias))):
+        if isinstance(alias.this, exp.Column) and (old := ambiguous.get(alias.this.name.lower())):
+            ambiguous[alias.alias.lower()] = old
+            renamed.append(replace(old, name=alias.alias))
+    for node in tree.find_all(exp.Column):
+        if (column := ambiguous.get(node.name.lower())) and needs_meaning(node):
+            raise GatepostError(column.ambiguity or "")
+    return renamed
+
+
+def _provably_public(tree: exp.Expr, tables: Mapping[str, Table]) -> set[str]:
+    """The result's columns that are made from no private one, however they were renamed."""
+    from sqlglot.lineage import lineage
+    from sqlglot.optimizer.qualify import qualify
+
+    schema: dict[str, object] = {
+        quoted(name): {quoted(column): "text" for column in table.names}
+        for name, table in tables.items()
+    }
+    private = {c.name.lower() for table in tables.values() for c in table.columns if c.private}
+    opaque = (
+        exp.Columns,
+        exp.TableColumn,
+        exp.PositionalColumn,
+        exp.Pivot,
+        exp.Unnest,
+        exp.Lateral,
+    )
+    try:
+        query = qualify(tree.copy(), schema=schema, dialect=DIALECT)
+        stars = [
+            star for star in query.find_all(exp.Star) if not isinstance(star.parent, exp.Count)
+        ]
+        if (
+            stars
+            or query.find(*opaque)
+            or any(u.args.get("by_name") for u in query.find_all(exp.Union))
+        ):
+            return set()
+        return {
+            name.lower()
+            for name in query.named_selects  # type: ignore[attr-defined]
+            if not any(
+                column.name.lower() in private
+                for node in lineage(
+                    exp.column(name, quoted=True), query, schema, dialect=DIALECT
+                ).walk()
+                for column in node.expression.find_all(exp.Column)
+            )
+        }
+    except SqlglotError:
+        return set()
+
+
+def inherit(opened: Session, made: Table, sources: Sequence[Column]) -> Table:
+    """Carries over what was learnt about the columns that a step passed on."""
+    by_name = {column.name.lower(): column for column in reversed(sources)}
+    columns = []
+    for column in made.columns:
+        if old := by_name.get(column.name.lower()):
+            column = replace(column, private=old.private)
+        if (
+            old
+            and column.kind is Kind.TEXT
+            and not column.untyped
+            and (old.ambiguity or old.na_like)
+        ):
+            value = quoted(column.name)
+            [(na_like,)] = opened.db.execute(
+                f"SELECT count(*) FROM {opened.parquet(made.path)} "
+                f"WHERE trim({value}) IN ('NA', 'N/A', 'NULL')"
+            ).fetchall()
+            column = replace(column, ambiguity=old.ambiguity, na_like=na_like)
+        columns.append(column)
+    return replace(made, columns=tuple(columns))
+
+
+def numbered(table: str) -> str:
+    return f"(SELECT *, row_number() OVER () AS {ROW_NUMBER} FROM {quoted(table)})"
+
+
+def remove_duplicates(
+    table: Table, only: Sequence[str], except_: Sequence[str], into: Path, timeout: timedelta
+) -> Table:
+    ignored = [table.column(name) for name in except_]
+    compared = [table.column(name) for name in only] or list(table.columns)
+    keys = ", ".join(to_sql(present(column)) for column in compared if column not in ignored)
+    if not keys:
+        raise GatepostError("`except` lists every column, so there is nothing left to compare.")
+    rows = numbered("input")
+    query = f"""
+        SELECT * EXCLUDE ({ROW_NUMBER}) FROM {rows}
+        WHERE {ROW_NUMBER} IN (SELECT max({ROW_NUMBER}) FROM {rows} GROUP BY {keys})
+        ORDER BY {ROW_NUMBER}
+    """
+    with session({"input": table}, files=[into], timeout=timeout) as opened:
+        return inherit(opened, opened.save(query, into), table.columns)

@@ -1,0 +1,123 @@
+"""A project folder, its state and a clock: what nearly every engine function takes first."""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from engine.errors import GatepostError
+from engine.project.loading import Loader, Project
+from engine.project.overlay import Address, Edit
+from engine.project.settings import Settings
+from engine.store import locks
+from engine.store.database import Store
+from engine.store.files import Files
+
+SERVER_LOCK = "serve"
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Workspace:
+    """May be shared between threads. Its methods block, so keep them off the event loop.
+
+    With `keep_last_good`, a file that breaks leaves its last good definition in force.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        state: Path | None = None,
+        *,
+        env: str | None = None,
+        clock: Callable[[], datetime] = system_clock,
+        keep_last_good: bool = False,
+    ) -> None:
+        self.folder = folder
+        self.state = (state or folder / ".gatepost").resolve()
+        self.env = env
+        self.now = clock
+        self.last_good = _LastGood(self)
+        self._loader = Loader(folder, env, self.last_good if keep_last_good else None)
+        self._loading = threading.RLock()
+
+    @property
+    def has_state(self) -> bool:
+        return (self.state / "state.db").exists()
+
+    @cached_property
+    def store(self) -> Store:
+        try:
+            self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return Store(self.state / "state.db")
+        except OSError as error:
+            raise GatepostError(
+                f"The state folder {self.state} cannot be written: {error.strerror}. "
+                "Set GATEPOST_STATE to one that can."
+            ) from None
+
+    @cached_property
+    def files(self) -> Files:
+        return Files(self.store.path.parent)
+
+    def edits(self) -> defaultdict[str, list[Edit]]:
+        """By pipeline, oldest first."""
+        edits = defaultdict(list)
+        if self.has_state:
+            for row in self.store.rows("select pipeline, edit from edits order by id"):
+                fields = json.loads(row["edit"])
+                edit = Edit(**{**fields, "address": Address(**fields["address"])})
+                edits[row["pipeline"]].append(edit)
+        return edits
+
+    def project(self) -> Project:
+        """As the files and edits stand now."""
+        edits = self.edits()
+        with self._loading:
+            return self._loader.load(edits, self.now().date())
+
+    def settings(self) -> Settings:
+        """gatepost.yml as it stands now, without reading the pipelines or the parameters' edits."""
+        with self._loading:
+            return self._loader.settings()[0]
+
+    def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
+        return locks.held(self.store.path.parent, name, wait=wait)
+
+    def is_served(self) -> bool:
+        return self.has_state and locks.is_held(self.state, SERVER_LOCK)
+
+
+class _LastGood:
+    """Writes wait for `save`: a loader that waited for the database could deadlock with it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._texts: dict[str, tuple[str, str]] = {}
+        self._unsaved: set[str] = set()
+
+    def get(self, file: str) -> tuple[str, str] | None:
+        if file not in self._texts and self._workspace.has_state:
+            sql = "select text, settings_text from last_good where file = ?"
+            if row := self._workspace.store.row(sql, [file]):
+                self._texts[file] = (row["text"], row["settings_text"])
+        return self._texts.get(file)
+
+    def put(self, file: str, text: str, settings_text: str) -> None:
+        if self._texts.get(file) != (text, settings_text):
+            self._texts[file] = (text, settings_text)
+            self._unsaved.add(file)
+
+    def save(self) -> None:
+        store = self._workspace.store
+        if self._unsaved:
+            with store.transaction():
+                while self._unsaved:
+                    text, settings_text = self._texts[file := self._unsaved.pop()]
+                    store.put("last_good", file=file, text=text, settings_text=settings_text)

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.projects import ExampleProject
+
+pytest_plugins = ["tests.support.clouds"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_OUTSIDE_SETTINGS = ("GATEPOST_", "SLACK_", "SMTP_", "MAIL_FROM", "OPENAI_", "SPARK_REMOTE", "PORT")
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(tmp_path, monkeypatch):
+    """No test sees the developer's tokens or `.env`, or leaves a setting behind."""
+    before = dict(os.environ)
+    for name in before:
+        if name.startswith(_OUTSIDE_SETTINGS):
+            del os.environ[name]
+    monkeypatch.chdir(tmp_path)
+    yield
+    monkeypatch.undo()
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return ExampleProject(tmp_path / "project")
