@@ -1,0 +1,1 @@
+"""Plain words to a guarded SQL condition, and back."""

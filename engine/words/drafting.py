@@ -1,0 +1,258 @@
+"""From what a person typed to a check that they can review, a question, or a refusal."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from sqlglot import exp
+
+from engine.checks.base import Check, CheckStatus, Subject
+from engine.checks.guard import MAX_LENGTH, guard, parse_condition
+from engine.checks.registry import CHECKS
+from engine.checks.runner import CheckResult, run_checks
+from engine.errors import GatepostError
+from engine.tables.sql import parse, to_sql
+from engine.tables.table import matching_names
+from engine.words import model as models
+from engine.words.certainty import can_never_fail
+from engine.words.cross_check import objection
+from engine.words.grammar import keyword_roles, understand
+from engine.words.logic import Logic
+from engine.words.model import Model, ModelFailed
+from engine.words.profile import Profile, profile
+from engine.words.read_back import read_back
+from engine.words.terms import column_term
+from engine.words.text import pieces, tidy
+from engine.words.uniqueness import unique_key, unique_sql
+
+ABILITIES = (
+    'I can read comparisons ("qty at most 5k"), ranges, dates, "email required", lists '
+    '("status in a, b, c"), "no duplicate ids" and if-then rules, or a SQL condition.'
+)
+SET_UP = (
+    "For freer wording, set OPENAI_API_KEY, or OPENAI_BASE_URL and GATEPOST_MODEL for a model "
+    "of your own."
+)
+_CHANGES = re.compile(
+    r"(please |kindly |(can|could|would) you )*(delete|remove|drop|truncate|set|update|change|raise"
+    r"|increase|decrease|reduce|replace|fill|fix|insert|rename|convert|round|overwrite|alter|create"
+    r"|dedupe|deduplicate|clear|multiply|trim|sort|cap|correct)\b"
+)
+_QUESTIONS = re.compile(r"(how|what|which|who|why|show|list|tell|give|thanks?|hello|hi)\b")
+_NO_RULE = f"That does not read as a rule about the data. {ABILITIES}"
+
+
+@dataclass(frozen=True)
+class Draft:
+    status: Literal["drafted", "question", "refused"]
+    words: str
+    message: str | None = None
+    """The question, or the reason for refusing."""
+    candidates: tuple[str, ...] = ()
+    """The columns that a question offers."""
+    proposal: str | None = None
+    """With a question: SQL from the model that code could not confirm."""
+    sql: str | None = None
+    read_back: str | None = None
+    check: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """As the YAML would hold it."""
+    by: Literal["sql", "grammar", "model"] | None = None
+    result: CheckResult | None = None
+    """What the check finds in the table that it was drafted on."""
+    never_fails: bool = False
+
+
+def as_check(written: dict[str, dict[str, Any]]) -> Check:
+    [(type_, options)] = written.items()
+    return CHECKS[type_].model_validate(options)
+
+
+def draft(
+    typed: str,
+    subject: Subject,
+    *,
+    model: Model | None = None,
+    title: str = "",
+    percentages: Collection[str] = (),
+    share_values: Collection[str] = (),
+) -> Draft:
+    """Tries SQL, then the grammar, then the model. It saves nothing.
+
+    `title` is the table's name, `percentages` are the columns registered as such, and the model
+    sees the values of `share_values` alone.
+    """
+    if len(typed) > MAX_LENGTH:
+        return Draft("refused", typed, f"A rule may have at most {MAX_LENGTH:,} characters.")
+    words = tidy(typed)
+    # Curly quotes inside a SQL text are part of that text, so SQL is first tried untouched.
+    complaint = None
+    for sql in dict.fromkeys((words,) if re.search(r"&#?\w+;", typed) else (typed.strip(), words)):
+        try:
+            if unique_key(sql) or not _only_looks_like_sql(parse_condition(sql)):
+                return replace(_drafted(sql, None, subject), by="sql")
+        except GatepostError as error:
+            complaint = error.message
+    data = profile(subject.table, title, percentages)
+    meaning = understand(words, data, subject.parameters)
+    if isinstance(meaning, Logic):
+        return _from_grammar(meaning, words, subject)
+    if refusal := _refusal(words, data):
+        return Draft("refused", words, refusal)
+    if meaning and (meaning.final or model is None):
+        return Draft("question", words, meaning.message, meaning.candidates)
+    if complaint and not meaning and _is_meant_as_sql(words):
+        return Draft(
+            "question" if _names_no_column(words, subject) else "refused", words, complaint
+        )
+    if model is not None:
+        return draft_with_model(model, words, subject, data, share_values)
+    message = f"I could not read that. {ABILITIES} The columns are {data.names.listed()}. {SET_UP}"
+    return Draft("question", words, message)
+
+
+def _only_looks_like_sql(tree: exp.Expr) -> bool:
+    """`0 < qty < 9`, `day > 2024-03-01`, `n = 1-5` and `n > 0 or null` mean otherwise in SQL."""
+    comparisons = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ)
+    return any(
+        (isinstance(node, comparisons) and isinstance(node.this, comparisons))
+        or (isinstance(node, exp.Sub) and node.this.is_number and node.expression.is_number)
+        or (isinstance(node, exp.Div) and isinstance(node.this, exp.Div) and node.this.this.is_int)
+        or (isinstance(node, exp.Null) and isinstance(node.parent, (exp.Connector, *comparisons)))
+        for node in tree.walk()
+    )
+
+
+def _is_meant_as_sql(words: str) -> bool:
+    if re.match(r"(?is)(select|with)\b.*\bfrom\b|.*;\s*\w+ .*(from|table|into)\b", words):
+        return True
+    try:
+        return parse(words, exp.Condition).find(exp.Func, exp.Query) is not None and "(" in words
+    except GatepostError:
+        return False
+
+
+def _names_no_column(sql: str, subject: Subject) -> bool:
+    try:
+        named = [column.name for column in parse_condition(sql).find_all(exp.Column)]
+    except GatepostError:
+        return False
+    return not {*named} <= {*subject.table.names}
+
+
+def _refusal(words: str, data: Profile) -> str | None:
+    said = pieces(words, (column.name for column in data.names.columns))
+    opens_with_column = bool(said) and data.names.spells([said[0].text])
+    if _CHANGES.match(words.lower()) and not opens_with_column:
+        return (
+            "A rule checks data and never changes it. Say what must be true, such as "
+            '"qty must not be negative", or change the data in a `sql` step.'
+        )
+    related = any(
+        data.names.mentions(piece.text)
+        or data.holders(piece.text)
+        or piece.shape not in ("word", "sign")
+        or keyword_roles(piece.lower)
+        & {"MODAL", "NEVER", "ONLY", "OBLIGED", "QUALITY", "NO", "NOT"}
+        for piece in said
+    )
+    asks = _QUESTIONS.match(words.lower()) and not opens_with_column
+    return _NO_RULE if asks or not related else None
+
+
+def _drafted(sql: str, words: str | None, subject: Subject) -> Draft:
+    """Raises the guard's complaint, or the database's."""
+    never_fails = False
+    if key := unique_key(sql):
+        columns = [subject.table.column(name) for name in key]
+        names = [column.name for column in columns]
+        sql = unique_sql([column_term(column) for column in dict.fromkeys(columns)]).sql
+        check: dict[str, dict[str, Any]] = {
+            "unique": {"column": names[0]} if len(names) == 1 else {"columns": names}
+        }
+        meaning = f"The table passes when {as_check(check).condition()}."
+    else:
+        condition = guard(sql, subject.table.columns, subject.parameters)
+        check = {"custom": {"prompt": words, "sql": sql} if words else {"sql": sql}}
+        meaning, never_fails = read_back(condition), can_never_fail(condition.expression)
+    [result] = run_checks([as_check(check)], subject)
+    if result.status is CheckStatus.ERROR:
+        raise GatepostError(result.message)
+    return Draft(
+        "drafted",
+        words or sql,
+        sql=sql,
+        read_back=meaning,
+        check=check,
+        result=result,
+        never_fails=never_fails,
+    )
+
+
+def _from_grammar(meaning: Logic, words: str, subject: Subject) -> Draft:
+    if " OVER (" in meaning.sql and not unique_key(meaning.sql):
+        message = "Uniqueness is a check of its own, over all rows. Give it as a rule by itself."
+        return Draft("question", words, message)
+    try:
+        return replace(_drafted(meaning.sql, words, subject), by="grammar")
+    except GatepostError as error:
+        return Draft("question", words, error.message)
+
+
+def draft_with_model(
+    model: Model, words: str, subject: Subject, data: Profile, share_values: Collection[str] = ()
+) -> Draft:
+    table = subject.table
+    shareable = {name for said in share_values for name in matching_names(said, table.names)[:1]}
+    shared = {name: values for name, values in data.texts.items() if name in shareable}
+    messages = models.prompt(words, table.columns, shared)
+    advice = f"Nothing was saved. Try again, or say it more simply. {ABILITIES}"
+    complaint = ""
+    for _ in ("first attempt", "repair"):
+        try:
+            reply = model.reply(messages)
+        except ModelFailed as error:
+            return Draft("refused", words, f"{error.message} {advice}")
+        try:
+            answer = models.read_answer(reply)
+            if answer.kind == "not_a_rule":
+                return Draft("refused", words, _NO_RULE)
+            if answer.kind == "unclear" or not answer.sql:
+                message = f"Which columns is that about? They are {data.names.listed()}."
+                return Draft("question", words, message, tuple(table.names))
+            # Complaints go back to the model, so they come from the SQL as the model wrote it.
+            _drafted(answer.sql, words, subject)
+            return _confirmed(answer.sql, words, subject, data)
+        except GatepostError as error:
+            complaint = error.message
+            messages = models.repair(messages, reply, complaint)
+    return Draft("refused", words, f"The model gave no usable rule. {complaint} {advice}")
+
+
+def _confirmed(sql: str, words: str, subject: Subject, data: Profile) -> Draft:
+    """The model's draft if code agrees with it, and else a question that shows it."""
+    tree = parse(sql.strip().rstrip(";"), exp.Condition)
+    used = [subject.table.column(node.name) for node in tree.find_all(exp.Column)]
+    for node, column in zip(list(tree.find_all(exp.Column)), used, strict=True):
+        node.set("this", parse(column_term(column).sql, exp.Condition).this)
+        if isinstance(node.parent, exp.EQ | exp.NEQ | exp.In):
+            for text in node.parent.iter_expressions():
+                if text.is_string:
+                    text.set("this", data.spelling(column, text.name) or text.name)
+    found = _drafted(to_sql(tree), words, subject)
+    doubt = objection(words, tree, used, data) or _implausible(found, subject.table.rows)
+    if doubt is None:
+        return replace(found, by="model")
+    message = (
+        f"The model suggests `{found.sql}`, but {doubt}. It means: {found.read_back} "
+        "If that is right, give that SQL as the rule. If not, say it another way."
+    )
+    return Draft("question", words, message, proposal=found.sql)
+
+
+def _implausible(found: Draft, rows: int) -> str | None:
+    assert found.result is not None
+    broken, judged = found.result.violations or 0, rows - (found.result.skipped or 0)
+    if found.never_fails:
+        return "it can never fail"
+    return "most rows break it, so it may be the wrong way round" if 2 * broken > judged else None

@@ -1,0 +1,193 @@
+"""Reads a sentence in every way that the grammar allows, and keeps the ways that make sense."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, UnexpectedInput
+from lark.lexer import Lexer
+from lark.parsers.earley_forest import SymbolNode, TokenNode
+
+from engine.project.fields import Parameters
+from engine.wording import listing
+from engine.words.logic import Doubt, Logic, Unfit
+from engine.words.names import parts
+from engine.words.profile import Profile
+from engine.words.sentences import Sentences
+from engine.words.text import Piece, pieces
+from engine.words.units import MONTHS, SCALES, SPELT_NUMBERS, unit_of
+
+MOST_WORDS = 120
+_MOST_STEPS = 60_000
+_LONGEST_VALUE = 4
+_NAME_PADDING = ("of", "value", "values", "number", "numbers", "date", "flag", "address", "fields")
+_SHAPE_ROLES = {
+    "number": "NUMERAL",
+    "date": "WRITTEN_DATE",
+    "quoted": "QUOTED",
+    "parameter": "PARAMETER",
+}
+_LIST_MARKS = (",", "/", "|", "or", "(", ")", "[", "]", "in", "of", ":", "be", "and", "")
+_NO_VALUES = ("null", "empty", "blank", "missing", "or", "and", "not", "no", "either", "only")
+
+
+@dataclass(frozen=True)
+class _Token:
+    piece: Piece
+    roles: frozenset[str]
+
+
+class _TooManyReadings(Exception):
+    pass
+
+
+class _ReadyTokens(Lexer):
+    def __init__(self, _: object) -> None:
+        pass
+
+    def lex(self, tokens: Any) -> Iterator[Any]:  # type: ignore[override]
+        yield from tokens
+
+
+@cache
+def _parser() -> Lark:
+    grammar = Path(__file__).with_name("rules.lark").read_text(encoding="utf-8")
+    lark = Lark(grammar, lexer=_ReadyTokens, ambiguity="forest")
+    # Lark gives a token one type, but "total" may be a column, a value or a sum.
+    lark.parser.parser.term_matcher = lambda terminal, token: terminal.name in token.roles
+    return lark
+
+
+@cache
+def _keyword_patterns() -> dict[str, re.Pattern[str]]:
+    return {t.name: re.compile(t.pattern.to_regexp()) for t in _parser().terminals}
+
+
+def keyword_roles(word: str) -> set[str]:
+    return {name for name, pattern in _keyword_patterns().items() if pattern.fullmatch(word)}
+
+
+def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Doubt | None:
+    """The one condition that the words mean, or what to ask. None if the grammar cannot tell."""
+    sentence = pieces(words, (column.name for column in data.names.columns))
+    if not 0 < len(sentence) <= MOST_WORDS:
+        return None
+    known = [set() if piece.shape == "quoted" else keyword_roles(piece.lower) for piece in sentence]
+    keywords = {place for place, roles in enumerate(known) if roles}
+    values = _value_places(sentence, keywords, data)
+    tokens = [
+        _Token(piece, frozenset({*roles, *_roles(piece, bool(roles), piece.place in values, data)}))
+        for piece, roles in zip(sentence, known, strict=True)
+    ]
+    try:
+        forest = _parser().parse(tokens)
+        found = _Reader(Sentences(data, parameters, sentence, keywords)).read(forest)
+    except (UnexpectedInput, _TooManyReadings, RecursionError):
+        return None
+    return _choose([logic for (logic,) in found])
+
+
+def _roles(piece: Piece, is_keyword: bool, is_value: bool, data: Profile) -> Iterator[str]:
+    names, word = data.names, piece.lower
+    if piece.shape in _SHAPE_ROLES:
+        yield _SHAPE_ROLES[piece.shape]
+    if piece.shape == "quoted":
+        return
+    in_a_name = any(set(parts(piece.text)) & set(parts(column.name)) for column in names.columns)
+    is_word = piece.shape == "word"
+    noun = parts(word)[0] if is_word and len(parts(word)) == 1 else None
+    roles = {
+        "NAME_WORD": in_a_name
+        or (is_word and (not is_keyword or word in _NAME_PADDING or names.mentions(word))),
+        "VALUE_WORD": is_value,
+        "ROW_NOUN": noun in (*names.row_nouns, "item", "line"),
+        "FRAGMENT": not is_keyword
+        or piece.text in ("-", "/", "#", "spaces")
+        or piece.text.isupper(),
+        "SPELT": word in SPELT_NUMBERS,
+        "SCALE": word in SCALES,
+        "UNIT": unit_of(word),
+        "MONTH": word in MONTHS,
+        "YEAR": re.fullmatch(r"(19|20|21)[0-9]{2}", word),
+        "DAY": re.fullmatch(r"[0-3]?[0-9]", word),
+    }
+    yield from (role for role, plays in roles.items() if plays)
+
+
+def _value_places(sentence: Sequence[Piece], keywords: set[int], data: Profile) -> set[int]:
+    """A word of the grammar can be a value where the data has it, or where a list encloses it."""
+    places = {p.place for p in sentence if p.shape == "word" and p.place not in keywords}
+    marks = ["", *(piece.lower for piece in sentence), ""]
+    for piece in sentence:
+        around = marks[piece.place], marks[piece.place + 2]
+        enclosed = "," in around and all(mark in _LIST_MARKS for mark in around)
+        if piece.shape == "word" and enclosed and (piece.text not in _NO_VALUES):
+            places.add(piece.place)
+        for end in range(piece.place + 1, min(piece.place + _LONGEST_VALUE, len(sentence)) + 1):
+            span = sentence[piece.place : end]
+            if span[0].shape == "word" and data.holders(" ".join(word.text for word in span)):
+                places.update(word.place for word in span)
+    return places
+
+
+class _Reader:
+    """Walks the parse forest from its leaves, so that nonsense is dropped before it multiplies."""
+
+    def __init__(self, meanings: Sentences) -> None:
+        self._meanings = meanings
+        self._read: dict[int, list[tuple[Any, ...]]] = {}
+        self._steps = 0
+
+    def read(self, node: Any) -> list[tuple[Any, ...]]:
+        """Each way to read the node, as the meanings that it hands to the rule above."""
+        if node is None:
+            return [()]
+        if id(node) not in self._read:
+            self._read[id(node)] = list(dict.fromkeys(self._ways(node)))
+        return self._read[id(node)]
+
+    def _ways(self, node: SymbolNode) -> Iterator[tuple[Any, ...]]:
+        for family in node.children:
+            rule, last = family.rule, family.right
+            if isinstance(last, TokenNode):
+                terminal = rule.expansion[node.s[1] - 1 if node.is_intermediate else -1]
+                ends = [() if terminal.filter_out else (last.token.piece,)]
+            else:
+                ends = self.read(last)
+            name = rule.alias or rule.origin.name
+            for start, end in product(self.read(family.left) if ends else (), ends):
+                self._steps += 1
+                if self._steps > _MOST_STEPS:
+                    raise _TooManyReadings
+                if node.is_intermediate or name.startswith("_"):
+                    yield start + end
+                    continue
+                with suppress(Unfit):
+                    meant = getattr(self._meanings, name)(*start, *end)
+                    yield from ((one,) for one in (meant if isinstance(meant, list) else [meant]))
+
+
+def _choose(readings: Sequence[Logic]) -> Logic | Doubt | None:
+    sure = list({logic.sql: logic for logic in readings if not logic.doubts}.values())
+    if len(sure) == 1:
+        return sure[0]
+    if not sure:
+        fewest = min(readings, key=_unlikeliness, default=None)
+        return fewest and min(fewest.doubts, key=lambda doubt: not doubt.candidates)
+    used = [logic.columns for logic in sure]
+    choices = tuple(sorted(frozenset.union(*used) - frozenset.intersection(*used)))
+    if len(choices) > 1:
+        return Doubt(f"Which column do you mean: {listing(choices, 'or')}?", choices)
+    options = listing((f"`{logic.sql}`" for logic in sure[:3]), "or")
+    return Doubt(f"That can be read in more than one way: {options}. Type the one you mean.")
+
+
+def _unlikeliness(logic: Logic) -> tuple[int, int, int]:
+    """Readings that know their columns come first."""
+    unknown = sum(bool(doubt.candidates) for doubt in set(logic.doubts))
+    return unknown, len(set(logic.doubts)), -len(logic.columns)

@@ -1,0 +1,94 @@
+"""A loopback server that speaks OpenAI's chat API and gives scripted answers.
+
+with ModelServer(says("qty > 0"), status(429)) as server:
+    draft(words, subject, model=server.model())    # or pass server.env() to a process
+    server.requests                                # the JSON bodies that it received
+"""
+
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from engine.words.model import Model
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: str
+    status: int = 200
+    held: bool = False
+    """It waits for `ModelServer.release`, sending a space now and then as slow gateways do."""
+    dropped: bool = False
+    """The connection closes half-way through the body."""
+
+
+def text(content, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+    return Reply(json.dumps({"id": "chat", "object": "chat.completion", "choices": [choice]}))
+
+
+def says(sql, kind="rule"):
+    return text(json.dumps({"kind": kind, "sql": sql}))
+
+
+def status(code, message="Something went wrong."):
+    return Reply(json.dumps({"error": {"message": message}}), code)
+
+
+def slow(reply):
+    return replace(reply, held=True)
+
+
+def dropped(reply):
+    return replace(reply, dropped=True)
+
+
+class ModelServer(ThreadingHTTPServer):
+    def __init__(self, *script):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = list(script)
+        self.requests = []
+        self.release = threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.release.set()
+        self.shutdown()
+        self.server_close()
+
+    def model(self, seconds=30):
+        return Model("scripted", self.url, "test-key", seconds)
+
+    def env(self):
+        return {
+            "OPENAI_BASE_URL": self.url,
+            "OPENAI_API_KEY": "test-key",
+            "GATEPOST_MODEL": "scripted",
+        }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        reply = server.script.pop(0) if server.script else status(500, "The script has ended.")
+        body = reply.body.encode()
+        with suppress(ConnectionError):
+            self.send_response(reply.status)
+            self.send_header("Content-Type", "application/json")
+            if not reply.held:
+                self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            while reply.held and not server.release.wait(0.05):
+                self.wfile.write(b" ")
+            self.wfile.write(body[: len(body) // 2] if reply.dropped else body)
+
+    def log_message(self, *_):
+        pass
