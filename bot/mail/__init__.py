@@ -1,0 +1,1 @@
+"""Email: notices, sign-in links, and the files of `send` steps."""

@@ -1,0 +1,71 @@
+"""Sends notices and sign-in links by email."""
+
+import asyncio
+import secrets
+from email.message import EmailMessage
+
+from bot.mail.letters import file_letter, notice_letter, sign_in_letter
+from bot.mail.message import attach, compose
+from bot.mail.smtp import MailServer, hand_over
+from bot.settings import Config
+from bot.web.links import login_address, review_address
+from engine import access
+from engine.notices.notice import Notice
+from engine.notices.outbox import Delivery, Receipt, Undelivered
+from engine.workspace import Workspace
+
+
+class MailTransport:
+    def __init__(self, ws: Workspace, config: Config) -> None:
+        self.ws = ws
+        self.config = config
+        self.server = MailServer.from_config(config)
+
+    async def send(self, delivery: Delivery, notice: Notice) -> Receipt:
+        mailbox = delivery.member.mailbox if delivery.member else None
+        to = delivery.recipient if notice.attachment else mailbox
+        if to is None:
+            raise Undelivered(
+                f"{delivery.recipient} is no longer a member with an address", hopeless=True
+            )
+        async with self.server.connection() as client:
+            message, secret = await asyncio.to_thread(self._write, delivery, notice, to)
+            try:
+                await hand_over(client, message, to)
+            except Undelivered as failure:
+                if secret and not failure.maybe_sent:
+                    await asyncio.to_thread(access.withdraw, self.ws, secret)
+                raise
+        return {"message_id": str(message["Message-ID"])}
+
+    def _write(
+        self, delivery: Delivery, notice: Notice, to: str
+    ) -> tuple[EmailMessage, str | None]:
+        """The mail, and the secret of its link."""
+        now, secret = self.ws.now(), None
+        if notice.attachment:
+            letter = file_letter(notice)
+        else:
+            secret = access.issue_link(self.ws, delivery.recipient, notice.id)
+            letter = notice_letter(notice, review_address(self.config, secret), delivery.why, now)
+        message = compose(letter, self.server.sender, to, delivery.key, now)
+        if delivery.thread:
+            message["In-Reply-To"] = message["References"] = delivery.thread["message_id"]
+        if notice.attachment:
+            attach(message, *notice.attachment)
+        return message, secret
+
+    async def send_sign_in(self, project: str, to: str, secret: str) -> None:
+        """Not through the outbox: a link that comes late is of no use. Raises `Undelivered`."""
+        letter = sign_in_letter(project, login_address(self.config, secret))
+        message = compose(letter, self.server.sender, to, secrets.token_hex(16), self.ws.now())
+        async with self.server.connection() as client:
+            await hand_over(client, message, to)
+
+    async def probe(self) -> None:
+        """Connects and logs in, and sends nothing. Raises `Undelivered`."""
+        async with self.server.connection():
+            return
+
+    async def close(self) -> None:
+        """Each mail has closed its own connection."""
