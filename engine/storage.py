@@ -30,6 +30,11 @@ def is_remote(location: str) -> bool:
     return "://" in location
 
 
+def printable(name: str) -> str:
+    """A file's name may hold bytes that are no text, and that cannot be stored or sent."""
+    return name.encode(errors="replace").decode()
+
+
 def locate(base: Path, path: str) -> str:
     """The one spelling of `path`. A link keeps its own name, which tells the file's format."""
     if is_remote(path):
@@ -71,7 +76,7 @@ def fetch(location: str, into: Path) -> None:
                 shutil.copyfile(location, into)
         if stamp(location) != before:
             raise Changed(
-                f"{location} changed while it was being copied. Try again once it is whole."
+                f"{printable(location)} changed while it was being copied. Try again once it is whole."
             )
     except GatepostError:
         with suppress(OSError):
@@ -248,7 +253,9 @@ def _explained(verb: str, location: str) -> Iterator[None]:
         if not (isinstance(error, OSError) or is_remote(location)):
             raise
         cause = _cause(error, verb, location)
-        raise GatepostError(f"Cannot {verb} {location}: {cause}", detail=str(error)) from None
+        raise GatepostError(
+            f"Cannot {verb} {printable(location)}: {cause}", detail=printable(str(error))
+        ) from None
 
 
 def _cause(error: Exception, verb: str, location: str) -> str:

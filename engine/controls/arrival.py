@@ -1,7 +1,7 @@
 """The `arrival` control."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Literal, Self
 
@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from engine.controls.base import Control, needs_feed
 from engine.controls.calendar import (
+    DAY,
     ClockTime,
     Cron,
     Days,
@@ -114,6 +115,10 @@ class Arrival(Control):
             raise ValueError("a monthly delivery takes `lag_months`, and a daily one `lag_days`.")
         if (missing := self.missing_after_minutes) is not None and missing < self.grace_minutes:
             raise ValueError("`missing_after_minutes` cannot be less than `grace_minutes`.")
+        if self.every and self.days:
+            firing = Workdays(weekdays(self.days), schedule=self.every)
+            if not any(date(2000, 1, 1) + offset * DAY in firing for offset in range(28 * 366)):
+                raise ValueError("no slot of `every` falls on one of the `days`.")
         return self
 
     @property

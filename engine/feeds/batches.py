@@ -7,11 +7,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from engine.controls.timetable import Timetable
-from engine.feeds.definition import Feed
+from engine.feeds.definition import MARKER, Feed
 from engine.storage import Stamp
-
-MARKER = ""
-"""Stands for the done marker where a part's name is expected."""
 
 
 class Seen(NamedTuple):
@@ -45,19 +42,18 @@ class Change:
     batch: str
     files: Files
     written: bool
-    """A file is new or may have other content. Otherwise files only went away."""
+    """A file is new or may have other content."""
     delivered: bool
     """A file is new, or has a new size or time. A change of permissions is no delivery."""
+    reduced: bool
 
 
 def recognise(feed: Feed, name: str) -> tuple[str, str] | None:
     """The part that a file is, and the batch in its name. The most specific pattern wins."""
-    texts = {part: options.path for part, options in feed.all_parts.items()}
-    texts |= {MARKER: feed.done_marker} if feed.done_marker else {}
     fits = [
-        (len(text.replace("*", "")), part, batch)
-        for part, text in texts.items()
-        if (batch := feed.pattern(text).batch_of(name)) is not None
+        (len(pattern.text.replace("*", "")), part, batch)
+        for part, pattern in feed.patterns.items()
+        if (batch := pattern.batch_of(name)) is not None
     ]
     return max(fits)[1:] if fits else None
 
@@ -76,7 +72,7 @@ def compare(
     Only new and changed names are matched, unless the feed has been `redefined`.
     """
     files: dict[str, Seen] = {}
-    touched, written, delivered = set(), set(), set()
+    touched, written, delivered, reduced = set(), set(), set(), set()
     for name, stamp in listing.items():
         old = before.get(name)
         if old and old[:3] == stamp and not redefined:
@@ -90,12 +86,15 @@ def compare(
                 delivered.add(new.batch)
     for name, old in before.items():
         if name not in files or files[name].batch != old.batch:
-            touched.add(old.batch)
+            reduced.add(old.batch)
+    touched |= reduced
     members: dict[str, dict[str, Seen]] = defaultdict(dict)
     for name, seen in files.items():
         if seen.batch in touched:
             members[seen.batch][name] = seen
-    changes = [Change(b, members[b], b in written, b in delivered) for b in sorted(touched)]
+    changes = [
+        Change(b, members[b], b in written, b in delivered, b in reduced) for b in sorted(touched)
+    ]
     return files, changes
 
 
@@ -117,16 +116,10 @@ def _see(
 def lacking(feed: Feed, batch: str, files: Files) -> list[str]:
     """What the batch still waits for, by name."""
     present = {seen.part for seen in files.values()}
-    absent = [
-        feed.pattern(part.path).name_for(batch)
-        for name, part in feed.all_parts.items()
-        if name not in present
-    ]
-    if not feed.done_marker:
-        return absent
-    marker = feed.pattern(feed.done_marker).name_for(batch)
+    absent = [p.name_for(batch) for part, p in feed.patterns.items() if part not in present]
     if MARKER not in present:
-        return [*absent, marker]
+        return absent
+    marker = feed.patterns[MARKER].name_for(batch)
     marked = max(seen.modified for seen in files.values() if seen.part == MARKER)
     stale = any(seen.modified > marked for seen in files.values())
     return [*absent, f"a newer {marker}"] if stale else absent

@@ -1,6 +1,9 @@
 """What users can say about a feed."""
 
+import re
 from datetime import date
+from functools import cached_property
+from os.path import commonprefix
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -11,6 +14,8 @@ from engine.tables.options import ReadOptions
 
 DATA = "data"
 """The part that becomes the source."""
+MARKER = ""
+"""Stands for the done marker where a part's name is expected."""
 FilePattern = Annotated[Text, AfterValidator(check_pattern)]
 
 
@@ -21,7 +26,20 @@ def _iso_date(value: Any) -> Any:
         raise ValueError(f'"{value}" is no date. Write one such as 2027-01-04.') from None
 
 
-Day = Annotated[date, BeforeValidator(_iso_date), BeforeValidator(bind)]
+Day = Annotated[
+    date,
+    Field(ge=date(1900, 1, 1), le=date(2200, 1, 1)),
+    BeforeValidator(_iso_date),
+    BeforeValidator(bind),
+]
+
+
+def _check_folder(folder: str) -> str:
+    if DATE in folder or "*" in folder:
+        raise ValueError(
+            'put {date} and * in `files`, which may hold folders: "{date}/claims.csv".'
+        )
+    return folder
 
 
 class Part(Definition):
@@ -39,9 +57,11 @@ class Part(Definition):
 class Feed(Definition):
     """Files that somebody delivers to a folder."""
 
-    folder: Text = Field(description="A local folder, or an `s3://`, `az://` or `abfs://` one.")
+    folder: Annotated[Text, AfterValidator(_check_folder)] = Field(
+        description="A local folder, or an `s3://`, `az://` or `abfs://` one."
+    )
     files: Part | None = Field(None, description="The files' name, such as `claims_{date}.csv`.")
-    parts: dict[str, Part] | None = Field(
+    parts: dict[Text, Part] | None = Field(
         None, description="Several files that make one batch, by name. `data` is the source."
     )
     date_format: Annotated[Text, AfterValidator(check_date_format)] = Field(
@@ -66,8 +86,7 @@ class Feed(Definition):
             raise ValueError("one of the `parts` must be called `data`: it becomes the source.")
         if taken := {"source", "input"} & {*self.all_parts}:
             raise ValueError(f'a part cannot be called "{min(taken)}". Choose another name.')
-        names = [part.path for part in self.all_parts.values()]
-        names += [self.done_marker] if self.done_marker else []
+        names = [pattern.text for pattern in self.patterns.values()]
         if len({*names}) < len(names):
             raise ValueError("each part, and the done marker, needs a file name of its own.")
         if not self.dated and any(DATE in name for name in names):
@@ -87,5 +106,20 @@ class Feed(Definition):
     def part_options(self, part: str) -> ReadOptions | None:
         return self.all_parts[part].read
 
-    def pattern(self, text: str) -> Pattern:
-        return Pattern(text, self.date_format)
+    @cached_property
+    def patterns(self) -> dict[str, Pattern]:
+        """By part, with the done marker's under `MARKER`."""
+        texts = {name: part.path for name, part in self.all_parts.items()}
+        texts |= {MARKER: self.done_marker} if self.done_marker else {}
+        return {name: Pattern(text, self.date_format) for name, text in texts.items()}
+
+    @cached_property
+    def depth(self) -> int:
+        """How many levels of folders hold its files."""
+        return max(p.name_for("2000-01-01").count("/") for p in self.patterns.values()) + 1
+
+    @cached_property
+    def prefix(self) -> str:
+        """What the names of all its files begin with."""
+        openings = [re.split(r"[*{]", pattern.text)[0] for pattern in self.patterns.values()]
+        return commonprefix(openings)  # noqa: RUF071 - names are compared by their letters

@@ -1,7 +1,7 @@
 import pytest
 
-from engine.feeds.batches import MARKER, recognise
-from engine.feeds.definition import Feed
+from engine.feeds.batches import recognise
+from engine.feeds.definition import MARKER, Feed
 
 
 @pytest.mark.parametrize(

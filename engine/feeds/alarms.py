@@ -1,0 +1,153 @@
+"""What has been said about each late batch or stuck feed, so that only changes are said again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.notices.posting import Content, Tone, audience_of, close, post, reply, revise
+from engine.project.fields import Notifying
+from engine.store.database import Row
+from engine.wording import count
+from engine.workspace import Workspace
+
+MANY_FEEDS = 3
+MANY_ALARMS = 6
+MOST_LINES = 20
+AT_ONCE = ""
+"""A `check_at` that sorts before every time."""
+_URGENCY: list[Tone] = ["bad", "warning", "info", "good"]
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """How one problem stands now."""
+
+    pipeline: str
+    topic: str
+    subject: str
+    state: str | None
+    """A change of this is news. None while there is nothing to say yet."""
+    content: Content
+    ended: bool = False
+    notifying: Notifying | None = None
+    check_at: datetime | str | None = None
+    """When the clock alone can change it."""
+    covers: tuple[str, str] | tuple[None, None] = (None, None)
+    """The batches whose files can change it."""
+
+    @property
+    def key(self) -> dict[str, str]:
+        return {"pipeline": self.pipeline, "topic": self.topic, "subject": self.subject}
+
+
+def withdrawn(row: Row, headline: str) -> Alarm:
+    """The end of an alarm whose cause is gone. It is said only if the alarm was."""
+    state = "withdrawn" if row["state"] else None
+    content = Content(headline, tone="good")
+    return Alarm(row["pipeline"], row["topic"], row["subject"], state, content, ended=True)
+
+
+def recheck(ws: Workspace, pipeline: str, first: str = "", last: str = "~") -> None:
+    """Has the alarms about these batches judged again."""
+    ws.store.execute(
+        "update alarms set check_at = ? "
+        "where pipeline = ? and not ended and covers_until > ? and covers_from <= ?",
+        [AT_ONCE, pipeline, first, last],
+    )
+
+
+def announce(ws: Workspace, alarms: Sequence[Alarm]) -> None:
+    """Stores the alarms, and tells of those that changed. Call it in a transaction."""
+    fresh: dict[object, list[Alarm]] = defaultdict(list)
+    changed: dict[int, list[Alarm]] = defaultdict(list)
+    this_one = "where pipeline = :pipeline and topic = :topic and subject = :subject"
+    for alarm in alarms:
+        known = ws.store.row(f"select * from alarms {this_one} and not ended", alarm.key) or {}
+        notice = known.get("notice")
+        if alarm.state is None and not notice and alarm.ended:
+            ws.store.execute(f"delete from alarms {this_one} and not ended", alarm.key)
+        elif alarm.state is None and notice:
+            ws.store.update("alarms", alarm.key, check_at=alarm.check_at)
+        else:
+            _save(ws, alarm, notice)
+            if notice and (alarm.state != known["state"] or alarm.ended):
+                changed[notice].append(alarm)
+            elif alarm.state and not notice:
+                who = alarm.notifying or Notifying()
+                fresh[who.notify, who.email].append(alarm)
+    for notice, news in changed.items():
+        over = all(alarm.ended for alarm in news)
+        reply(ws, notice, "recovery" if over else "feed", _update(ws, notice, news))
+        _rewrite(ws, notice, news[-1])
+    for news in fresh.values():
+        many = len(news) >= MANY_ALARMS or len({alarm.pipeline for alarm in news}) >= MANY_FEEDS
+        for group in [news] if many else [[alarm] for alarm in news]:
+            _open_thread(ws, group)
+
+
+def _save(ws: Workspace, alarm: Alarm, notice: int | None) -> None:
+    ws.store.put(
+        "alarms",
+        **alarm.key,
+        covers_from=alarm.covers[0],
+        covers_until=alarm.covers[1],
+        check_at=alarm.check_at,
+        state=alarm.state,
+        headline=alarm.content.headline,
+        tone=alarm.content.tone,
+        ended=alarm.ended,
+        notice=notice,
+    )
+
+
+def _open_thread(ws: Workspace, group: list[Alarm]) -> None:
+    first = group[0]
+    pipeline = first.pipeline if all(a.pipeline == first.pipeline for a in group) else None
+    notice = post(ws, "feed", first.content, audience_of(ws, first.notifying), pipeline=pipeline)
+    for alarm in group:
+        ws.store.update("alarms", alarm.key, notice=notice)
+    _rewrite(ws, notice, first)
+
+
+def _members(ws: Workspace, notice: int) -> list[Row]:
+    return ws.store.rows("select * from alarms where notice = ? order by 1, 2, 3", [notice])
+
+
+def _rewrite(ws: Workspace, notice: int, latest: Alarm) -> None:
+    """Makes a thread's first message say how things stand, and closes it when all is over."""
+    rows = _members(ws, notice)
+    shared = _is_shared(ws, notice, rows)
+    going_on = sum(not row["ended"] for row in rows)
+    if shared:
+        feeds = count(len({row["pipeline"] for row in rows}), "pipeline")
+        ended = f", {len(rows) - going_on:,} of them over" if going_on < len(rows) else ""
+        revise(ws, notice, _summary(f"{count(len(rows), 'problem')} in {feeds}{ended}", rows))
+    else:
+        revise(ws, notice, latest.content)
+    if not going_on:
+        close(ws, notice, "All of these are over." if shared else "Nothing more is awaited.")
+        ws.store.execute("delete from alarms where notice = ?", [notice])
+
+
+def _is_shared(ws: Workspace, notice: int, rows: list[Row]) -> bool:
+    return len(rows) > 1 or not ws.store.value(
+        "select pipeline from notices where id = ?", [notice]
+    )
+
+
+def _update(ws: Workspace, notice: int, news: list[Alarm]) -> Content:
+    rows = _members(ws, notice)
+    if not _is_shared(ws, notice, rows):
+        return news[0].content
+    keys = {(alarm.pipeline, alarm.topic, alarm.subject) for alarm in news}
+    moved = [row for row in rows if (row["pipeline"], row["topic"], row["subject"]) in keys]
+    return _summary(f"News of {len(moved):,} of these {len(rows):,} problems", moved)
+
+
+def _summary(headline: str, rows: list[Row]) -> Content:
+    rows = sorted(rows, key=lambda row: (row["ended"], _URGENCY.index(row["tone"])))
+    lines = [f"{row['pipeline']}: {row['headline']}." for row in rows[:MOST_LINES]]
+    if len(rows) > MOST_LINES:
+        lines.append(f"And {len(rows) - MOST_LINES:,} more. `gatepost status` lists what is open.")
+    return Content(headline, lines, rows[0]["tone"])

@@ -1,0 +1,138 @@
+"""The batches that have not been run: which one is next, and what the others wait for."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.controls.facts import ControlStatus
+from engine.controls.ordering import Ordering
+from engine.feeds.watched import Watched
+from engine.store.database import Row, moment
+from engine.wording import count, listing
+
+MOST_NOTES = 10
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a batch has not ended."""
+
+    batch: str
+    why: str
+    """Completes "Batch 2027-05-01 …"."""
+    status: ControlStatus
+    """What it means for the batches behind it. Healthy while it will pass by itself."""
+
+    @property
+    def message(self) -> str:
+        return f"Batch {self.batch} {self.why}"
+
+
+@dataclass(frozen=True)
+class Backlog:
+    ready: tuple[str, ...]
+    barriers: tuple[Obstacle, ...]
+    """What later batches must wait for. Empty without the `ordering` control."""
+    waiting: tuple[Obstacle, ...]
+    unreadable: tuple[Obstacle, ...]
+    ignored: tuple[str, ...]
+    """Skipped, and delivered all the same."""
+    settles_at: datetime | None
+
+    def ahead_of(self, batch: str) -> Obstacle | None:
+        earlier = (barrier for barrier in self.barriers if barrier.batch < batch)
+        return min(earlier, key=lambda barrier: barrier.batch, default=None)
+
+    @property
+    def blocker(self) -> Obstacle | None:
+        return self.ahead_of(self.ready[0]) if self.ready else None
+
+    @property
+    def next(self) -> str | None:
+        return self.ready[0] if self.ready and not self.blocker else None
+
+    @property
+    def holding(self) -> str | None:
+        if not self.blocker:
+            return None
+        return f"{self.blocker.message} It holds back {listing(self.ready)}."
+
+    @property
+    def notes(self) -> list[str]:
+        others = [obstacle.message for obstacle in self.waiting if obstacle != self.blocker]
+        if len(others) > MOST_NOTES:
+            more = count(len(others) - MOST_NOTES, "earlier batch is", "earlier batches are")
+            others = [f"{more} not ready.", *others[-MOST_NOTES:]]
+        return [self.holding, *others] if self.holding else others
+
+
+def obstacle(watched: Watched, row: Row) -> Obstacle | None:
+    """What keeps this row of `batches` from being ready."""
+    batch = row["batch"]
+    if lacks := json.loads(row["lacks"]):
+        return Obstacle(batch, f"is waiting for {listing(lacks)}.", ControlStatus.AT_RISK)
+    if row["ready_at"] <= watched.row["listed_at"]:
+        return None
+    if row["error"]:
+        return _unreadable(row)
+    until = datetime.fromisoformat(row["ready_at"]).astimezone(watched.file.zone)
+    why = f"is settling, and is ready at {until:%H:%M:%S %Z} if its files stay unchanged."
+    return Obstacle(batch, why, ControlStatus.HEALTHY)
+
+
+def _unreadable(row: Row) -> Obstacle:
+    return Obstacle(row["batch"], f"cannot be copied. {row['error']}", ControlStatus.AT_RISK)
+
+
+def backlog(watched: Watched, *, on_request: bool = False) -> Backlog:
+    """A feed that is simply watched has batches to run only `on_request`."""
+    rows = watched.ws.store.rows(
+        """
+        select b.*, exists (
+            select 1 from skips s
+            where s.pipeline = b.pipeline and s.batch in (b.batch, substr(b.batch, 1, 10))
+        ) as skipped
+        from batches b indexed by pending_batches
+        where pending and pipeline = :pipeline and batch >= :since
+          and (:runs or ready_at is null or ready_at > :listed_at or error is not null)
+        order by batch
+        """,
+        {
+            "pipeline": watched.name,
+            "since": watched.since,
+            "runs": watched.runs_by_itself or on_request,
+            "listed_at": watched.row.get("listed_at"),
+        },
+    )
+    live = [(row, obstacle(watched, row)) for row in rows if not row["skipped"]]
+    ready = [row["batch"] for row, found in live if not found]
+    waiting = [found for _, found in live if found]
+    ordered = (on_request or ready) and watched.enabled(Ordering)
+    return Backlog(
+        ready=tuple(ready),
+        barriers=(*_stopped(watched), *waiting) if ordered else (),
+        waiting=tuple(waiting),
+        unreadable=tuple(_unreadable(row) for row, _ in live if row["error"]),
+        ignored=tuple(r["batch"] for r in rows if r["skipped"] and not obstacle(watched, r)),
+        settles_at=moment(
+            min((r["ready_at"] for r, o in live if o and r["ready_at"]), default=None)
+        ),
+    )
+
+
+def _stopped(watched: Watched) -> list[Obstacle]:
+    states = {
+        "running": ("is running", ControlStatus.HEALTHY),
+        "waiting": ("is waiting for approval", ControlStatus.WARNING),
+        "paused": ("is paused", ControlStatus.AT_RISK),
+    }
+    rows = watched.ws.store.rows(
+        "select id, batch, status from runs indexed by runs_by_status where pipeline = ? "
+        "and status in ('running', 'waiting', 'paused') and batch is not null order by id desc",
+        [watched.name],
+    )
+    return [
+        Obstacle(row["batch"], f"{words} in run {row['id']}.", status)
+        for row in rows
+        for words, status in [states[row["status"]]]
+    ]

@@ -1,0 +1,207 @@
+"""How feeds and deadlines stand at any moment, from stored facts alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from engine.controls.arrival import Arrival, ArrivalState
+from engine.controls.base import Control, RunControl
+from engine.controls.calendar import DAY, moment
+from engine.controls.facts import ControlStatus
+from engine.controls.timetable import SECOND, Slots
+from engine.errors import Refused
+from engine.feeds.backlog import Backlog, backlog
+from engine.feeds.deadlines import Freshness, Milestones, Standing, Timetabled, Track, tracks
+from engine.feeds.watched import Watched
+from engine.feeds.wording import HELD, describe, sentences, troubles
+from engine.project.loading import PipelineFile
+from engine.runs.attention import Attention
+from engine.wording import count, percent
+from engine.workspace import Workspace
+
+RATE_WINDOW = timedelta(days=30)
+LONGEST_OUTSTANDING = timedelta(days=366)
+MOST_OUTSTANDING = 10
+_UNDECIDED = (None, ArrivalState.NOT_DUE, ArrivalState.EXPECTED)
+
+
+@dataclass(frozen=True)
+class Deadline:
+    control: str
+    batch: str | None
+    due: datetime | None
+    """None on a day with no deadline."""
+    done: datetime | None
+    state: ArrivalState | None
+    """None where a folder that cannot be listed hides it."""
+    status: ControlStatus
+    skipped_by: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class ControlState:
+    id: str
+    type: str
+    status: ControlStatus
+    message: str
+
+
+@dataclass(frozen=True)
+class WatchStatus:
+    arrival: Deadline | None
+    controls: tuple[ControlState, ...]
+    """Those that are judged outside runs."""
+    next_due: datetime | None
+    on_time: int
+    judged: int
+    """The deliveries that fell due in the last 30 days."""
+    notes: tuple[str, ...]
+    attention: tuple[Attention, ...]
+
+    @property
+    def rate(self) -> str | None:
+        """`90% on time (18 of 20)`."""
+        if not self.judged:
+            return None
+        return f"{percent(self.on_time, self.judged)} on time ({self.on_time:,} of {self.judged:,})"
+
+
+def watch_status(ws: Workspace, file: PipelineFile, at: datetime | None = None) -> WatchStatus:
+    at = at or ws.now()
+    if not 1970 < at.year < 2200:
+        raise Refused("Deadlines are known for the years 1971 to 2199. Check the time's year.")
+    with ws.store.snapshot():
+        watched = Watched.read(ws, file)
+        waiting, every = backlog(watched), tracks(watched)
+        standings = {track.control.key: track.current(at) for track in every}
+        today = {t.control.key: _deadline(t, standings[t.control.key], at) for t in every}
+        attention = [
+            Attention(
+                "control" if t.topic == HELD else "feed", file.name, None, sentences(t.content)
+            )
+            for t in troubles(watched, waiting)
+            if t.topic != HELD or t.content.tone == "bad"
+        ]
+        states: list[ArrivalState | None] = []
+        for track in every:
+            past = [track.standing(period, at) for period in track.between(_start(track, at), at)]
+            attention += _outstanding(track, past, standings[track.control.key], at)
+            if track.control is watched.arrival:
+                states = [s.state for s in past if s.period.due > at - RATE_WINDOW]
+        upcoming = (_next_due(track, at) for track in every)
+        errors = [watched.error] if watched.error else []
+        return WatchStatus(
+            arrival=today[watched.arrival.key] if watched.arrival else None,
+            controls=tuple(
+                _control_state(control, today.get(control.key), waiting)
+                for control in file.definition.controls
+                if not isinstance(control, RunControl)
+            ),
+            next_due=min(filter(None, upcoming), default=None),
+            on_time=states.count(ArrivalState.ON_TIME),
+            judged=sum(state not in _UNDECIDED for state in states),
+            notes=(*errors, *waiting.notes, *older_files(watched)),
+            attention=tuple(attention),
+        )
+
+
+def calendar(ws: Workspace, file: PipelineFile, first: date, last: date) -> list[Deadline]:
+    """The deliveries due on these days, as they stand now. None is from before the feed began."""
+    now = ws.now()
+    start, end = (moment(day, time.min, file.zone) - SECOND for day in (first, last + DAY))
+    with ws.store.snapshot():
+        watched = Watched.read(ws, file)
+        return [
+            _deadline(track, track.standing(period, now), now)
+            for track in tracks(watched)
+            if track.control is watched.arrival
+            for period in track.between(max(start, _began(track, now)), end)
+        ]
+
+
+def older_files(watched: Watched) -> list[str]:
+    files = watched.feed and watched.ws.store.value(
+        "select sum(files) from batches where pipeline = ? and batch < ? and pending",
+        [watched.name, watched.since],
+    )
+    if not files:
+        return []
+    older = count(files, "file is", "files are")
+    return [f"{older} older than {watched.since}, and will not run unless `since` is earlier."]
+
+
+def _deadline(track: Track, standing: Standing | None, at: datetime) -> Deadline:
+    key = track.control.key
+    if standing is None:
+        state = ArrivalState.NOT_DUE
+        return Deadline(key, None, None, None, state, state.status, None, "Nothing is due today.")
+    return Deadline(
+        control=key,
+        batch=None if isinstance(track, Freshness) else standing.period.batch,
+        due=standing.period.due,
+        done=standing.done,
+        state=standing.state,
+        status=standing.status,
+        skipped_by=standing.skipped_by,
+        message=sentences(describe(track, standing, at)),
+    )
+
+
+def _control_state(control: Control, today: Deadline | None, waiting: Backlog) -> ControlState:
+    if not control.enabled:
+        status, message = ControlStatus.NOT_RUN, "It is switched off."
+    elif today:
+        status, message = today.status, today.message
+    else:
+        status = waiting.blocker.status if waiting.blocker else ControlStatus.HEALTHY
+        message = waiting.holding or "No batch is held back."
+    return ControlState(control.key, control.type, status, message)
+
+
+def _next_due(track: Track, at: datetime) -> datetime | None:
+    for period in track.after(at):
+        standing = track.standing(period, at)
+        if not (standing.done or standing.skipped_by):
+            return period.due
+    return None
+
+
+def _began(track: Track, at: datetime) -> datetime:
+    """Deliveries count from `since`, or else from the first look or the oldest batch it found."""
+    watched, zone = track.watched, track.watched.file.zone
+    first_look = watched.first_look or at
+    if isinstance(track, Milestones):
+        return first_look
+    oldest = watched.stated_since or watched.ws.store.value(
+        "select min(batch) from arrivals where pipeline = ? and batch >= ?",
+        [watched.name, watched.since],
+    )
+    if not oldest:
+        return first_look
+    opened = datetime.fromisoformat(oldest).replace(tzinfo=zone) - SECOND
+    if isinstance(track, Timetabled) and (period := track.timetable.period(oldest)):
+        opened = period.due - SECOND
+    return opened if watched.stated_since else min(opened, first_look)
+
+
+def _start(track: Track, at: datetime) -> datetime:
+    frequent = not isinstance(track, Timetabled) or isinstance(track.timetable, Slots)
+    return max(_began(track, at), at - (RATE_WINDOW if frequent else LONGEST_OUTSTANDING))
+
+
+def _outstanding(
+    track: Track, past: list[Standing], current: Standing | None, at: datetime
+) -> Iterator[Attention]:
+    by_name = {s.period.batch: s for s in (*past, current) if s and s.outstanding}
+    late, name = list(by_name.values()), track.watched.name
+    if earlier := late[:-MOST_OUTSTANDING]:
+        what = "deliveries" if isinstance(track.control, Arrival) else "deadlines"
+        first, last = earlier[0].period, earlier[-1].period
+        message = (
+            f"Earlier {what} outstanding: {len(earlier):,}, from {first.batch} to {last.batch}."
+        )
+        yield Attention("control", name, None, message, first.due)
+    for standing in late[-MOST_OUTSTANDING:]:
+        message = sentences(describe(track, standing, at))
+        yield Attention("control", name, None, message, standing.period.due)
