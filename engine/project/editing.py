@@ -1,58 +1,29 @@
-"""Changes to checks, controls and parameters that are made outside the YAML, and kept in state."""
+"""Makes changes to checks, controls and parameters live: stored, audited and announced."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 from engine.checks.registry import CHECKS
-from engine.checks.runner import check_ids
-from engine.controls.base import Control
-from engine.controls.registry import CONTROLS
-from engine.errors import Mistakes, Refused
+from engine.errors import Refused
 from engine.notices.posting import Audience, Content, audience_of, post
-from engine.project.document import Document, Raw
-from engine.project.fields import Definition, Parameters
-from engine.project.lint import sql_mistakes
-from engine.project.loading import PipelineFile, Project, bound, with_edits
-from engine.project.overlay import Address, Edit, Item, items_of
-from engine.project.pipeline import parameter_values
-from engine.project.steps import Checkpoint, DataCheck
+from engine.project.changes import Change, Outcome, applied, items
+from engine.project.describing import sentence
+from engine.project.document import Raw
+from engine.project.loading import PipelineFile, Project, bound, written_parameter
+from engine.project.overlay import Address, Edit, replaced_by
+from engine.project.settings import Settings
 from engine.runs import audit
 from engine.runs.people import GATEPOST, Actor, require_admin, require_member
 from engine.store.database import stamp
-from engine.wording import count, listing
 from engine.workspace import Workspace
+
+__all__ = [
+    "PARAMETERS", "Change", "drop_outdated_edits", "forget_edits", "items", "publish",
+    "require_rights", "set_parameter",
+]  # fmt: skip
 
 PARAMETERS = ""
 """Edits of parameters belong to the project, and are stored under this pipeline name."""
-TYPES: dict[str, type[Definition]] = {
-    **CHECKS, **CONTROLS, "data_check": DataCheck, "checkpoint": Checkpoint,
-}  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Change:
-    """Adds, rewrites or removes one item. Every value in `options` is text, as in the YAML."""
-
-    address: Address
-    """For a new check or control, leave its id empty and one is made."""
-    type: str
-    options: Raw | None
-    """None removes it."""
-    seen: Raw | None = None
-    """The options that the person was looking at. None adds it."""
-    after: str | None = None
-    """The step, or `source`, that a new step follows."""
-    words: str | None = None
-
-
-def items(file: PipelineFile) -> list[Item]:
-    """The checks, Data Checks, Checkpoints and controls in force."""
-    return items_of(file.raw, file.definition)
-
-
-def preview(ws: Workspace, pipeline: str, changes: Sequence[Change]) -> PipelineFile:
-    """The pipeline as it would be. Raises Mistakes, or Refused if somebody else got there first."""
-    return _applied(ws, ws.project().pipeline(pipeline), changes, None)[0]
 
 
 def publish(ws: Workspace, pipeline: str, changes: Sequence[Change], actor: Actor) -> list[str]:
@@ -61,142 +32,39 @@ def publish(ws: Workspace, pipeline: str, changes: Sequence[Change], actor: Acto
     member = require_member(settings, actor)
     with ws.store.transaction():
         before = ws.project().pipeline(pipeline)
-        _drop_outdated(ws, before.name, before.outdated)
-        after, changes = _applied(ws, before, changes, member)
-        for change in changes:
-            if loosening := _loosening(change, after):
-                require_admin(settings, actor, loosening)
-        _store(ws, before.name, after.edits)
-        sentences = [_sentence(change, before, after) for change in changes]
-        for change, sentence in zip(changes, sentences, strict=True):
-            action = (
-                "add" if change.seen is None else "remove" if change.options is None else "edit"
+        _drop_outdated(ws, before)
+        outcome = applied(before, changes, ws.env, ws.now(), member)
+        if not outcome.effective:
+            raise Refused(f"{before.name} has that already. Nothing was changed.")
+        require_rights(settings, actor, outcome)
+        _store(ws, before.name, outcome.file.edits)
+        sentences = [sentence(change, before, outcome.file) for change in outcome.effective]
+        for change, detail in zip(outcome.effective, sentences, strict=True):
+            audit.record(
+                ws, actor, _action(change), before.name, reason=change.words, detail=detail
             )
-            audit.record(ws, actor, action, before.name, reason=change.words, detail=sentence)
         content = Content(f"{member} changed the rules", sentences)
         post(ws, "announcement", content, audience_of(ws), pipeline=before.name)
     return sentences
 
 
-def _loosening(change: Change, after: PipelineFile) -> str | None:
-    if change.seen is not None:
-        return "edit, switch off or remove a control"
-    if change.type not in (*CHECKS, "data_check"):
-        return "add a Checkpoint or a feed control"
-    for step in after.definition.steps:
-        if (
-            step.name == change.address.step
-            and step.data_check
-            and step.data_check.fail_if == "all"
-        ):
-            return f"add to {step.name}, which fails only when all of its checks do"
-    return None
+def _action(change: Change) -> str:
+    return "add" if change.seen is None else "remove" if change.options is None else "edit"
 
 
-def _applied(
-    ws: Workspace, file: PipelineFile, changes: Sequence[Change], author: str | None
-) -> tuple[PipelineFile, list[Change]]:
-    """The changed pipeline, and the changes with their ids filled in."""
-    today, texts = ws.now().date(), file.settings.parameter_texts(ws.env)
-    live = {item.address: item.options for item in items(file)}
-    written = {item.address: item.options for item in file.written}
-    edits = {edit.address: edit for edit in file.edits}
-    named = []
-    for change in changes:
-        if not change.address.id:
-            taken = [a.id for a in (*live, *written) if replace(a, id="") == change.address]
-            id_ = _new_id(file, change, taken, parameter_values(texts, today))
-            change = replace(change, address=replace(change.address, id=id_))
-        address, earlier = change.address, edits.get(change.address)
-        if live.get(address) != change.seen:
-            who = earlier.author if earlier else "Somebody"
-            raise Refused(
-                f"{who} has changed {address.id} in the meantime. "
-                "Look at it again, then repeat your change."
+def require_rights(settings: Settings, actor: Actor, outcome: Outcome) -> None:
+    """Members add checks. Whatever could loosen a control takes an admin."""
+    steps = outcome.file.definition.steps
+    lenient = {step.name for step in steps if step.data_check and step.data_check.fail_if == "all"}
+    for change in outcome.effective:
+        if change.seen is not None:
+            require_admin(settings, actor, "edit, switch off or remove a control")
+        elif change.type not in (*CHECKS, "data_check"):
+            require_admin(settings, actor, "add a Checkpoint or a feed control")
+        elif (step := change.address.step) in lenient:
+            require_admin(
+                settings, actor, f"add to {step}, which fails only when all its checks do"
             )
-        named.append(change)
-        if change.options is None:
-            live.pop(address, None)
-            if address.part == "step":
-                edits = {a: edit for a, edit in edits.items() if a.step != address.id}
-        else:
-            live[address] = change.options
-        if change.options == written.get(address):
-            edits.pop(address, None)
-        else:
-            after = change.after or (earlier.after if earlier else None)
-            facts = (written.get(address), after, author, change.words, stamp(ws.now()))
-            edits[address] = Edit(address, change.type, change.options, *facts)
-    changed = with_edits(file, list(edits.values()), texts, today)
-    known = {mistake.message for mistake in sql_mistakes(file, today)}
-    if fresh := [m for m in sql_mistakes(changed, today) if m.message not in known]:
-        raise Mistakes([replace(mistake, file=file.name, line=None) for mistake in fresh])
-    return changed, named
-
-
-def _new_id(file: PipelineFile, change: Change, taken: list[str], parameters: Parameters) -> str:
-    try:
-        made = Document(file.name, change.options or {}, {}).validated(
-            TYPES[change.type], parameters=parameters
-        )
-    except Mistakes as error:
-        raise Mistakes([replace(mistake, line=None) for mistake in error.mistakes]) from None
-    stem = made.key if isinstance(made, Control) else check_ids([made])[0]  # type: ignore[list-item]
-    return next(
-        id_
-        for id_ in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3)))
-        if id_ not in taken
-    )
-
-
-def describe(file: PipelineFile, address: Address) -> str:
-    """What an item in force means, in words."""
-    definition = file.definition
-    if address.part == "control":
-        return next(c for c in definition.controls if c.key == address.id).describe().rstrip(".")
-    step = next(s for s in definition.steps if s.name == (address.step or address.id))
-    if step.data_check and address.part == "check":
-        checks = step.data_check.checks
-        return f"passes when {checks[check_ids(checks).index(address.id)].condition()}"
-    if step.data_check:
-        how_many = "any check fails" if step.data_check.fail_if == "any" else "all checks fail"
-        then = {
-            "pause": "pauses the run",
-            "flag": "flags the run",
-            "quarantine": "sets bad rows aside",
-        }
-        return f"{then[step.data_check.on_fail]} when {how_many}"
-    assert step.checkpoint
-    if step.checkpoint.type == "alert":
-        return "sends an alert and goes on"
-    people = listing(step.checkpoint.approvers or ["any member"], "or")
-    return f"waits for {count(step.checkpoint.quorum, 'approval')} from {people}"
-
-
-def _sentence(change: Change, before: PipelineFile, after: PipelineFile) -> str:
-    address = change.address
-    name = f"{address.id} in {address.step}" if address.step else address.id
-
-    def meaning(file: PipelineFile) -> str:
-        present = any(item.address == address for item in items(file))
-        return f": {describe(file, address)}" if present else ""
-
-    if change.options is None:
-        return f"Removed {name}{meaning(before)}."
-    if change.seen is None:
-        return f"Added {name}{meaning(after)}."
-    differences = [
-        f"{key} was changed" if key == "webhook" else f"{key} from {_shown(old)} to {_shown(new)}"
-        for key in {**change.seen, **change.options}
-        if (old := change.seen.get(key)) != (new := change.options.get(key))
-    ]
-    return f"Changed {name} ({'; '.join(differences) or 'no difference'}){meaning(after)}."
-
-
-def _shown(value: object) -> str:
-    if value is None:
-        return "unset"
-    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
 def set_parameter(ws: Workspace, name: str, value: str, actor: Actor) -> str:
@@ -207,34 +75,25 @@ def set_parameter(ws: Workspace, name: str, value: str, actor: Actor) -> str:
     with ws.store.transaction():
         project, written = ws.project(), ws.settings()
         texts = project.settings.parameter_texts(ws.env, {name: value})
+        if (old := project.settings.parameter_texts(ws.env)[name]) == value:
+            raise Refused(f"{name} is {value} already. Nothing was changed.")
         for file in project.pipelines.values():
-            bound(
-                replace(file.document, raw=file.raw),
-                file.settings,
-                file.settings.parameters | texts,
-                ws.now().date(),
-            )
-        _drop_outdated(ws, PARAMETERS, project.outdated_parameters)
+            # The YAML is loaded on its own before its edits, so both must hold with this value.
+            for document in (file.document, replace(file.document, raw=file.raw)):
+                bound(document, file.settings, file.settings.parameters | texts, ws.now().date())
+        _drop_outdated_parameters(ws, project)
         env = ws.env if name in written.environments.get(ws.env or "", {}) else None
         address = Address("parameter", name, env or "")
-        replaced = {"value": written.parameter_texts(ws.env)[name]}
+        options, replaced = {"value": value}, {"value": written.parameter_texts(ws.env)[name]}
         edits = [edit for edit in ws.edits()[PARAMETERS] if edit.address != address]
-        if value != replaced["value"]:
-            edits.append(
-                Edit(
-                    address,
-                    "parameter",
-                    {"value": value},
-                    replaced,
-                    author=member,
-                    at=stamp(ws.now()),
-                )
-            )
+        if options != replaced:
+            at = stamp(ws.now())
+            edits.append(Edit(address, "parameter", options, replaced, author=member, at=at))
         _store(ws, PARAMETERS, edits)
-        sentence = f"Set {name} from {project.settings.parameter_texts(ws.env)[name]} to {value}."
-        audit.record(ws, actor, "set", None, detail=sentence)
-        post(ws, "announcement", Content(f"{member} set a parameter", [sentence]), audience_of(ws))
-    return sentence
+        detail = f"Set {address} from {old} to {value}."
+        audit.record(ws, actor, "set", None, detail=detail)
+        post(ws, "announcement", Content(f"{member} set a parameter", [detail]), audience_of(ws))
+    return detail
 
 
 def _store(ws: Workspace, pipeline: str, edits: Sequence[Edit]) -> None:
@@ -252,21 +111,35 @@ def drop_outdated_edits(ws: Workspace, project: Project) -> None:
     if project.outdated_parameters or any(file.outdated for file in project.pipelines.values()):
         with ws.store.transaction():
             project = ws.project()
-            _drop_outdated(ws, PARAMETERS, project.outdated_parameters)
+            _drop_outdated_parameters(ws, project)
             for file in project.pipelines.values():
-                _drop_outdated(ws, file.name, file.outdated)
+                _drop_outdated(ws, file)
 
 
-def _drop_outdated(ws: Workspace, pipeline: str, outdated: Sequence[Edit]) -> None:
+def _drop_outdated(ws: Workspace, file: PipelineFile) -> None:
+    written = [(edit, replaced_by(edit.address, {}, file.written)) for edit in file.outdated]
+    _drop(ws, file.name, written)
+
+
+def _drop_outdated_parameters(ws: Workspace, project: Project) -> None:
+    edits = project.outdated_parameters
+    _drop(ws, PARAMETERS, [(edit, written_parameter(ws.settings(), edit)) for edit in edits])
+
+
+def _drop(ws: Workspace, pipeline: str, outdated: Sequence[tuple[Edit, Raw | None]]) -> None:
+    """Each edit comes with what the YAML says now. Where that is the same, nothing is lost."""
     if not outdated:
         return
-    forget_edits(ws, pipeline, outdated)
-    lines = [
-        f"The edit of {edit.address.id} by {edit.author} no longer applies." for edit in outdated
-    ]
-    for edit, line in zip(outdated, lines, strict=True):
-        audit.record(ws, GATEPOST, "drop_edit", pipeline or None, reason=edit.words, detail=line)
-    content = Content("The YAML has changed under an edit, and wins", lines, "warning")
-    post(
-        ws, "announcement", content, Audience(ws.settings().responsible), pipeline=pipeline or None
-    )
+    forget_edits(ws, pipeline, [edit for edit, _ in outdated])
+    lost = []
+    for edit, written in outdated:
+        subject = f"The edit of {edit.address} by {edit.author}"
+        detail = f"{subject} is in the YAML now."
+        if written != edit.options:
+            words = f' ("{edit.words}")' if edit.words else ""
+            lost.append(detail := f"{subject}{words} no longer applies.")
+        audit.record(ws, GATEPOST, "drop_edit", pipeline or None, reason=edit.words, detail=detail)
+    if lost:
+        content = Content("The YAML has changed under an edit, and wins", lost, "warning")
+        admins = Audience(ws.settings().responsible)
+        post(ws, "announcement", content, admins, pipeline=pipeline or None)

@@ -1,12 +1,14 @@
 """Lays the edits made from Slack or the terminal over a pipeline's YAML."""
 
-import copy
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from engine.checks.runner import check_ids
 from engine.controls.facts import SOURCE
+from engine.errors import GatepostError
 from engine.project.document import Raw
 from engine.project.pipeline import Pipeline
 
@@ -23,6 +25,9 @@ class Address:
     part: Part
     id: str
     step: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.id} in {self.step}" if self.step else self.id
 
 
 @dataclass(frozen=True)
@@ -73,18 +78,63 @@ def _item(address: Address, written: Raw) -> Item:
     return Item(address, type_, {k: v for k, v in (options or {}).items() if k != "id"})
 
 
+def item_at(items: Sequence[Item], address: Address) -> Item | None:
+    return next((item for item in items if item.address == address), None)
+
+
+def replaced_by(address: Address, options: Raw | None, items: Sequence[Item]) -> Raw | None:
+    """What these options take the place of. Removing a Data Check takes its checks too."""
+    if (item := item_at(items, address)) is None:
+        return None
+    if options is None and item.type == "data_check":
+        checks = [{i.type: i.options} for i in items if i.address.step == address.id]
+        return {**item.options, "checks": checks}
+    return item.options
+
+
 def is_current(edit: Edit, written: Sequence[Item]) -> bool:
     """Whether the YAML still says what the edit replaced. Where it does not, the YAML wins."""
-    item = next((item for item in written if item.address == edit.address), None)
-    return (item and item.options) == edit.replaced
+    item = item_at(written, edit.address)
+    same_type = item is None or item.type == edit.type
+    return same_type and replaced_by(edit.address, edit.options, written) == edit.replaced
+
+
+def most_that_fit(
+    addresses: Sequence[Address], attempt: Callable[[list[int]], object]
+) -> list[int]:
+    """The positions of the edits that work together. `attempt` raises for those that do not."""
+    kept: list[int] = []
+
+    def keep(*more: int) -> None:
+        with suppress(GatepostError):
+            attempt(together := sorted({*kept, *more}))
+            kept[:] = together
+
+    keep(*range(len(addresses)))
+    before = -1
+    while before < len(kept) < len(addresses):
+        before = len(kept)
+        for index, address in enumerate(addresses):
+            if index not in kept:
+                keep(index)
+            # A new Data Check is whole only with one of its checks.
+            if index not in kept and (step := Address("step", address.step)) in addresses:
+                keep(addresses.index(step), index)
+    return kept
+
+
+def unshared(raw: Raw) -> Raw:
+    """Unlike deepcopy, this parts what a YAML alias shares, so that an edit changes one place."""
+    copy: Raw = json.loads(json.dumps(raw))
+    return copy
 
 
 def overlaid(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> Raw:
     """Raises LookupError for an edit whose place is gone."""
-    raw = copy.deepcopy(raw)
+    raw = unshared(raw)
     _pin_ids(raw, written, edits)
     for edit in edits:
-        apply_edit(raw, edit)
+        _apply(raw, edit)
     return raw
 
 
@@ -93,29 +143,29 @@ def _pin_ids(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> None:
     for part, step in {(e.address.part, e.address.step) for e in edits if e.address.part != "step"}:
         ids = [i.address.id for i in written if (i.address.part, i.address.step) == (part, step)]
         if ids:
-            entries = entries_beside(raw, Address(part, "", step))
+            entries = _entries_beside(raw, Address(part, "", step))
             for index, id_ in enumerate(ids):
                 [(type_, options)] = entries[index].items()
                 entries[index] = {type_: {**(options or {}), "id": id_}}
 
 
-def entries_beside(raw: Raw, address: Address) -> list[Any]:
+def _entries_beside(raw: Raw, address: Address) -> list[Any]:
     """The YAML list that holds, or would hold, this item."""
     if address.part == "check":
-        step = raw.get("steps", [])[step_index(raw, address.step)]
+        step = raw.get("steps", [])[_step_index(raw, address.step)]
         return step["data_check"]["checks"]  # type: ignore[no-any-return]
     return raw.setdefault("steps" if address.part == "step" else "controls", [])  # type: ignore[no-any-return]
 
 
-def step_index(raw: Raw, name: str) -> int:
+def _step_index(raw: Raw, name: str) -> int:
     for index, step in enumerate(raw.get("steps", ())):
         if str(step["name"]) == name:
             return index
     raise LookupError(name)
 
 
-def apply_edit(raw: Raw, edit: Edit) -> None:
-    address, entries = edit.address, entries_beside(raw, edit.address)
+def _apply(raw: Raw, edit: Edit) -> None:
+    address, entries = edit.address, _entries_beside(raw, edit.address)
     if address.part == "step":
         ids = [step["name"] for step in entries]
     else:
@@ -132,7 +182,7 @@ def apply_edit(raw: Raw, edit: Edit) -> None:
             entries[index] = entry
     else:
         if index is None:
-            index = 0 if edit.after == SOURCE else step_index(raw, edit.after or "") + 1
+            index = 0 if edit.after == SOURCE else _step_index(raw, edit.after or "") + 1
             entries.insert(index, {"name": address.id, edit.type: {"checks": []}})
         options = dict(edit.options)
         if edit.type == "data_check":

@@ -1,0 +1,76 @@
+"""Checks, controls and changes to them, in words."""
+
+from engine.checks.base import Check
+from engine.checks.runner import check_ids
+from engine.controls.base import Control
+from engine.project.changes import Change
+from engine.project.document import Raw
+from engine.project.fields import Switchable
+from engine.project.loading import PipelineFile
+from engine.project.overlay import Address
+from engine.project.steps import Checkpoint, DataCheck
+from engine.wording import count, listing
+
+_ON_FAIL = {"pause": "pauses the run", "flag": "flags the run", "quarantine": "sets bad rows aside"}
+_SECRET_OPTIONS = ("webhook",)
+
+
+def definitions(file: PipelineFile) -> dict[Address, Switchable]:
+    """Each item in force, with its parameters bound."""
+    found: dict[Address, Switchable] = {}
+    for step in file.definition.steps:
+        if gate := step.data_check or step.checkpoint:
+            found[Address("step", step.name)] = gate
+        checks = step.data_check.checks if step.data_check else ()
+        for id_, check in zip(check_ids(checks), checks, strict=True):
+            found[Address("check", id_, step.name)] = check
+    return found | {Address("control", c.key): c for c in file.definition.controls}
+
+
+def describe(item: Switchable) -> str:
+    """What it means, without a full stop."""
+    if isinstance(item, Control):
+        return item.describe().removesuffix(".")
+    if isinstance(item, Check):
+        return f"passes when {item.condition()}"
+    if isinstance(item, DataCheck):
+        how_many = "any check fails" if item.fail_if == "any" else "all checks fail"
+        return f"{_ON_FAIL[item.on_fail]} when {how_many}"
+    assert isinstance(item, Checkpoint)
+    if item.type == "alert":
+        return "sends an alert and goes on"
+    people = listing(item.approvers or ["any member"], "or")
+    return f"waits for {count(item.quorum, 'approval')} from {people}"
+
+
+def differences(old: Raw, new: Raw) -> list[str]:
+    """`at_most from 100 to 120`, for each option that differs."""
+    return [
+        f"{key} was changed"
+        if key in _SECRET_OPTIONS
+        else f"{key} from {_shown(old.get(key))} to {_shown(new.get(key))}"
+        for key in {**old, **new}
+        if old.get(key) != new.get(key)
+    ]
+
+
+def _shown(value: object) -> str:
+    if value is None:
+        return "unset"
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
+
+
+def sentence(change: Change, before: PipelineFile, after: PipelineFile) -> str:
+    address = change.address
+    old, new = definitions(before).get(address), definitions(after).get(address)
+    meaning = f": {describe(item)}" if (item := new or old) else ""
+    if change.options is None:
+        return f"Removed {address}{meaning}."
+    if change.seen is None:
+        return f"Added {address}{meaning}."
+    verb = "Changed"
+    if old and new and old.enabled != new.enabled:
+        verb = "Switched on" if new.enabled else "Switched off"
+    found = differences(change.seen | {"enabled": None}, change.options | {"enabled": None})
+    details = f" ({'; '.join(found)})" if found else ""
+    return f"{verb} {address}{details}{meaning}."
