@@ -1,6 +1,7 @@
 """Writes a snapshot as a file for others to use."""
 
 import codecs
+import json
 import re
 import shutil
 import tempfile
@@ -42,7 +43,9 @@ def write_table(table: Table, into: Path, name: str) -> None:
 
         write_workbook(table, into, name)
     elif form == "jsonl":
-        _copy(table, ", ".join(map(_for_json, table.columns)), into, "FORMAT json")
+        fields = ", ".join(map(_json_field, table.columns))
+        as_is = "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''"
+        _copy(table, f"'{{' || concat_ws(',', {fields}) || '}}'", into, as_is)
     else:
         _copy(table, "*", into, _delimited(form))
 
@@ -74,18 +77,19 @@ def _copy(table: Table, columns: str, into: Path, options: str) -> None:
         )
 
 
-def _for_json(column: Column) -> str:
-    """Left alone, DuckDB rounds decimals to doubles and writes NaN, which is not JSON."""
+def _json_field(column: Column) -> str:
+    """DuckDB's own JSON writer rounds decimals to doubles, and writes NaN, which is not JSON."""
     name = quoted(column.name)
     if column.floating:
-        value = f"CASE WHEN isfinite({name}) THEN to_json({name}) ELSE to_json({name}::VARCHAR) END"
+        value = f"CASE WHEN isfinite({name}) THEN {name}::VARCHAR ELSE '\"' || {name} || '\"' END"
     elif column.numeric:
-        value = f"{name}::VARCHAR::JSON"
-    elif column.kind is Kind.TIMESTAMP:
-        value = f"regexp_replace(replace({name}::VARCHAR, ' ', 'T'), '[+]00$', 'Z')"
-    else:
         value = name
-    return f"{value} AS {name}"
+    elif column.kind is Kind.TIMESTAMP:
+        value = f"to_json(regexp_replace(replace({name}::VARCHAR, ' ', 'T'), '[+]00$', 'Z'))"
+    else:
+        value = f"to_json({name})"
+    key = json.dumps(column.name, ensure_ascii=False)
+    return f"{literal(key + ':')} || coalesce(({value})::VARCHAR, 'null')"
 
 
 def _defused(column: Column) -> str:

@@ -61,6 +61,7 @@ def read_dates(
     raw = list(specimens)
     texts = [text.strip(SPACES) for text in raw]
     whole = _stated(stated) if stated and re.search("%[HI]", stated) else None
+    choices: list[tuple[_Spelling, ...]]
     if stated:
         day_format = re.split("[ T,]*%[HI]", stated)[0] or stated
         choices = [(_stated(day_format), *_UNMISTAKABLE)]
@@ -149,7 +150,8 @@ def _reading(
 
     def convert(text: str) -> str:
         if plain:
-            return f"try_cast({text} AS {target})"
+            cast = f"try_cast({text} AS {target})"
+            return f"CASE WHEN {same(text, cast)} THEN {cast} END"
         value = day(text)
         if sql_type != "DATE":
             bare_day = day(f"regexp_replace({text}, {literal(_CLOCK + '$')}, '')")

@@ -69,7 +69,7 @@ class Decider:
             )
             SELECT col, max(cell), count(*) FROM cells
             WHERE NOT {one_of(trimmed("cell"), ("", *self.options.empty_values))}
-            GROUP BY col, CASE WHEN strlen(cell) <= {_LONGEST_VALUE} THEN
+            GROUP BY col, CASE WHEN strlen({trimmed("cell")}) <= {_LONGEST_VALUE} THEN
                 translate(cell, '012345678', '999999999')
                 || regexp_matches(cell, '^[^0-9]*0')::VARCHAR
                 || regexp_extract(cell, '[0-9.,][eE][-+]?([0-9]{{1,3}})\\s*$', 1)
@@ -110,7 +110,7 @@ class Decider:
             return Text(certain=False) if found else Blank()
         # Shapes that were not seen one by one cannot vouch for their values.
         unseen = len(found) >= _MOST_SHAPES or any(
-            len(text.encode()) > _LONGEST_VALUE for text in specimens
+            len(text.strip(SPACES).encode()) > _LONGEST_VALUE for text in specimens
         )
         if unseen:
             if not declared:
@@ -129,7 +129,8 @@ class Decider:
         if proposals := [answer for answer in answers if isinstance(answer, Rivals)]:
             first = proposals[0].readings[0]
             return first if first.proven else proposals
-        return next((answer for answer in answers if answer), Text(certain=True))
+        doubts = [answer for answer in answers if isinstance(answer, Doubt)]
+        return doubts[0] if doubts else Text(certain=True)
 
     def _try(self, rows: str, trials: Mapping[int, list[Rivals]]) -> dict[int, list[list[int]]]:
         """For each proposal, the misfits of each reading, and then the values they disagree on."""

@@ -101,7 +101,7 @@ def _find_layout(file: SourceFile, head: list[str], options: ReadOptions, usual:
         for delimiter in tried
         if (layout := _layout_with(delimiter, head, start, search=options.skip is None))
     ]
-    if not layouts:
+    if len(layouts) < len(tried):
         below = f" below the {count(start, 'line')} that `skip` leaves out" if options.skip else ""
         raise file.unreadable(f"it is empty{below}: there is not even a header.")
     best, *others = sorted(layouts, key=_fitness, reverse=True)
@@ -127,9 +127,8 @@ def _layout_with(delimiter: str, head: list[str], start: int, *, search: bool) -
     if first is None:
         return None
     index = first + (find_header(rows[first:]) or 0) if search else first
-    line = head[starts[index]]
-    spaced = delimiter != " " and line.count(delimiter + " ") >= len(rows[index]) - 1 > 0
-    spaced = spaced and not re.search(f'[^ ]"{re.escape(delimiter)}[^ ]', line)
+    _, *as_typed = next(csv.reader(head[starts[index] :], delimiter=delimiter))
+    spaced = bool(as_typed) and all(name.startswith(" ") for name in as_typed)
     body = [cells for cells in rows[index + 1 :] if not is_blank(cells)]
     return _Layout(delimiter, starts[index], rows[index], body, spaced)
 
@@ -173,22 +172,23 @@ def _quote_problem(complaint: str) -> str:
 
 def _even(file: SourceFile, rows: Iterable[Row], layout: _Layout) -> Iterator[Row]:
     named, width = len(layout.header), layout.width
-    for line, cells in rows:
+    for index, (line, cells) in enumerate(rows):
         if len(cells) == width and not any(cells[named:]):
             yield line, cells[:named]
             continue
-        if len(cells) > named:
-            advice = "Put quotes around values that hold the delimiter, or set `delimiter`"
-        else:
-            advice = "If the file was cut off, get it again; if this is a note, set `footer`"
-        found = f"the row has {count(len(cells), 'field')}"
-        if len(cells) == named:
-            found, advice = "the row lacks the delimiter that ends the others", "Get it again"
-        raise file.unreadable(
-            f"{found}, but the header on line {layout.skip + 1:,} has {named:,}. {advice}. "
-            "If that line is no header, set `skip` under `read`.",
-            f"line {line:,}",
+        problem = (
+            f"the row has {count(len(cells), 'field')}, but the header on line "
+            f"{layout.skip + 1:,} has {named:,}."
         )
+        if len(cells) > named:
+            problem += " Put quotes around values that hold the delimiter."
+        elif len(cells) < named:
+            problem += " If the file was cut off, get it again. If this is a note, set `footer`."
+        else:
+            problem = "the row lacks the delimiter that ends the others. Get the file again."
+        if index == 0:
+            problem += " If the header was misread, set `skip` or `delimiter` under `read`."
+        raise file.unreadable(problem, f"line {line:,}")
 
 
 def _suits_duckdb(head: list[str], layout: _Layout) -> bool:

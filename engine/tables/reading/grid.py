@@ -1,6 +1,7 @@
 """A file's cells as a query, before any column is typed."""
 
 import csv
+import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
@@ -15,6 +16,8 @@ from engine.tables.table import loose
 
 EMPTY_TYPE = '"NULL"'
 """DuckDB's type for a column with no values. SQL may use it as a number, a date or text."""
+
+_HALF_CHARACTER = "it holds half of a Unicode character. Export the file again."
 
 Row = tuple[int, list[str]]
 """A row's number in its file, and its cells."""
@@ -53,6 +56,8 @@ def check_width(file: SourceFile, width: int) -> None:
 def named_fields(file: SourceFile, header: Sequence[str]) -> list[Field]:
     """Trims the names, gives one to each column that has none, and refuses twins."""
     check_width(file, len(header))
+    if re.search("[\ud800-\udfff]", "".join(header)):
+        raise file.unreadable(_HALF_CHARACTER)
     seen: dict[str, str] = {}
     for position, cell in enumerate(header, 1):
         name = cell.replace("\0", "").strip() or f"column_{position}"
@@ -94,8 +99,7 @@ def stage(
             try:
                 size = write(cells or [""])
             except UnicodeError:
-                problem = "a value holds half of a Unicode character. Export the file again."
-                raise file.unreadable(problem, f"{unit} {number:,}") from None
+                raise file.unreadable(_HALF_CHARACTER, f"{unit} {number:,}") from None
             if size > longest:
                 longest = size
                 if sum(map(len, cells)) > limits.ROW_SIZE:

@@ -54,11 +54,12 @@ def _heads_table(
     figures = [name for name in names if _FIGURE.fullmatch(name)]
     if not all(map(_PERIOD.fullmatch, figures)):
         return False
-    if not notes:
-        return len(names) > 1 or not any(len(filled(cells)) > 1 for cells in below)
-
     has_figures_below = bool(below) and any(map(_FIGURE.fullmatch, filled(below[0])))
     stands_out = has_figures_below and not figures
+    if not notes:
+        is_narrow = len(names) == 1 and any(len(filled(cells)) > 1 for cells in below)
+        comments = all(filled(cells)[0].startswith("#") for cells in above)
+        return not is_narrow and (apart or stands_out or comments or len(names) > 2)
     if all(len(note) == 1 for note in notes):
         # A lone cell further right is a header whose other columns have no name.
         start = [cell.strip() for cell in row].index(names[0])
@@ -70,7 +71,8 @@ def _heads_table(
         return all(len(note) <= 2 for note in notes) and (stands_out or not figures)
     # Group names above the column names, or details of the export.
     groups = len(notes[-1]) <= (len(names) + 1) // 2 and all(len(n) <= 2 for n in notes[:-1])
-    return stands_out and groups
+    has_index = not is_blank(above[-1][1:2]) and len(notes[-1]) == len(names) - 1
+    return stands_out and groups and not has_index
 
 
 def _is_labelled(cells: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from engine.tables.reading.delimited import open_delimited
 from engine.tables.reading.formats import SourceFile, format_of
 from engine.tables.reading.grid import Field, Grid, stack
 from engine.tables.reading.parquet import open_parquet
-from engine.tables.reading.snapshot import annotate, needs_typing, write_snapshot
+from engine.tables.reading.snapshot import annotate, needs_change, write_snapshot
 from engine.tables.reading.unpacking import unpack
 from engine.tables.session import Session, session
 from engine.tables.table import Table, matching_names
@@ -51,7 +51,7 @@ def read_table(
             grids = [_open(opened, file, form, options, direct) for file, form in plain]
             _require_in_all_or_none(grids, columns)
             grid = _with_columns(stack(opened, grids, options.decimal), columns)
-            stored = plain[0][0].path if [form for _, form in plain] == ["parquet"] else None
+            stored = files[0].path if plain == [(files[0], "parquet")] else None
             return _load(opened, grid, options, columns, into, only, stored)
 
         try:
@@ -184,7 +184,7 @@ def _load(
     kept = [i for i, name in enumerate(names) if i in specs or only is None or only(name)] or [0]
     table = None
     if stored and not any(
-        needs_typing(grid.fields[index].type, specs.get(index, ColumnSpec()).type, options)
+        needs_change(grid.fields[index].type, specs.get(index, ColumnSpec()).type, options)
         for index in kept
     ):
         scan = f"FROM {opened.parquet(stored)}"

@@ -204,7 +204,8 @@ def _reading(style: _Style, specimens: Sequence[str]) -> Reading:
     whole = max(largest.adjusted() + 1, 1)
     has_special = any(value is not None and not value.is_finite() for value in values)
     is_plain = all(re.fullmatch(_PLAIN, text) and text != "-0" for text in specimens)
-    is_plain = is_plain and (style.mark == "." or not scale) and None not in values
+    is_plain = is_plain and None not in values
+    is_plain = is_plain and (style.mark == "." or not any("." in text for text in specimens))
 
     if style.declared != "integer" and (has_special or (scale and whole + scale > _MOST_DIGITS)):
         return Reading("DOUBLE", _as_double(style))
@@ -214,7 +215,9 @@ def _reading(style: _Style, specimens: Sequence[str]) -> Reading:
             return Reading("DOUBLE", _as_double(style))
         proven = not (scale or has_special or None in values or whole > _MOST_DIGITS)
         plain = _same_integer if is_plain and proven and sql_type == "BIGINT" else None
-        return Reading(sql_type, _as_whole(style, sql_type, check=bool(scale)), plain, proven)
+        return Reading(
+            sql_type, _as_whole(style, sql_type, min(scale, _MOST_DIGITS - 1)), plain, proven
+        )
     # DuckDB multiplies narrow decimals in 18 digits, so leave room for a product.
     narrow = whole <= _NARROW_WHOLE and scale <= _NARROW_SCALE
     room = _NARROW_WHOLE if narrow else _MOST_DIGITS - scale
@@ -233,13 +236,21 @@ def _same_integer(text: str, cast: str) -> str:
 
 def _same_decimal(whole: int, scale: int) -> Callable[[str, str], str]:
     pattern = rf"-?(?:0|[1-9][0-9]{{0,{whole - 1}}})(?:\.[0-9]{{1,{scale}}})?"
-    return lambda text, _: matches(text, pattern)
+
+    def same(text: str, cast: str) -> str:
+        # Nearly every value is a prefix of its cast's spelling, which is the cheaper test.
+        return (
+            f"CASE WHEN strlen({text}) <= {whole} AND starts_with({cast}::VARCHAR, {text}) "
+            f"THEN true ELSE {matches(text, pattern)} END"
+        )
+
+    return same
 
 
-def _as_whole(style: _Style, sql_type: str, *, check: bool) -> Callable[[str], str]:
+def _as_whole(style: _Style, sql_type: str, scale: int) -> Callable[[str], str]:
     def convert(text: str) -> str:
-        exact = f"try_cast({style.sql(text)} AS DECIMAL(38, {18 if check else 0}))"
-        if not check:
+        exact = f"try_cast({style.sql(text)} AS DECIMAL({_MOST_DIGITS}, {scale}))"
+        if not scale:
             return f"try_cast({exact} AS {sql_type})"
         return f"CASE WHEN {exact} % 1 = 0 THEN try_cast({exact} AS {sql_type}) END"
 

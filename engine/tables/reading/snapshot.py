@@ -6,11 +6,14 @@ type as it is written. One that does not fit stops the write, and then all value
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
 
 from engine.errors import Misfit
+from engine.project.fields import parse_value
 from engine.tables.options import ColumnSpec, ReadOptions
 from engine.tables.reading.deciding import Blank, Decider, Decision, Text, Unfit
 from engine.tables.reading.grid import Grid, as_text, is_numeric
@@ -21,7 +24,8 @@ from engine.tables.table import Column, Kind, Table
 from engine.wording import count
 
 SAMPLE_CELLS = 30_000
-_FEWEST_SAMPLE_ROWS = 100
+FEWEST_SAMPLE_ROWS = 100
+_NARROW_TABLE = 60
 _WRONG_GUESS = "a later value changes the type"
 
 
@@ -37,7 +41,7 @@ def write_snapshot(
     to_type = {
         index: declared.get(index)
         for index in kept
-        if needs_typing(grid.fields[index].type, declared.get(index), options)
+        if _needs_typing(grid.fields[index].type, declared.get(index), options)
     }
     cells = ", ".join(
         f"{as_text(f'c{index}', field.type, options.decimal)} AS c{index}"
@@ -82,7 +86,21 @@ def write_snapshot(
     return replace(table, columns=tuple(columns))
 
 
-def needs_typing(stored: str | None, declared: str | None, options: ReadOptions) -> bool:
+def needs_change(stored: str | None, declared: str | None, options: ReadOptions) -> bool:
+    return _needs_typing(stored, declared, options) or _stand_in("c", stored, options) != "false"
+
+
+def _stand_in(cell: str, stored: str | None, options: ReadOptions) -> str:
+    """SQL for a stored number or date that `empty_values` lists, such as -999."""
+    values = map(parse_value, options.empty_values)
+    if is_numeric(stored or ""):
+        numbers = [f"{value:f}" for value in values if isinstance(value, Decimal)]
+        return f"{cell} IN ({', '.join(numbers)})" if numbers else "false"
+    days = tuple(str(value) for value in values if isinstance(value, date))
+    return one_of(cell, days if stored == "DATE" else ())
+
+
+def _needs_typing(stored: str | None, declared: str | None, options: ReadOptions) -> bool:
     """Whether a column must go through its text. One that is stored as registered need not."""
     if stored is None or (stored == "VARCHAR" and options.empty_values):
         return True
@@ -104,7 +122,7 @@ def _guess(
     """What the first rows say, the marks that are unsure, and whether there are no other rows."""
     if not columns:
         return {}, {}, True
-    size = max(SAMPLE_CELLS // len(grid.fields), _FEWEST_SAMPLE_ROWS)
+    size = max(SAMPLE_CELLS // len(grid.fields), FEWEST_SAMPLE_ROWS)
     db = decider.opened.db
     ((sampled,),) = db.execute(f"CREATE OR REPLACE TABLE sample AS {rows} LIMIT {size}").fetchall()
     untyped = [index for index, field in enumerate(grid.fields) if field.type is None]
@@ -141,10 +159,11 @@ def _refuse_misfit(
             ORDER BY place LIMIT 1
             """
         ).fetchall()
-        verb = "does not fit, here" if decision.values == 1 else "do not fit, the first here"
+        verb, which = ("does", "It") if decision.values == 1 else ("do", "The first")
         raise Misfit(
-            f"{grid.locate(first)}: the column {column} is registered as {declared}, but "
-            f"{count(decision.values, 'value')} {verb}. {decision.advice}",
+            f"The column {column} is registered as {declared}, but "
+            f"{count(decision.values, 'value')} {verb} not fit. "
+            f"{which} is in {grid.locate(first)}. {decision.advice}",
             detail=f"The value is {value[:200]!r}.",
         )
 
@@ -158,7 +177,8 @@ def _typed(
     for index in kept:
         cell, decision = f"c{index}", decisions.get(index)
         if decision is None:
-            value = cell
+            stand_in = _stand_in(cell, grid.fields[index].type, decider.options)
+            value = f"CASE WHEN {stand_in} THEN NULL ELSE {cell} END"
         elif isinstance(decision, Reading) and decision.plain:
             casts.append(f"try_cast({cell} AS {decision.type}) AS v{index}")
             value = (
@@ -194,11 +214,17 @@ def annotate(
 ) -> Table:
     """Adds what checks and pages need to know beyond each column's type."""
     texts = [c.name for c in table.columns if c.kind is Kind.TEXT and c.name in needed]
-    na_like = {}
-    if texts:
-        counts = ", ".join(f"count(*) FILTER ({one_of(quoted(name), NA_LIKE)})" for name in texts)
-        (found,) = opened.db.sql(f"SELECT {counts} FROM {opened.parquet(table.path)}").fetchall()
-        na_like = dict(zip(texts, found, strict=True))
+    scan, na_like = opened.parquet(table.path), {}
+    # Asked about one column, DuckDB mostly answers from the file's statistics. But it reads
+    # those anew for each query, which would make a wide table slow.
+    step = 1 if len(table.columns) <= _NARROW_TABLE else len(table.columns)
+    for start in range(0, len(texts), step):
+        names = texts[start : start + step]
+        tests = [one_of(quoted(name), NA_LIKE) for name in names]
+        counts = ", ".join(f"count(*) FILTER ({test})" for test in tests)
+        where = f"WHERE {tests[0]}" if step == 1 else ""
+        (found,) = opened.db.sql(f"SELECT {counts} FROM {scan} {where}").fetchall()
+        na_like.update(zip(names, found, strict=True))
     columns = (
         replace(column, na_like=na_like.get(column.name, 0), private=column.name in private)
         for column in table.columns

@@ -5,7 +5,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO, TextIO
@@ -90,8 +90,20 @@ def open_text(file: SourceFile, encoding: str) -> Iterator[TextIO]:
         raise file.unreadable(
             f"it is not {encoding} text. Set `encoding` under `read` to the one it was saved in, "
             "such as cp1252 (Excel's CSV on Windows) or utf-16 (its Unicode text).",
+            _undecodable_line(file, encoding),
             detail=str(error),
         ) from None
+
+
+def _undecodable_line(file: SourceFile, encoding: str) -> str:
+    line = 1
+    with suppress(UnicodeError), file.path.open(encoding=encoding, errors="replace") as text:
+        while chunk := text.read(limits.MB):
+            good, bad, _ = chunk.partition("\ufffd")
+            line += good.count("\n")
+            if bad:
+                return f"line {line:,}"
+    return ""
 
 
 def bounded_lines(file: SourceFile, text: TextIO) -> Iterator[str]:

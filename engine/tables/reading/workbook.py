@@ -27,6 +27,7 @@ from engine.wording import count, listing, suggestion
 
 _LAST_ROW = 1_048_576
 _FAULTS_NAMED = 5
+_LINES_OF_NOTES = 20
 _FORMULA = re.compile(rb"[<:]f[ >/]")
 _NOT_SHOWN = re.compile(r'"[^"]*"|\\.|\[[^]]*]|[_*].')
 _ZERO_PADDED = re.compile(r"0[-0 ]*0")
@@ -94,7 +95,7 @@ def _cells(file: SourceFile, options: ReadOptions) -> Iterator[tuple[Any, Any, b
                 loaded = load_workbook(stream, read_only=True, data_only=values, keep_links=False)
                 for sheet in stack.enter_context(closing(loaded)).worksheets:
                     # Some programs state a size that is too small.
-                    sheet.reset_dimensions()  # type: ignore[attr-defined]
+                    sheet.reset_dimensions()
                 return loaded
 
             has_formulas, stale = _inspect(file)
@@ -143,12 +144,24 @@ def _choose_sheet(file: SourceFile, book: Any, wanted: str | None) -> Any:
         if any(v is not None for row in islice(sheet.values, _LAST_ROW) for v in row)
     ]
     used = [sheet for sheet in used if sheet.sheet_state == "visible"] or used
+    used = [sheet for sheet in used if len(used) == 1 or not _is_prose(sheet)] or used
     if not used:
         raise file.unreadable("it is empty: no sheet holds anything.")
     if len(used) > 1:
         names = listing((f'"{sheet.title}"' for sheet in used), "or")
         raise file.unreadable(f"several sheets hold data. Set `sheet` under `read` to {names}.")
     return used[0]
+
+
+def _is_prose(sheet: Any) -> bool:
+    """A cover or notes sheet: a few lines of words, one to a row."""
+    filled = ([value for value in row if value is not None] for row in sheet.values)
+    rows = list(islice(filter(None, islice(filled, _LAST_ROW)), _LINES_OF_NOTES + 1))
+    return (
+        len(rows) <= _LINES_OF_NOTES
+        and all(len(row) == 1 and isinstance(row[0], str) for row in rows)
+        and any(len(row[0].split()) > 2 for row in rows)
+    )
 
 
 def _fault(cell: Any, is_formula: bool, stale: bool, options: ReadOptions) -> str | None:

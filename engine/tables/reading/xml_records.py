@@ -146,7 +146,7 @@ def _find_path(file: SourceFile, root: _Outline) -> Path:
             return ()
         # One order with many items could be one row, or many.
         if len(inner) != 1 or (outline is not root and has_values):
-            choices = [outline, *(o for child in inner for o in child.walk() if o.has_fields)]
+            choices = [o for o in outline.walk() if o.has_fields or o.repeats]
             names = listing((".".join(choice.path) for choice in choices), "or")
             raise file.unreadable(
                 f"it is unclear which element is a row. Set `records` under `read` to {names}."
@@ -169,7 +169,7 @@ def _records(file: SourceFile, options: ReadOptions, path: Path) -> Iterator[dic
             record = {key.removeprefix(f"{names[-1]}."): value for key, value in record.items()}
             yield record | ({names[-1]: own} if own else {})
         parents.pop()
-        if parents and len(names) <= max(len(path), 2):
+        if parents and len(names) <= len(path):
             del parents[-1][:]
         names.pop()
 
