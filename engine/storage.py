@@ -75,9 +75,7 @@ def fetch(location: str, into: Path) -> None:
             else:
                 shutil.copyfile(location, into)
         if stamp(location) != before:
-            raise Changed(
-                f"{printable(location)} changed while it was being copied. Try again once it is whole."
-            )
+            raise Changed(f"{printable(location)} changed while it was being copied. Try again.")
     except GatepostError:
         with suppress(OSError):
             into.unlink()

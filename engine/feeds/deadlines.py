@@ -58,6 +58,12 @@ class Track(ABC):
     watched: Watched
     control: Arrival | Milestone
 
+    @property
+    def topic(self) -> str:
+        """Periods are named differently in each mode, so a change of mode starts afresh."""
+        kind = self.control.mode if isinstance(self.control, Arrival) else self.control.type
+        return f"{kind} {self.control.key}"
+
     @abstractmethod
     def after(self, instant: datetime) -> Iterator[Period]: ...
 

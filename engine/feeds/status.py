@@ -160,7 +160,7 @@ def _control_state(control: Control, today: Deadline | None, waiting: Backlog) -
 
 
 def _next_due(track: Track, at: datetime) -> datetime | None:
-    for period in track.after(at):
+    for period in track.after(at - timedelta.resolution):
         standing = track.standing(period, at)
         if not (standing.done or standing.skipped_by):
             return period.due

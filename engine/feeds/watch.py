@@ -43,7 +43,7 @@ def tick(ws: Workspace, project: Project, *, force: bool = False) -> list[str]:
 
 
 def judge(ws: Workspace, pipelines: Sequence[Watched], slow: Container[str] = ()) -> None:
-    """Tells people of what has changed. The `slow` ones stay due, for their look to be collected."""
+    """Tells people what has changed. The `slow` ones stay due until their look is collected."""
     if pipelines:
         with ws.store.transaction():
             news = [alarm for w in pipelines for alarm in _judge(w, w.name in slow)]
@@ -86,7 +86,7 @@ def _judge(watched: Watched, slow: bool) -> list[Alarm]:
     new_from = stamp(now) if watched.row["judged_at"] else watched.row["first_look"]
     found: list[Alarm] = []
     for track in tracks(watched):
-        topic = f"{type(track).__name__} {track.control.key}"
+        topic = track.topic
         known = [row for row in to_check if row["topic"] == topic]
         to_check = [row for row in to_check if row["topic"] != topic]
         start = before.get(topic, new_from)
