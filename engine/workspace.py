@@ -114,6 +114,13 @@ class _LastGood:
             self._texts[file] = (text, settings_text)
             self._unsaved.add(file)
 
+    def any_saved(self) -> bool:
+        """Whether a server has run on this state before."""
+        workspace = self._workspace
+        return workspace.has_state and bool(
+            workspace.store.value("select 1 from last_good limit 1")
+        )
+
     def save(self) -> None:
         store = self._workspace.store
         if self._unsaved:

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from engine.runs.people import Actor
     from engine.workspace import Workspace
 
-PASSED, STOPPED, REFUSED, WAITING = 0, 1, 2, 3
-
 Rules = Annotated[
     Path | None,
     typer.Option(
@@ -34,6 +32,8 @@ Reason = Annotated[str | None, typer.Option("--reason", help="Why. It goes into 
 Env = Annotated[str | None, typer.Option("--env", help="The environment. Default: GATEPOST_ENV.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="K=V", help="Sets a parameter.")]
 Batch = Annotated[str | None, typer.Option("--batch", metavar="DATE", help="The business date.")]
+Pipeline = Annotated[str, typer.Argument(metavar="PIPELINE", help="Its file name, without .yml.")]
+RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's number.")]
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

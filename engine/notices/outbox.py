@@ -211,6 +211,11 @@ def _drop(ws: Workspace, test: str, arguments: list[object]) -> None:
         ws.store.execute(sql, [ids])
 
 
+def discard_unsent(ws: Workspace) -> None:
+    """For the demo, whose notices must reach no real channel."""
+    ws.store.execute("update outbox set pending = 0 where pending")
+
+
 def retry_now(ws: Workspace) -> None:
     """For a fresh start, when tokens or addresses may have been mended."""
     ws.store.execute("update outbox set next_at = ? where pending and attempts > 0", [ws.now()])

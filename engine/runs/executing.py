@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from engine.errors import GatepostError
 from engine.runs import checking, checkpoints, loading, publishing, transforming
@@ -47,10 +47,10 @@ def advance(
     wait: bool = True,
     progress: Progress | None = None,
     stopping: Callable[[], bool] = lambda: False,
-) -> None:
+) -> bool:
     """Takes each of the pipeline's `running` runs, oldest first, as far as it goes.
 
-    Without `wait`, it leaves them to whoever is executing that pipeline already.
+    Without `wait`, it leaves them to whoever is executing that pipeline, and returns False.
     """
     oldest = (
         "select id, executing, interruptions from runs indexed by runs_by_status "
@@ -69,6 +69,15 @@ def advance(
                     _take_step(ws, run, interruptions, progress)
             finally:
                 ws.store.update("runs", where, executing=False)
+    return taken
+
+
+def forgive_interruptions(ws: Workspace, pipelines: Iterable[str]) -> None:
+    """For an orderly stop that cannot wait for a step: it is no sign that the run is at fault."""
+    for pipeline in pipelines:
+        ws.store.update(
+            "runs", {"status": RunStatus.RUNNING, "pipeline": pipeline}, executing=False
+        )
 
 
 def _take_step(ws: Workspace, run: Run, interruptions: int, progress: Progress | None) -> None:

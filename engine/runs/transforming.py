@@ -1,16 +1,20 @@
 """The steps that make a new table."""
 
+from collections.abc import Mapping
+
+from engine.project.steps import Step
 from engine.runs.changes import require_running, set_step
 from engine.runs.endings import got_past
+from engine.runs.plan import Plan
 from engine.runs.records import Run
 from engine.tables.python_step import run_python
 from engine.tables.query import remove_duplicates, run_query
 from engine.tables.reading import apply_columns
+from engine.tables.table import Table
 from engine.workspace import Workspace
 
 
-def transform(ws: Workspace, run: Run, position: int) -> None:
-    step, plan, tables = run.definition(position), run.plan, run.tables_before(position)
+def make_table(ws: Workspace, plan: Plan, step: Step, tables: Mapping[str, Table]) -> Table:
     timeout = plan.pipeline.timeout
     with ws.files.scratch() as scratch:
         into = scratch / "made"
@@ -27,7 +31,11 @@ def transform(ws: Workspace, run: Run, position: int) -> None:
             table = remove_duplicates(tables["input"], only or (), except_ or (), into, timeout)
         if step.columns:
             table = apply_columns(table, step.columns, scratch / "typed")
-        table = ws.files.keep_table(table)
+        return ws.files.keep_table(table)
+
+
+def transform(ws: Workspace, run: Run, position: int) -> None:
+    table = make_table(ws, run.plan, run.definition(position), run.tables_before(position))
     with ws.store.transaction():
         require_running(ws, run)
         set_step(ws, run, position, status="done", settled=True, data=table)

@@ -8,6 +8,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from engine.notices.notice import get_notice
+from engine.runs.attention import attention
 from engine.runs.executing import advance
 from engine.runs.people import Actor
 from engine.runs.records import get_run
@@ -118,6 +120,18 @@ class ExampleProject:
         """Its rows without the header, or None if it is not there."""
         path = self.folder / name
         return list(csv.reader(path.read_text().splitlines()))[1:] if path.exists() else None
+
+    def notices(self):
+        ids = self.ws.store.values("select id from notices order by id")
+        return [get_notice(self.ws, id_) for id_ in ids]
+
+    def notice_kinds(self):
+        return [notice.kind for notice in self.notices()]
+
+    def attention(self):
+        """The kinds of item, apart from notices that nothing is set up to deliver."""
+        items = attention(self.ws, self.ws.project())
+        return [item.kind for item in items if item.kind != "undelivered"]
 
     def cli(self, *arguments):
         return gatepost(*arguments, "--rules", self.folder)

@@ -1,0 +1,1 @@
+web: gatepost serve --host 0.0.0.0 --require-state

@@ -1,0 +1,36 @@
+"""`gatepost check`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import AsJson, Set, parse_settings, print_json, working
+from bot.shapes import PASSED, REFUSED, STOPPED, checks_json
+
+
+def check(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The data.")],
+    checks: Annotated[Path, typer.Argument(metavar="CHECKS.yml", help="The checks.")],
+    set_: Set = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check one file, with no project."""
+    from engine.checks.runner import has_error, summary
+    from engine.checks.standalone import check_file
+
+    with working(f"Checking {file}"):
+        report = check_file(file, checks, parse_settings(set_), datetime.now().astimezone().date())
+    if as_json:
+        results = checks_json(report.results)
+        print_json({"status": report.status, "rows": report.rows, "checks": results})
+    else:
+        from bot.cli.display import show_checks, show_verdict
+        from engine.wording import count
+
+        show_checks(checks_json(report.results))
+        show_verdict(report.status, f"{summary(report.results)}, on {count(report.rows, 'row')}.")
+    if has_error(report.results):
+        raise typer.Exit(REFUSED)
+    raise typer.Exit(STOPPED if report.status == "failed" else PASSED)

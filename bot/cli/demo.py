@@ -1,0 +1,19 @@
+"""`gatepost demo`."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[2] / "rules"
+
+
+def demo() -> None:
+    """Try the example project, with no account or key."""
+    from bot.cli.tour import tour
+
+    folder = Path(tempfile.mkdtemp(prefix="gatepost-demo-"))
+    (folder / "landing").mkdir()
+    (folder / "data").mkdir()
+    for file in (*EXAMPLE.glob("*.yml"), *EXAMPLE.glob("data/*")):
+        shutil.copyfile(file, folder / file.relative_to(EXAMPLE))
+    tour(folder)

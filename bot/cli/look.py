@@ -1,0 +1,114 @@
+"""The commands that only look."""
+
+import shutil
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import As, AsJson, Rules, RunId, actor, deliver, open_workspace, print_json, say
+from engine.errors import Refused
+
+
+def status(
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Judge deadlines as of this ISO time.")
+    ] = None,
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what needs attention, and every pipeline."""
+    from zoneinfo import ZoneInfo
+
+    from bot.cli.status import show_overview
+    from bot.shapes import status_json
+    from engine.overview import catch_up, overview
+
+    ws = open_workspace(rules)
+    try:
+        moment = datetime.fromisoformat(at) if at else None
+    except ValueError:
+        raise Refused(f'"{at}" is no time. Write one such as 2027-01-04T06:35.') from None
+    if moment and moment.tzinfo is None:
+        moment = moment.replace(tzinfo=ZoneInfo(ws.settings().timezone))
+    if not ws.is_served():
+        catch_up(ws)
+        deliver(ws)
+    view = overview(ws, moment)
+    if as_json:
+        print_json(status_json(view))
+    else:
+        show_overview(view)
+
+
+def show(
+    run: RunId,
+    detail: Annotated[
+        bool, typer.Option("--detail", help="Add an error's own words, which may quote cells.")
+    ] = False,
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one run."""
+    from bot.cli.outcome import report
+    from bot.shapes import run_json
+    from engine.runs.records import get_run
+    from engine.runs.timers import expire_due
+
+    ws = open_workspace(rules)
+    expire_due(ws)
+    found = get_run(ws, run)
+    if detail and as_json:
+        print_json(run_json(found) | {"detail": found.detail})
+    elif detail:
+        say(found.detail or f"Run {run} has no more to tell: {found.message}")
+    else:
+        report(ws, found, as_json=as_json)
+
+
+def rows(
+    run: RunId,
+    step: Annotated[str, typer.Argument(metavar="STEP", help="Its name or number, or `source`.")],
+    failing: Annotated[
+        bool, typer.Option("--failing", help="Only the rows that break a failed check.")
+    ] = False,
+    check: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only the rows that break this check.")
+    ] = None,
+    quarantined: Annotated[
+        bool, typer.Option("--quarantined", help="The rows that were set aside.")
+    ] = False,
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to show.")] = 20,
+    offset: Annotated[int, typer.Option(min=0, help="How many to skip.")] = 0,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write them all to a .csv or .xlsx file.")
+    ] = None,
+    as_: As = None,
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or save a run's rows at a step."""
+    from bot.cli.display import show_table
+    from engine.runs.records import get_run
+    from engine.runs.rows import Selection, download_rows, view_rows
+    from engine.wording import count
+
+    ws = open_workspace(rules)
+    selection = Selection(run, get_run(ws, run).position_of(step), check, failing, quarantined)
+    if output:
+        with ws.files.scratch() as scratch:
+            total = download_rows(ws, selection, actor(as_), scratch / "rows", output.name)
+            shutil.copyfile(scratch / "rows", output)
+        if as_json:
+            print_json({"file": str(output), "total": total})
+        else:
+            say(f"Wrote {count(total, 'row')} to {output}.")
+        return
+    page = view_rows(ws, selection, actor(as_), limit=limit, offset=offset)
+    if as_json:
+        print_json({"columns": page.columns, "rows": page.rows, "total": page.total})
+        return
+    show_table(page.columns, page.rows)
+    more = " --output FILE saves them all." if len(page.rows) < page.total else ""
+    say(f"{len(page.rows):,} of {count(page.total, 'row')}.{more}", "dim")

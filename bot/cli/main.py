@@ -1,0 +1,101 @@
+"""The `gatepost` command: its subcommands, and how their refusals reach the user."""
+
+import logging
+import os
+import sqlite3
+import sys
+from collections.abc import Callable, Sequence
+
+import typer
+
+from bot.cli import check, decide, demo, look, project, rule, run, serve
+from bot.cli.common import print_json, say
+from bot.shapes import REFUSED, refusal_json
+from engine.errors import GatepostError
+
+COMMANDS: tuple[Callable[..., None], ...] = (
+    demo.demo,
+    check.check,
+    project.validate,
+    project.slack_manifest,
+    serve.serve,
+    run.run,
+    decide.approve,
+    decide.reject,
+    decide.release,
+    decide.cancel,
+    decide.rerun,
+    decide.skip,
+    rule.rule,
+    look.status,
+    look.show,
+    look.rows,
+)
+INTERRUPTED = 130
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"gatepost {version('gatepost')}")
+        raise typer.Exit
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        no_args_is_help=True,
+    )
+
+    @app.callback()
+    def gatepost(
+        _: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
+    ) -> None:
+        """Gatepost keeps bad or unapproved data from going out. Try: gatepost demo"""
+
+    for command in COMMANDS:
+        app.command()(command)
+    return app
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    """Returns the exit code."""
+    try:
+        code = build()(list(arguments), prog_name="gatepost", standalone_mode=False)
+        return code if isinstance(code, int) else 0
+    except typer.Abort:
+        return INTERRUPTED
+    except typer.TyperException as error:
+        message = error.format_message()
+        if not arguments:
+            say(message)
+            return 0
+        if "--json" not in arguments:
+            message += " `gatepost --help` lists the commands, and `COMMAND --help` its options."
+    except GatepostError as error:
+        message = error.message
+    except sqlite3.Error as error:
+        message = f"The state cannot be used: {error}. Check the disk, and GATEPOST_STATE."
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        message = f"{error.filename or 'A file'} cannot be used: {error.strerror}."
+    if "--json" in arguments:
+        print_json(refusal_json(message))
+    else:
+        say(message, "red", errors=True)
+    return REFUSED
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        code = run_command(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    sys.exit(code)

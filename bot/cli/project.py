@@ -1,0 +1,44 @@
+"""The commands that look at the project's files."""
+
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import AsJson, Env, Rules, open_workspace, print_json, say
+from engine.errors import Mistakes
+
+
+def validate(rules: Rules = None, env: Env = None, as_json: AsJson = False) -> None:
+    """Find the mistakes in the project's files."""
+    from engine.project.lint import all_mistakes
+    from engine.wording import count
+
+    ws = open_workspace(rules, env)
+    project = ws.project()
+    if mistakes := all_mistakes(project, ws.now().date()):
+        raise Mistakes(mistakes)
+    message = (
+        f"{project.settings.name} has no mistakes: {count(len(project.pipelines), 'pipeline')}, "
+        f"{count(len(project.settings.members), 'member')}."
+    )
+    if as_json:
+        print_json({"status": "passed", "message": message, "pipelines": list(project.pipelines)})
+    else:
+        say(message, "green")
+
+
+def slack_manifest(
+    url: Annotated[
+        str | None,
+        typer.Option(help="The server's public address, for HTTP. Default: Socket Mode."),
+    ] = None,
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the Slack app's manifest, and a link that creates it."""
+    from bot.slack.manifest import create_link, manifest
+
+    app = manifest(url)
+    print_json(app)
+    if not as_json:
+        say(f"\nCreate the app from it:\n{create_link(app)}")

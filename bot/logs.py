@@ -1,0 +1,58 @@
+"""The server's log: one JSON object a line, with no secret and no cell value."""
+
+import json
+import logging
+import sqlite3
+import sys
+import traceback
+from datetime import UTC, datetime
+from pathlib import Path
+
+from engine.errors import GatepostError
+
+_OURS = ("bot", "engine")
+
+
+def describe(error: BaseException) -> str:
+    """A library's own words may quote a cell or a token, so only its type and place are given."""
+    if isinstance(error, GatepostError):
+        return error.message
+    if isinstance(error, sqlite3.OperationalError):
+        return f"the state cannot be used: {error}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}."
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = ", ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"an unexpected {type(error).__name__} ({places})."
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "source": record.name,
+            "message": record.getMessage(),
+        }
+        if record.name.partition(".")[0] not in _OURS:
+            # Libraries put addresses with tickets, and whole payloads, into their messages.
+            entry["message"] = f"A library logged a problem in {record.funcName}."
+        if record.exc_info and record.exc_info[1]:
+            entry["error"] = describe(record.exc_info[1])
+        return json.dumps(entry, ensure_ascii=False)
+
+
+class Readable(JsonLines):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = json.loads(super().format(record))
+        parts = (entry["at"][11:19], entry["level"].ljust(7), entry["message"], entry.get("error"))
+        return " ".join(filter(None, parts))
+
+
+def start_logging() -> None:
+    """A terminal gets the same entries as plain lines."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(Readable() if sys.stderr.isatty() else JsonLines())
+    logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
+    for name in _OURS:
+        logging.getLogger(name).setLevel(logging.INFO)

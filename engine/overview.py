@@ -1,0 +1,72 @@
+"""The whole project at a glance: what needs attention, and where each pipeline stands."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.controls.facts import ControlStatus
+from engine.feeds.status import ControlState, WatchStatus, watch_status
+from engine.feeds.watch import tick
+from engine.project.editing import drop_outdated_edits
+from engine.project.loading import PipelineFile, Project
+from engine.runs.attention import Attention, attention
+from engine.runs.records import Run, latest_run
+from engine.runs.schedule import next_slot
+from engine.runs.timers import expire_due
+from engine.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class PipelineStatus:
+    file: PipelineFile
+    run: Run | None
+    """The latest."""
+    watch: WatchStatus
+    controls: tuple[ControlState, ...]
+    """Every control of today's definition: from the clock, or else from the latest run."""
+    next_run: datetime | None
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+
+@dataclass(frozen=True)
+class Overview:
+    project: Project
+    at: datetime
+    attention: list[Attention]
+    pipelines: list[PipelineStatus]
+
+
+def pipeline_status(
+    ws: Workspace, file: PipelineFile, at: datetime | None = None
+) -> PipelineStatus:
+    run, watch = latest_run(ws, file.name), watch_status(ws, file, at)
+    judged = run.controls if run else ()
+    known = {c.id: ControlState(c.id, c.type, c.status, c.message or "Not judged.") for c in judged}
+    known |= {control.id: control for control in watch.controls}
+    controls = tuple(
+        known[c.key]
+        if c.enabled and c.key in known
+        else ControlState(
+            c.key, c.type, ControlStatus.NOT_RUN, "No run yet." if c.enabled else "Switched off."
+        )
+        for c in file.definition.controls
+    )
+    return PipelineStatus(file, run, watch, controls, next_slot(file, at or ws.now()))
+
+
+def overview(ws: Workspace, at: datetime | None = None) -> Overview:
+    """Changes nothing. `at` is the time by which deadlines are judged."""
+    project = ws.project()
+    pipelines = [pipeline_status(ws, file, at) for file in project.pipelines.values()]
+    watched = [item for pipeline in pipelines for item in pipeline.watch.attention]
+    return Overview(project, at or ws.now(), [*attention(ws, project), *watched], pipelines)
+
+
+def catch_up(ws: Workspace) -> None:
+    """What a server would have noticed by now, for when there is none. It starts no run."""
+    project = ws.project()
+    expire_due(ws)
+    drop_outdated_edits(ws, project)
+    tick(ws, project, force=True)

@@ -1,0 +1,26 @@
+"""What "run this pipeline" means, whoever asks."""
+
+from collections.abc import Mapping
+
+from engine.feeds.starting import Idle, start_batch
+from engine.runs.people import Actor
+from engine.runs.plan import KeptFile
+from engine.runs.records import Run
+from engine.runs.starting import start_run
+from engine.workspace import Workspace
+
+
+def request_run(
+    ws: Workspace,
+    pipeline: str,
+    actor: Actor,
+    *,
+    batch: str | None = None,
+    source: KeptFile | None = None,
+    overrides: Mapping[str, str] | None = None,
+) -> Run | Idle:
+    """For a feed, its oldest ready batch, unless `source` stands in for the delivery."""
+    file = ws.project().pipeline(pipeline)
+    if file.definition.feed and source is None:
+        return start_batch(ws, file.name, actor, batch=batch, overrides=overrides)
+    return start_run(ws, file.name, actor, batch=batch, source=source, overrides=overrides)
