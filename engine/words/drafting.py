@@ -22,7 +22,7 @@ from engine.words.logic import Logic
 from engine.words.model import Model, ModelFailed
 from engine.words.profile import Profile, profile
 from engine.words.read_back import read_back
-from engine.words.terms import column_term
+from engine.words.terms import column_term, name_sql
 from engine.words.text import pieces, tidy
 from engine.words.uniqueness import unique_key, unique_sql
 
@@ -40,6 +40,7 @@ _CHANGES = re.compile(
     r"|dedupe|deduplicate|clear|multiply|trim|sort|cap|correct)\b"
 )
 _QUESTIONS = re.compile(r"(how|what|which|who|why|show|list|tell|give|thanks?|hello|hi)\b")
+_INTERVAL = re.compile(r"(?i)\bin\s*\[[\d\s.-]+,[\d\s.-]+\]")
 _NO_RULE = f"That does not read as a rule about the data. {ABILITIES}"
 
 
@@ -61,6 +62,20 @@ class Draft:
     result: CheckResult | None = None
     """What the check finds in the table that it was drafted on."""
     never_fails: bool = False
+    columns: tuple[str, ...] = ()
+    """The columns that the check reads."""
+    unclear: str = ""
+    """The words that the question is about."""
+    lacks_column: bool = False
+    """The rule names a column that this table does not have."""
+    wants_model: bool = False
+    """There was no model to ask, and one might have understood."""
+
+    def reworded(self, column: str) -> str:
+        """The words, with one of the `candidates` in place of what was unclear."""
+        said = r"(?:'s)?\s*".join(map(re.escape, self.unclear.split()))
+        pattern = rf"""(?<!\w)["'`]?{said}["'`]?(?!\w)"""
+        return re.sub(pattern, lambda _: name_sql(column), self.words, count=1)
 
 
 def as_check(written: dict[str, dict[str, Any]]) -> Check:
@@ -89,6 +104,10 @@ def draft(
     complaint = None
     for sql in dict.fromkeys((words,) if re.search(r"&#?\w+;", typed) else (typed.strip(), words)):
         try:
+            if _INTERVAL.search(sql):
+                return Draft(
+                    "question", words, 'A range, or two values? Say "between" or "one of".'
+                )
             if unique_key(sql) or not _only_looks_like_sql(parse_condition(sql)):
                 return replace(_drafted(sql, None, subject), by="sql")
         except GatepostError as error:
@@ -100,15 +119,23 @@ def draft(
     if refusal := _refusal(words, data):
         return Draft("refused", words, refusal)
     if meaning and (meaning.final or model is None):
-        return Draft("question", words, meaning.message, meaning.candidates)
-    if complaint and not meaning and _is_meant_as_sql(words):
         return Draft(
-            "question" if _names_no_column(words, subject) else "refused", words, complaint
+            "question",
+            words,
+            meaning.message,
+            meaning.candidates,
+            unclear=meaning.said,
+            lacks_column=meaning.lacks_column,
+            wants_model=not meaning.final,
         )
+    if complaint and not meaning and _is_meant_as_sql(words):
+        lacks = _names_no_column(words, subject)
+        return Draft("question" if lacks else "refused", words, complaint, lacks_column=lacks)
     if model is not None:
         return draft_with_model(model, words, subject, data, share_values)
     message = f"I could not read that. {ABILITIES} The columns are {data.names.listed()}. {SET_UP}"
-    return Draft("question", words, message)
+    unknown = not any(data.names.mentions(piece.text) for piece in pieces(words))
+    return Draft("question", words, message, lacks_column=unknown, wants_model=True)
 
 
 def _only_looks_like_sql(tree: exp.Expr) -> bool:
@@ -119,6 +146,8 @@ def _only_looks_like_sql(tree: exp.Expr) -> bool:
         or (isinstance(node, exp.Sub) and node.this.is_number and node.expression.is_number)
         or (isinstance(node, exp.Div) and isinstance(node.this, exp.Div) and node.this.this.is_int)
         or (isinstance(node, exp.Null) and isinstance(node.parent, (exp.Connector, *comparisons)))
+        or (isinstance(node, exp.Boolean) and isinstance(node.parent, exp.Or))
+        or (isinstance(node, exp.Mod) and node.this.is_number and not node.expression.is_number)
         for node in tree.walk()
     )
 
@@ -173,6 +202,7 @@ def _drafted(sql: str, words: str | None, subject: Subject) -> Draft:
         meaning = f"The table passes when {as_check(check).condition()}."
     else:
         condition = guard(sql, subject.table.columns, subject.parameters)
+        names = [column.name for column in condition.columns]
         check = {"custom": {"prompt": words, "sql": sql} if words else {"sql": sql}}
         meaning, never_fails = read_back(condition), can_never_fail(condition.expression)
     [result] = run_checks([as_check(check)], subject)
@@ -185,6 +215,7 @@ def _drafted(sql: str, words: str | None, subject: Subject) -> Draft:
         read_back=meaning,
         check=check,
         result=result,
+        columns=tuple(names),
         never_fails=never_fails,
     )
 
@@ -219,7 +250,7 @@ def draft_with_model(
                 return Draft("refused", words, _NO_RULE)
             if answer.kind == "unclear" or not answer.sql:
                 message = f"Which columns is that about? They are {data.names.listed()}."
-                return Draft("question", words, message, tuple(table.names))
+                return Draft("question", words, message)
             # Complaints go back to the model, so they come from the SQL as the model wrote it.
             _drafted(answer.sql, words, subject)
             return _confirmed(answer.sql, words, subject, data)

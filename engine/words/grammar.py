@@ -84,12 +84,13 @@ def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Dou
         _Token(piece, frozenset({*roles, *_roles(piece, bool(roles), piece.place in values, data)}))
         for piece, roles in zip(sentence, known, strict=True)
     ]
+    meanings = Sentences(data, parameters, sentence, keywords)
     try:
         forest = _parser().parse(tokens)
-        found = _Reader(Sentences(data, parameters, sentence, keywords)).read(forest)
+        found = _Reader(meanings).read(forest)
     except (UnexpectedInput, _TooManyReadings, RecursionError):
         return None
-    return _choose([logic for (logic,) in found])
+    return _choose([logic for (logic,) in found], meanings.shared_names)
 
 
 def _roles(piece: Piece, is_keyword: bool, is_value: bool, data: Profile) -> Iterator[str]:
@@ -126,7 +127,8 @@ def _value_places(sentence: Sequence[Piece], keywords: set[int], data: Profile) 
     for piece in sentence:
         around = marks[piece.place], marks[piece.place + 2]
         enclosed = "," in around and all(mark in _LIST_MARKS for mark in around)
-        if piece.shape == "word" and enclosed and (piece.text not in _NO_VALUES):
+        opens = around[0] == "," and piece.lower in ("in", "on") and piece.place + 1 not in keywords
+        if piece.shape == "word" and (enclosed or opens) and piece.text not in _NO_VALUES:
             places.add(piece.place)
         for end in range(piece.place + 1, min(piece.place + _LONGEST_VALUE, len(sentence)) + 1):
             span = sentence[piece.place : end]
@@ -172,7 +174,7 @@ class _Reader:
                     yield from ((one,) for one in (meant if isinstance(meant, list) else [meant]))
 
 
-def _choose(readings: Sequence[Logic]) -> Logic | Doubt | None:
+def _choose(readings: Sequence[Logic], shared_names: dict[str, set[str]]) -> Logic | Doubt | None:
     sure = list({logic.sql: logic for logic in readings if not logic.doubts}.values())
     if len(sure) == 1:
         return sure[0]
@@ -181,8 +183,10 @@ def _choose(readings: Sequence[Logic]) -> Logic | Doubt | None:
         return fewest and min(fewest.doubts, key=lambda doubt: not doubt.candidates)
     used = [logic.columns for logic in sure]
     choices = tuple(sorted(frozenset.union(*used) - frozenset.intersection(*used)))
-    if len(choices) > 1:
-        return Doubt(f"Which column do you mean: {listing(choices, 'or')}?", choices)
+    for said, names in shared_names.items():
+        if len(fitting := tuple(name for name in choices if name in names)) > 1:
+            question = f'Which column do you mean by "{said}": {listing(fitting, "or")}?'
+            return Doubt(question, fitting, said=said)
     options = listing((f"`{logic.sql}`" for logic in sure[:3]), "or")
     return Doubt(f"That can be read in more than one way: {options}. Type the one you mean.")
 

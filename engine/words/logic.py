@@ -22,6 +22,9 @@ class Doubt:
     candidates: tuple[str, ...] = ()
     final: bool = True
     """False where a model may understand what the grammar does not."""
+    said: str = ""
+    """The words that one of the candidates should replace."""
+    lacks_column: bool = False
 
 
 @dataclass(frozen=True)

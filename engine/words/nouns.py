@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 
@@ -27,6 +27,7 @@ from engine.words.text import Piece
 from engine.words.units import MONTHS, PERCENT, SCALES, SPELT_NUMBERS, UNITS, unit_of
 
 TODAY = Term("current_date", "date")
+ROW_COUNT = Term("count(*)", "number")
 _LONGEST_NAME = 6
 _SIGNS = {"plus": "+", "minus": "-", "times": "*", "x": "*"}
 _FUNCTIONS = {
@@ -55,6 +56,8 @@ class Nouns:
     sentence: Sequence[Piece]
     keywords: Collection[int]
     """The places of the words that the grammar knows."""
+    shared_names: dict[str, set[str]] = field(default_factory=dict)
+    """The words that were found to fit several columns."""
 
     def name(self, *words: Piece) -> list[Term]:
         names, said = self.data.names, [word.text for word in words]
@@ -64,8 +67,15 @@ class Nouns:
         sure = {column: fit for column, fit in fits.items() if fit is not Fit.VAGUE}
         if Fit.PART in sure.values() and not any(c.kind == "date" for c in sure):
             sure = {column: fit for column, fit in sure.items() if fit is not Fit.STEM}
+        if len(sure) > 1:
+            self.shared_names[" ".join(said)] = {column.name for column in sure}
         if sure:
-            return [column_term(c, guessed=fit is not Fit.WHOLE) for c, fit in sure.items()]
+            is_value = bool(self.data.holders(" ".join(said)))
+            return [
+                replace(column_term(column), guessed=guessed, also_value=guessed and is_value)
+                for column, fit in sure.items()
+                for guessed in [fit is not Fit.WHOLE]
+            ]
         need(all(w.place not in self.keywords or names.mentions(w.text) for w in words))
         need(not all(word.place in self.keywords for word in words))
         near = list(fits) or [column for word in said for column in names.mentions(word)]
@@ -87,7 +97,9 @@ class Nouns:
         if near:
             offer = f"Did you mean {listing(choices, 'or')}?"
         message = f'No column is called "{said}". {offer}'
-        return Term("unknown", "any", doubts=(Doubt(message, choices),))
+        return Term(
+            "unknown", "any", doubts=(Doubt(message, choices, said=said, lacks_column=True),)
+        )
 
     def quoted_name(self, text: Piece) -> list[Term]:
         fits = self.data.names.fits([text.text])
@@ -150,6 +162,10 @@ class Nouns:
     def today(self) -> Term:
         return TODAY
 
+    def near_day(self, word: Piece) -> Term:
+        day = Amount(Decimal(1), "1", UNITS["day"])
+        return replace(shift(day, TODAY, backwards=word.lower == "yesterday"), backwards=False)
+
     def term(self, term: Term) -> Term:
         return term
 
@@ -209,7 +225,7 @@ class Nouns:
         need(parts(noun.text)[0] in names.row_nouns or noun.lower == "rowcount")
         fits = names.fits([noun.text, "count"]) | names.fits(["number", noun.text])
         need(Fit.WHOLE not in (fit for column, fit in fits.items() if not is_key(column)))
-        return Term("count(*)", "number")
+        return ROW_COUNT
 
     def distinct_count(self, term: Term) -> Term:
         return _joined(f"count(DISTINCT {term.sql})", term)

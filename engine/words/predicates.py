@@ -25,7 +25,18 @@ from engine.words.uniqueness import unique_sql
 from engine.words.units import PERCENT
 
 ZERO = Amount(Decimal(0), "0")
-_UPWARDS = ("more", "greater", "higher", "larger", "bigger", "above", "over", "up", "longer")
+_UPWARDS = (
+    "more",
+    "greater",
+    "higher",
+    "larger",
+    "bigger",
+    "above",
+    "over",
+    "up",
+    "longer",
+    "older",
+)
 _SYMBOLS = {"=<": "<=", "=>": ">=", "==": "=", "!=": "<>"}
 _OPPOSITE = {"<": ">=", ">": "<="}
 
@@ -41,6 +52,8 @@ class Predicate:
     """It has its own "must", so "not required" is no rule."""
     listing: bool = False
     """It names values, so an "or" after it continues the list."""
+    excluding: bool = False
+    """Others like it can hold at once, as with "not a" and "not b"."""
     bare: bool = False
     """It is nothing but values."""
     lone_number: bool = False
@@ -102,6 +115,7 @@ class Predicates(Nouns):
 
     def comparison(self, how: Comparator, bound: Bound, margin: Amount | None = None) -> Predicate:
         need(not how.of_length and how.word != "up")
+        need(how.word != "older" or (how.sign == ">=" and isinstance(bound, Amount)))
         if margin is not None:
             need(how.sign == "=")
             return self.near(bound, margin)
@@ -118,7 +132,12 @@ class Predicates(Nouns):
             faulty=how.word.startswith("exceed") and how.sign == ">",
             limiting=how.sign in ("<=", ">="),
             listing=how.sign in ("=", "<>") and not isinstance(bound, Term),
+            excluding=how.sign == "<>",
         )
+
+    def amounting_to(self, term: Term) -> Predicate:
+        need(term.binding < 3 and not term.doubts)
+        return replace(self.comparison(Comparator("="), term), bare=True, lone_number=True)
 
     def tolerance(self, margin: Amount) -> Amount:
         return margin
@@ -223,8 +242,9 @@ class Predicates(Nouns):
 
     def compared_values(self, how: Comparator, values: Values) -> Predicate:
         need(how.sign in ("=", "<>"))
+        need(not any(piece.lower.startswith("match") for piece in self.sentence))
         equal = replace(self.membership(values, plainly=True), bare=False, lone_number=False)
-        return equal if how.sign == "=" else replace(~equal, listing=True)
+        return equal if how.sign == "=" else replace(~equal, listing=True, excluding=True)
 
     def among(self, values: Values) -> Logic:
         """Values without their column, as in "cancelled orders": the data must tell which."""
@@ -287,6 +307,11 @@ class Predicates(Nouns):
             return subject.expect("text").test(f"{{}} = {changed}", f"{{}} <> {changed}")
 
         return Predicate(test)
+
+    def whole_of_sign(self, word: Piece) -> Predicate:
+        need(word.lower in ("positive", "negative"))
+        both = self.quality(word), self.whole()
+        return Predicate(lambda subject: all_of(one.test(subject) for one in both))
 
     def whole(self) -> Predicate:
         def test(subject: Term) -> Logic:

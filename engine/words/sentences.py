@@ -7,8 +7,8 @@ from typing import Literal
 
 from engine.words.logic import Doubt, Logic, Unfit, all_of, any_of, implies, need
 from engine.words.names import Fit, is_key, parts
-from engine.words.nouns import Values
-from engine.words.predicates import Comparator, Predicate, present
+from engine.words.nouns import ROW_COUNT, Values
+from engine.words.predicates import ZERO, Comparator, Predicate, present
 from engine.words.shapes import Shapes
 from engine.words.terms import MIRROR, ROW, Amount, Bound, Said, Term, column_term, compare
 from engine.words.text import Piece
@@ -175,12 +175,19 @@ class Sentences(Shapes):
         need(link.mood in ("plain", "may") and not (link.negated or options.predicate.demanding))
         return implies(options.predicate.test(ROW), _given(rows.where))
 
-    def needing(self, first: Statement | Term, needed: Term) -> list[Logic]:
-        if isinstance(first, Term):
-            need(not first.guessed or parts(first.sql)[0] not in self.data.names.row_nouns)
-            need(not first.doubts and self.sentence[0].lower not in ("every", "each", "all"))
-        conditions = _owned(first) if isinstance(first, Term) else [_given(first.fact)]
-        return [implies(condition, _owned(needed)[0]) for condition in conditions]
+    def only_for(self, statement: Statement, rows: Rows | Logic) -> Logic:
+        where = _given(rows.where) if isinstance(rows, Rows) else rows
+        return self.only_if(statement, _fact(where))
+
+    def bare_name(self, term: Term) -> list[Statement]:
+        """ "If coupon" is about the rows that have one. "Every manager" may be about a role."""
+        need(not term.doubts and not term.also_value and term.sort != "boolean")
+        need(not term.guessed or parts(term.sql)[0] not in self.data.names.row_nouns)
+        need(self.sentence[0].lower not in ("every", "each", "all"))
+        return [_fact(owned) for owned in _owned(term)]
+
+    def needing(self, condition: Statement, needed: Term) -> Logic:
+        return implies(_given(condition.fact), _owned(needed)[0])
 
     def forbidden(self, fault: Statement | Logic) -> Logic:
         return ~(fault if isinstance(fault, Logic) else _given(fault.fact))
@@ -308,6 +315,32 @@ class Sentences(Shapes):
             logic, faulty=quality.faulty and "only" not in (p.lower for p in self.sentence)
         )
 
+    def valid(self, subjects: Subjects) -> Statement:
+        need(all("email" in parts(term.sql) for term in subjects.terms))
+        return self.described(self.email(), subjects)
+
+    def paired(self, one: Term, other: Term, *words: Link | Piece) -> Statement:
+        link, word = words[0] if len(words) == 2 else Link(), words[-1]
+        assert isinstance(link, Link) and isinstance(word, Piece)
+        how = Comparator("<>" if word.lower.startswith("differ") else "=")
+        demand = self.demand(link, Demand(self.comparison(how, other), Link()))
+        return self.statement(Subjects((one,)), demand)
+
+    def not_empty(self, link: Link) -> Statement:
+        need(link.negated)
+        return Statement(compare(ROW_COUNT, ">", ZERO, self.data))
+
+    def column_share(
+        self, how: Comparator, size: Amount, term: Term, *words: Link | Predicate
+    ) -> Statement:
+        link, quality = words[0] if len(words) == 2 else Link(), words[-1]
+        assert isinstance(link, Link) and isinstance(quality, Predicate)
+        demand = self.demand(link, Demand(self.having_quality(quality, term), Link()))
+        return self.share(how, size, Rows(None), demand)
+
+    def free_of(self, fragment: Said, term: Term) -> Statement:
+        return Statement(self.not_containing(fragment).test(term))
+
     def needed(self, subjects: Subjects) -> Statement:
         return self.statement(subjects, Demand(self.required(), Link()))
 
@@ -333,9 +366,8 @@ class Sentences(Shapes):
         return kind
 
     def fault_without(self, term: Term, lacked: Term) -> list[Logic]:
-        need(not term.doubts)
-        need(not term.guessed or parts(term.sql)[0] not in self.data.names.row_nouns)
-        return [all_of([owned, ~_owned(lacked)[0]]) for owned in _owned(term)]
+        having = [_given(statement.fact) for statement in self.bare_name(term)]
+        return [all_of([one, ~other]) for one in having for other in _owned(lacked)]
 
     def rows(self, *words: Logic | Piece) -> Rows:
         conditions = [word for word in words if isinstance(word, Logic)]
@@ -351,7 +383,7 @@ class Sentences(Shapes):
         return word if isinstance(word, Logic) else self.among(Values((word,)))
 
     def subjects(self, term: Term) -> Subjects:
-        need(term.columns or term.doubts or term.sql == "count(*)")
+        need(term.columns or term.doubts or term == ROW_COUNT)
         return Subjects((term,))
 
     def each_subject(self, *terms: Term) -> Subjects:
@@ -409,6 +441,7 @@ class Sentences(Shapes):
             need(demand.link.spoken or demand.predicate.demanding or not unclear)
         every = (first, *more)
         need(not any(demand.choice for demand in every))
+        need(sum(d.predicate.listing and not d.predicate.excluding for d in every) < 2)
         need(
             not any(d.predicate.faulty and not d.link.spoken for d in more)
             or first.predicate.faulty

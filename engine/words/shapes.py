@@ -61,10 +61,11 @@ class Shapes(Predicates):
         exact = piece.shape != "word" or not piece.text.isalpha()
         return Said(spelt or piece.text, quoted=bool(spelt) or exact)
 
-    def shape(self, affix: Piece, fragment: Said) -> Predicate:
-        if affix.lower.startswith("end"):
-            return self._finding("ends_with", str.endswith, fragment)
-        return self._finding("starts_with", str.startswith, fragment)
+    def shape(self, affix: Piece, *fragments: Said) -> Predicate:
+        ends = affix.lower.startswith("end")
+        function, has = ("ends_with", str.endswith) if ends else ("starts_with", str.startswith)
+        either = self.qualities(*(self._finding(function, has, said) for said in fragments))
+        return replace(either, listing=True, excluding=True)
 
     def containing(self, fragment: Said) -> Predicate:
         return self._finding("contains", str.__contains__, fragment)
@@ -86,7 +87,7 @@ class Shapes(Predicates):
             question = f'If you mean the exact text "{said.text}", put it in quotes.'
             return found.doubting(Doubt(question, final=False))
 
-        return Predicate(test)
+        return Predicate(test, listing=True, excluding=True)
 
     def padded(self) -> Predicate:
         return replace(~self.cased(Piece("trimmed", "word", 0)), faulty=True, limiting=False)
@@ -144,6 +145,9 @@ class Shapes(Predicates):
             need(characters == _CLASSES["letter"])
             characters = "[a-z]" if words[0].lower.startswith("lower") else "[A-Z]"
         return Run(f"{characters}{{{_whole(size)}}}", counted=True)
+
+    def cased_run(self, size: Amount, case: Piece, unit: Piece) -> Predicate:
+        return self.sequence(self.run(size, case, unit))
 
     def fixed_run(self, said: Said) -> Run:
         need(said.quoted or said.text.isupper())

@@ -39,6 +39,8 @@ class Term:
     doubts: tuple[Doubt, ...] = ()
     guessed: bool = False
     """Only part of the column's name was said."""
+    also_value: bool = False
+    """That part is also a value in the data, as "shipped" is beside ship_date."""
     binding: int = 3
     """1 for a sum and 2 for a product, which may need brackets."""
     unit: Unit | None = None
@@ -118,7 +120,7 @@ def number_sql(value: Decimal) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def column_term(column: Column, *, guessed: bool = False) -> Term:
+def column_term(column: Column) -> Term:
     sort = "any" if column.untyped else _SORTS.get(column.kind, "text")
     named = [UNITS[word] for word in parts(column.name)[1:] if word in UNITS]
     if parts(column.name)[-1:] == ("minimum",) or parts(column.name)[:1] == ("day",):
@@ -126,9 +128,7 @@ def column_term(column: Column, *, guessed: bool = False) -> Term:
     if "age" in parts(column.name):
         named.append(UNITS["year"])
     unit = named[0] if named else None
-    return Term(
-        name_sql(column.name), sort, column, frozenset({column.name}), guessed=guessed, unit=unit
-    )
+    return Term(name_sql(column.name), sort, column, frozenset({column.name}), unit=unit)
 
 
 def as_day(term: Term) -> Term:

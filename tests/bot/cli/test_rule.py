@@ -1,0 +1,70 @@
+import io
+
+import pytest
+
+from tests.support.model_server import ModelServer, says
+from tests.support.projects import BAD, gatepost
+
+KEYS = {"status", "sql", "read_back", "rows", "violations", "message"}
+
+
+def edits(project):
+    return project.restart().project().pipeline("sales").edits
+
+
+def test_a_file_needs_no_project_and_leaves_nothing_behind(tmp_path):
+    (tmp_path / "sales.csv").write_text(BAD)
+    done = gatepost("rule", "sales.csv", "no negative amounts", "--json")
+    assert done.code == 0
+    assert {key: done.json[key] for key in KEYS} == {
+        "status": "drafted",
+        "sql": "amount >= 0",
+        "read_back": "A row passes when amount is at least 0.",
+        "rows": 3,
+        "violations": 1,
+        "message": "On sales.csv: broken by 1 of 3 rows (33.33%).",
+    }
+    assert [path.name for path in tmp_path.iterdir()] == ["sales.csv"]
+    assert "-20.00" in gatepost("rule", "sales.csv", "no", "negative", "amounts").out
+    assert gatepost("rule", "sales.csv", "amount > 0", "--apply").code == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "code"),
+    [("amount max 15", "drafted", 0), ("margin max 5", "question", 0), ("drop it", "refused", 2)],
+)
+def test_without_apply_nothing_is_saved(project, words, status, code):
+    done = project.cli("rule", "sales", words, "--json")
+    assert (done.json["status"], done.code) == (status, code)
+    assert set(done.json) >= KEYS and edits(project) == ()
+
+
+def test_apply_needs_a_member_and_a_draft(project):
+    assert "--as" in project.cli("rule", "sales", "amount max 15", "--apply").err
+    assert project.cli("rule", "sales", "margin max 5", "--apply", "--as", "analyst").code == 2
+    assert edits(project) == ()
+    done = project.cli("rule", "sales", "amount max 15", "--apply", "--as", "analyst", "--json")
+    assert (done.code, done.json["applied"]) == (0, True)
+    assert project.run().status == "paused"
+
+
+def test_the_model_comes_from_the_projects_env_file(project):
+    with ModelServer(says("amount <= 100")) as server:
+        project.write(".env", "\n".join(f"{name}={value}" for name, value in server.env().items()))
+        done = project.cli("rule", "sales", "we would hate to see an amount of more than 100")
+    assert "amount is at most 100" in done.out and "by the model" in done.out
+
+
+@pytest.mark.parametrize(
+    ("keys", "saved"),
+    [
+        pytest.param("\n", [], id="enter discards"),
+        pytest.param("e\namount max 25\na\nnobody\na\nanalyst\n", ["amount <= 25"], id="edit"),
+        pytest.param("m\ntotals\ne\nrevenue > 1\na\nanalyst\n", [None, "revenue > 1"], id="move"),
+    ],
+)
+def test_at_a_terminal_it_asks_what_to_do(project, monkeypatch, keys, saved):
+    monkeypatch.setattr("bot.cli.rule.is_interactive", lambda: True)
+    monkeypatch.setattr("sys.stdin", io.StringIO(keys))
+    assert project.cli("rule", "sales", "amount max 15").code == 0
+    assert [edit.options.get("sql") for edit in edits(project)] == saved
