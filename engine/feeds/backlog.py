@@ -11,6 +11,13 @@ from engine.store.database import Row, moment
 from engine.wording import count, listing
 
 MOST_NOTES = 10
+_PENDING = """
+from batches b indexed by pending_batches where pending and pipeline = :pipeline and batch >= :since
+"""
+_SKIPPED = """
+(batch in (select batch from skips where pipeline = :pipeline)
+ or substr(batch, 1, 10) in (select batch from skips where pipeline = :pipeline))
+"""
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,8 @@ class Backlog:
 def obstacle(watched: Watched, row: Row) -> Obstacle | None:
     """What keeps this row of `batches` from being ready."""
     batch = row["batch"]
+    if not row["files"]:
+        return _unreadable(row)
     if lacks := json.loads(row["lacks"]):
         return Obstacle(batch, f"is waiting for {listing(lacks)}.", ControlStatus.AT_RISK)
     if row["ready_at"] <= watched.row["listed_at"]:
@@ -86,37 +95,33 @@ def _unreadable(row: Row) -> Obstacle:
 
 def backlog(watched: Watched, *, on_request: bool = False) -> Backlog:
     """A feed that is simply watched has batches to run only `on_request`."""
-    rows = watched.ws.store.rows(
-        """
-        select b.*, exists (
-            select 1 from skips s
-            where s.pipeline = b.pipeline and s.batch in (b.batch, substr(b.batch, 1, 10))
-        ) as skipped
-        from batches b indexed by pending_batches
-        where pending and pipeline = :pipeline and batch >= :since
-          and (:runs or ready_at is null or ready_at > :listed_at or error is not null)
-        order by batch
-        """,
-        {
-            "pipeline": watched.name,
-            "since": watched.since,
-            "runs": watched.runs_by_itself or on_request,
-            "listed_at": watched.row.get("listed_at"),
-        },
+    store = watched.ws.store
+    key = {
+        "pipeline": watched.name,
+        "since": watched.since,
+        "at": watched.row.get("listed_at") or "",
+    }
+    unready = store.rows(
+        f"select * {_PENDING} and not {_SKIPPED} "
+        "and (ready_at is null or ready_at > :at or error is not null) order by batch",
+        key,
     )
-    live = [(row, obstacle(watched, row)) for row in rows if not row["skipped"]]
-    ready = [row["batch"] for row, found in live if not found]
-    waiting = [found for _, found in live if found]
+    ready: list[str] = []
+    ignored: list[str] = []
+    if watched.runs_by_itself or on_request:
+        sql = f"select batch, {_SKIPPED} {_PENDING} and ready_at <= :at order by batch"
+        for batch, skipped in store.execute(sql, key):
+            (ignored if skipped else ready).append(batch)
+    waiting = [found for row in unready if (found := obstacle(watched, row))]
     ordered = (on_request or ready) and watched.enabled(Ordering)
+    settling = (row["ready_at"] for row in unready if (row["ready_at"] or "") > key["at"])
     return Backlog(
         ready=tuple(ready),
         barriers=(*_stopped(watched), *waiting) if ordered else (),
         waiting=tuple(waiting),
-        unreadable=tuple(_unreadable(row) for row, _ in live if row["error"]),
-        ignored=tuple(r["batch"] for r in rows if r["skipped"] and not obstacle(watched, r)),
-        settles_at=moment(
-            min((r["ready_at"] for r, o in live if o and r["ready_at"]), default=None)
-        ),
+        unreadable=tuple(_unreadable(row) for row in unready if row["error"]),
+        ignored=tuple(ignored),
+        settles_at=moment(min(settling, default=None)),
     )
 
 

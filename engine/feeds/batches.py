@@ -41,11 +41,12 @@ class Change:
 
     batch: str
     files: Files
-    written: bool
-    """A file is new or may have other content."""
-    delivered: bool
-    """A file is new, or has a new size or time. A change of permissions is no delivery."""
+    pending: bool
+    """It may hold content that has not been run."""
+    arrives: bool
+    """A file is new, or has a new size or time. A change of permissions is no arrival."""
     reduced: bool
+    """A file went away."""
 
 
 def recognise(feed: Feed, name: str) -> tuple[str, str] | None:
@@ -92,8 +93,11 @@ def compare(
     for name, seen in files.items():
         if seen.batch in touched:
             members[seen.batch][name] = seen
+    # A new tag alone may mean new content, but must not revive what is left of an archived batch.
+    doubtful = {b for b in written - delivered if not lacking(feed, b, members[b])}
     changes = [
-        Change(b, members[b], b in written, b in delivered, b in reduced) for b in sorted(touched)
+        Change(b, members[b], b in delivered or b in doubtful, b in delivered, b in reduced)
+        for b in sorted(touched)
     ]
     return files, changes
 

@@ -147,10 +147,12 @@ class Milestones(Timetabled):
     control: Milestone
 
     def latest_run(self, period: Period) -> Row | None:
-        sql = "select id, status from runs where pipeline = ? and {} order by id desc limit 1"
-        store, name = self.watched.ws.store, self.watched.name
+        sql = "select id, status from runs where pipeline = ? and {} order by {} desc, id desc"
         found = (
-            store.row(sql.format(test), [name, *values]) for test, values in self._runs(period)
+            self.watched.ws.store.row(
+                f"{sql.format(test, column)} limit 1", [self.watched.name, *values]
+            )
+            for column, test, values in self._runs(period)
         )
         return next(filter(None, found), None)
 
@@ -162,20 +164,23 @@ class Milestones(Timetabled):
             step = [self.control.step]
         times = (
             self.watched.ws.store.value(
-                f"{sql} and pipeline = ? and {test} order by {test.split()[0]}, id limit 1",
+                f"{sql} and pipeline = ? and {test} order by {column}, id limit 1",
                 [*step, self.watched.name, *values],
             )
-            for test, values in self._runs(period)
+            for column, test, values in self._runs(period)
         )
         return parsed(min(filter(None, times), default=None)), None
 
-    def _runs(self, period: Period) -> Iterator[tuple[str, Sequence[object]]]:
-        """Those of the period's batch. With no cutoff to name one, any begun since it opened."""
-        yield "batch >= ? and batch < ?", period.covers
+    def _runs(self, period: Period) -> Iterator[tuple[str, str, Sequence[object]]]:
+        """Those of the period's batch. With no cutoff to name one, any begun since it opened.
+
+        Each test comes with its column: sorting by that keeps the query off the older runs.
+        """
+        yield "batch", "batch >= ? and batch < ?", period.covers
         arrival, table = self.watched.arrival, self.timetable
         if isinstance(table, Daily) and not (arrival and arrival.mode == "cutoff"):
             opens = period.due - DAY if table.overnight else self._opening(period.batch)
-            yield "created_at >= ?", [opens]
+            yield "created_at", "created_at >= ?", [opens]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import json
 import marshal
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -92,35 +93,56 @@ def _store_changes(
     if changes:
         watched.ws.store.put("listings", pipeline=watched.name, files=files)
         alarms.recheck(watched.ws, watched.name, changes[0].batch, changes[-1].batch)
-    for change in changes:
-        _store_batch(watched, feed, change)
+    if watched.listed_at:
+        changes = [_reconsider(watched, feed, change) for change in changes]
+    _store_batches(watched, feed, changes)
     return files
 
 
-def _store_batch(watched: Watched, feed: Feed, change: Change) -> None:
-    store, key, files = watched.ws.store, [watched.name, change.batch], change.files
+def _reconsider(watched: Watched, feed: Feed, change: Change) -> Change:
+    """Adds what earlier looks and runs know of the batch."""
+    store, key, listed_at = watched.ws.store, [watched.name, change.batch], watched.row["listed_at"]
     this_batch = "where pipeline = ? and batch = ?"
-    lacks = lacking(feed, change.batch, files)
-    ready = None if lacks else datetime.fromtimestamp(ready_at(feed, files), UTC)
-    pending = change.delivered or bool(change.written and ready)
-    arrives = change.delivered
-    if watched.row["listed_at"]:
-        # An arrival stands once a look has seen it settled. Until then it can be taken back.
-        sql = f"delete from arrivals {this_batch} and ready_at > ?"
-        arrives |= bool(store.execute(sql, [*key, watched.row["listed_at"]]).rowcount)
-        arrives |= not store.value(f"select 1 from arrivals {this_batch}", key)
-        pending |= bool(store.value(f"select pending from batches {this_batch}", key))
-        # Taking a wrong file away can mend a batch. Archiving a finished one must not rerun it.
-        if ready and change.reduced:
-            sql = f"select status from runs {this_batch} order by id desc limit 1"
-            pending |= store.value(sql, key) in ("paused", "failed")
-    if not files:
-        store.execute(f"delete from batches {this_batch}", key)
-        return
-    named = {"pipeline": watched.name, "batch": change.batch, "ready_at": ready}
-    store.put("batches", **named, files=len(files), lacks=lacks, pending=pending)
-    if ready and arrives:
-        store.execute(
-            "insert or ignore into arrivals (pipeline, batch, at, ready_at) values (?, ?, ?, ?)",
-            [*key, datetime.fromtimestamp(arrived_at(files), UTC), ready],
-        )
+    # An arrival stands once a look has seen it settled. Until then it can be taken back.
+    sql = f"delete from arrivals {this_batch} and ready_at > ?"
+    taken_back = store.execute(sql, [*key, listed_at]).rowcount > 0
+    arrived = bool(store.value(f"select 1 from arrivals {this_batch}", key))
+    pending = bool(store.value(f"select pending from batches {this_batch}", key))
+    latest = store.value(f"select status from runs {this_batch} order by id desc limit 1", key)
+    # Taking a wrong file away can mend a batch. Archiving a finished one must not rerun it.
+    mended = change.reduced and latest in ("paused", "failed")
+    mended = mended and not lacking(feed, change.batch, change.files)
+    if not change.files:
+        pending = pending and arrived and watched.runs_by_itself and not latest
+    arrives = change.arrives or taken_back or not arrived
+    return replace(change, arrives=arrives, pending=change.pending or pending or mended)
+
+
+def _store_batches(watched: Watched, feed: Feed, changes: Sequence[Change]) -> None:
+    batches, arrivals, gone = [], [], []
+    for change in changes:
+        key, files = (watched.name, change.batch), change.files
+        if not (files or change.pending):
+            gone.append(key)
+            continue
+        lacks = lacking(feed, change.batch, files)
+        ready = None if lacks else _stamp(ready_at(feed, files))
+        error = None if files else "Its files went away before it could run."
+        batches.append((*key, len(files), json.dumps(lacks), ready, change.pending, error))
+        if ready and change.arrives:
+            arrivals.append((*key, _stamp(arrived_at(files)), ready))
+    write = watched.ws.store.db.conn.executemany
+    write("delete from batches where pipeline = ? and batch = ?", gone)
+    write(
+        "insert or replace into batches (pipeline, batch, files, lacks, ready_at, pending, error) "
+        "values (?, ?, ?, ?, ?, ?, ?)",
+        batches,
+    )
+    write(
+        "insert or ignore into arrivals (pipeline, batch, at, ready_at) values (?, ?, ?, ?)",
+        arrivals,
+    )
+
+
+def _stamp(seconds: float) -> str:
+    return stamp(datetime.fromtimestamp(seconds, UTC))

@@ -122,7 +122,8 @@ def _named(watched: Watched, feed: Feed, batch: str) -> str | Idle:
     if len(rows) > 1:
         raise Refused(f"Say which of {listing((row['batch'] for row in rows), 'or')} to run.")
     [row] = rows
-    if not row["error"] and (found := obstacle(watched, row)):
+    retry = row["error"] and row["files"]
+    if not retry and (found := obstacle(watched, row)):
         return Idle(found.message)
     waiting = backlog(watched, on_request=True)
     if ahead := waiting.ahead_of(row["batch"]):

@@ -148,6 +148,14 @@ def test_skipping_a_paused_batch_cancels_its_run(paused):
     assert [a for a in attention(paused.ws, paused.ws.project()) if a.kind != "undelivered"] == []
 
 
+def test_a_batch_that_goes_away_before_its_turn_is_not_forgotten(paused):
+    (paused.landing / "claims_2027-05-02.csv").unlink()
+    assert "Batch 2027-05-02 is stuck" in paused.news("03 01:00")
+    assert "went away before it could run" in paused.run(batch="2027-05-02")
+    skip(paused.ws, "claims", "2027-05-02", ANALYST, "Withdrawn by the vendor.")
+    assert paused.status().attention == ()
+
+
 def test_only_other_content_is_a_redelivery(feed):
     feed.define()
     for minute, (text, runs) in enumerate([(ROWS, 1), (ROWS, 0), (MORE, 1), (ROWS, 1)]):

@@ -345,6 +345,29 @@ def test_a_milestone_speaks_when_grace_ends_though_no_run_began(feed):
     assert feed.status("04 07:20", "sales").controls[0].status == "at_risk"
 
 
+def test_the_work_of_a_tick_does_not_grow_with_run_history(feed):
+    feed.define(DUE_AT_SIX, MILESTONE, "ordering: {}")
+    feed.project.edit("sales.yml", "steps:", f"controls: [{{{MILESTONE}}}]\nsteps:")
+    store = feed.ws.store
+
+    def database_instructions(when):
+        counted = []
+        store.db.conn.set_progress_handler(lambda: counted.append(1), 1)
+        feed.tick(when)
+        store.db.conn.set_progress_handler(None, 1)
+        return len(counted)
+
+    feed.tick()
+    feed.tick("03 08:00")
+    without = database_instructions("03 08:01")
+    old = dict.fromkeys(("created_at", "updated_at", "batch"), "2026-01-01")
+    blank = dict.fromkeys(("fingerprint", "plan", "trigger", "involved"), "")
+    with store.transaction():
+        for name in ["claims", "sales"] * 500:
+            store.insert("runs", pipeline=name, status="succeeded", **old, **blank)
+    assert database_instructions("03 08:02") < without * 1.1
+
+
 def test_a_feeds_milestone_is_met_by_its_own_batch_alone(feed):
     feed.define('arrival: {expected: "06:00", lag_days: 1, notify: false}', MILESTONE)
     feed.deliver("claims_2027-05-02.csv", "03 05:00")
