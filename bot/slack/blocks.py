@@ -23,8 +23,7 @@ MESSAGE_BUDGET = 8_000
 LONGEST_TEXT = 3_000
 LONGEST_FALLBACK = 600
 MOST_OPTIONS = 100
-MOST_COLUMNS = 20
-LONGEST_CELL = 60
+LONGEST_VALUE = 150
 BLANK = "—"
 
 
@@ -172,7 +171,7 @@ def option(value: str, label: str) -> Block:
 def select(
     action: str, labels: Mapping[str, str], placeholder: str, initial: str | None = None
 ) -> Block:
-    """A menu of at most `MOST_OPTIONS` labels, by their values of at most 150 characters."""
+    """A menu of at most `MOST_OPTIONS` labels, by their values of up to `LONGEST_VALUE`."""
     options = {value: option(value, label) for value, label in labels.items()}
     return _present(
         type="static_select",
@@ -209,20 +208,6 @@ def field(
     )
 
 
-def table(rows: Iterable[Sequence[str]]) -> Block:
-    """The first row is the heading. A message may hold one table, and a modal none."""
-    return {
-        "type": "table",
-        "rows": [
-            [
-                {"type": "raw_text", "text": _shown(cell, LONGEST_CELL)}
-                for cell in row[:MOST_COLUMNS]
-            ]
-            for row in rows
-        ],
-    }
-
-
 def modal(
     title: str,
     blocks: Sequence[Block],
@@ -251,6 +236,19 @@ def fits(blocks: Sequence[Block]) -> bool:
 def fitted(build: Callable[[int], Sequence[Block]], most: int) -> Sequence[Block]:
     """`build(n)` for the greatest `n`, up to `most`, that fits in one message."""
     return next((blocks for n in range(most, 0, -1) if fits(blocks := build(n))), None) or build(0)
+
+
+def simplified(message: Message) -> Message:
+    """The same words and buttons in the plainest blocks, for when Slack refuses richer ones."""
+    words = [_words(block) for block in message.blocks if block["type"] != "actions"]
+    buttons = [block for block in message.blocks if block["type"] == "actions"]
+    return Message(message.summary, [section("\n".join(words)), *buttons])
+
+
+def _words(node: Block) -> str:
+    text = "" if node["type"] == "mrkdwn" else node.get("text", "")
+    own = text if isinstance(text, str) else _words(text)
+    return own + "".join(map(_words, node.get("elements", ())))
 
 
 def _present(**keys: Any) -> Block:

@@ -30,7 +30,7 @@ def test_any_text_makes_valid_blocks(text):
         b.field("a", text, b.text_input(placeholder=text), hint=text),
     ]
     validate(b.modal(text, pieces, submit=text or "Go", close=text))
-    check_content(b.Message(text or "x", [b.table([[text] * 30] * 2)]).payload(), longest=4_000)
+    check_content(b.simplified(b.Message(text or "x", pieces[:7])).payload(), longest=4_000)
 
 
 def test_a_message_keeps_as_many_items_as_fit():

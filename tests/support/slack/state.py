@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from bot.slack.manifest import SCOPES
 from tests.support.slack.screens import Message
@@ -78,6 +79,8 @@ class State:
         """Seconds within which an acknowledgement is due and a trigger id works."""
         self.page_size = 2
         """Slack may cut any page short, so pages here always are."""
+        self.clock = lambda: datetime.now(UTC)
+        """Dates the messages. Give it the project's clock if that is moved by hand."""
         self.people = {}
         self.channels = {}
         self.tickets = {}
@@ -96,7 +99,7 @@ class State:
         return channel
 
     def new_message(self, channel, content, **traits):
-        ts = f"{int(time.time())}.{next(self._numbers):06d}"
+        ts = f"{int(self.clock().timestamp())}.{next(self._numbers):06d}"
         return Message(channel.id, ts, content.get("text", ""), content.get("blocks", []), **traits)
 
     def fail(self, method, error=None, *, status=200, retry_after=None, lose_reply=False, times=1):
@@ -116,7 +119,7 @@ class State:
     def check(self):
         assert not self.violations, "Slack's rules were broken:\n" + "\n".join(self.violations)
 
-    def wait(self, condition, *, timeout=30, explain=lambda: ""):
+    def wait(self, condition, *, timeout=8, explain=lambda: ""):
         """Returns the condition's first true value. It may look at things outside Slack too."""
         give_up = time.monotonic() + timeout
         with self.changed:

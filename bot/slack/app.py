@@ -1,0 +1,170 @@
+"""The Bolt app, over Socket Mode or signed HTTP. Every visit is authorised here."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.signature import SignatureVerifier
+
+from bot.logs import describe
+from bot.service import Service
+from bot.slack import listeners
+from bot.slack.buttons import Action
+from bot.slack.commands import on_command
+from bot.slack.connection import Connection
+from bot.slack.directory import SDK_LOG, Directory, web_client
+from bot.slack.errors import SLACK_ERRORS, classify
+from bot.slack.home import Homes
+from bot.slack.manifest import EVENTS_PATH
+from bot.slack.visit import PROMPT_SECONDS, VIA, Listener, Visit
+from engine.errors import GatepostError, Refused
+from engine.runs.people import Actor, require_member
+
+_ANY = re.compile(".*")
+_GRACE_SECONDS = 2
+log = logging.getLogger(__name__)
+
+
+class SlackApp:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._client = web_client(service.config)
+        self._directory = Directory(self._client)
+        self._homes = Homes(service, self._client, self._directory)
+        self._busy: set[asyncio.Task[Any]] = set()
+        self._bolt = AsyncApp(
+            name="gatepost",
+            client=self._client,
+            logger=SDK_LOG,
+            signing_secret=service.config.slack_signing_secret or "",
+            # Bolt's own way calls Slack within the first click's three seconds.
+            authorize=_authorize,
+        )
+        self._connection = Connection(self._bolt, service.config)
+        self._bolt.error(_on_error)
+        self._bolt.command(_ANY)(self._on_command)
+        self._bolt.action(_ANY)(self._on_click)
+        self._bolt.view(_ANY)(self._on_form)
+        self._bolt.event("app_home_opened")(self._on_home)
+
+    def add_routes(self, app: web.Application) -> None:
+        if self._service.config.slack_signing_secret:
+            app.router.add_post(EVENTS_PATH, self._on_request)
+
+    async def start(self) -> None:
+        await self._connection.start()
+
+    async def stop(self) -> None:
+        if self._busy:
+            await asyncio.wait(self._busy, timeout=_GRACE_SECONDS)
+        await self._connection.stop()
+        for task in self._busy:
+            task.cancel()
+        await asyncio.gather(*self._busy, return_exceptions=True)
+
+    def health(self) -> dict[str, Any]:
+        trouble = self._connection.trouble
+        over = "Socket Mode" if self._service.config.slack_app_token else "HTTP"
+        return {"ok": trouble is None, "message": trouble or f"Connected over {over}."}
+
+    async def tick(self) -> None:
+        """Brings open Home tabs up to date, in the background."""
+        if self._homes.due and not self._connection.trouble:
+            self._track(asyncio.create_task(self._guarded(self._homes.refresh())))
+
+    async def _on_request(self, request: web.Request) -> web.Response:
+        # Bolt parses a body before it looks at the signature, and trips over a malformed one.
+        verifier = SignatureVerifier(self._service.config.slack_signing_secret or "")
+        with suppress(ValueError, TypeError):
+            if verifier.is_valid_request(await request.read(), dict(request.headers)):
+                response = await self._bolt.async_dispatch(await to_bolt_request(request))
+                return await to_aiohttp_response(response)
+        return web.Response(status=401, text="The signature does not match SLACK_SIGNING_SECRET.")
+
+    async def _on_command(self, ack: AsyncAck, body: dict[str, Any]) -> None:
+        await ack()
+        await self._serve(on_command, ack, body)
+
+    async def _on_click(self, ack: AsyncAck, body: dict[str, Any]) -> None:
+        await ack()
+        name = body["actions"][0]["action_id"].partition(":")[0]
+        known = listeners.CLICKS | {Action.TURN_HOME: self._homes.turn}
+        await self._serve(known.get(name, _outdated), ack, body)
+
+    async def _on_form(self, ack: AsyncAck, body: dict[str, Any]) -> None:
+        listener = listeners.FORMS.get(body["view"]["callback_id"].partition(":")[0], _outdated)
+        serving = asyncio.create_task(self._serve(listener, ack, body))
+        await asyncio.wait([serving], timeout=PROMPT_SECONDS)
+        if ack.response is None:
+            await ack()
+
+    async def _on_home(self, event: dict[str, Any]) -> None:
+        if event.get("tab") == "home":
+            self._track(asyncio.current_task())
+            await self._guarded(self._homes.open(event["user"]))
+
+    async def _serve(self, listener: Listener, ack: AsyncAck, body: dict[str, Any]) -> None:
+        self._track(asyncio.current_task())
+        visit = Visit(self._service, self._client, self._directory, body, ack)
+        await self._guarded(self._as_member(listener, visit), partial(self._tell, visit))
+
+    async def _as_member(self, listener: Listener, visit: Visit) -> None:
+        """Guests, and outsiders in a shared channel, can click whatever they can see."""
+        settings = await asyncio.to_thread(self._service.ws.settings)
+        ours = visit.team == await self._connection.team()
+        member = await self._directory.member(settings, visit.user) if ours else None
+        visit.actor = Actor(member, VIA)
+        try:
+            require_member(settings, visit.actor)
+        except Refused as refusal:
+            why = f"Your Slack id is {visit.user}." if ours else "You are in another workspace."
+            raise Refused(f"{refusal.message} {why}") from None
+        if visit.in_home:
+            self._homes.keep_watching(visit)
+        await listener(visit)
+
+    async def _tell(self, visit: Visit, message: str) -> None:
+        await self._guarded(visit.reply(message))
+
+    async def _guarded(
+        self, work: Awaitable[None], tell: Callable[[str], Awaitable[None]] | None = None
+    ) -> None:
+        try:
+            await work
+            return
+        except GatepostError as error:
+            message = error.message
+        except SLACK_ERRORS as error:
+            message = f"{classify(error).message}. See /gatepost status before you try again."
+            log.warning("%s.", classify(error).message)
+        except Exception as error:
+            message = f"That did not work: {describe(error)}"
+            log.error("%s", message)
+        if tell:
+            await tell(message)
+
+    def _track(self, task: asyncio.Task[Any] | None) -> None:
+        assert task
+        self._busy.add(task)
+        task.add_done_callback(self._busy.discard)
+
+
+async def _authorize() -> AuthorizeResult:
+    """Listeners use our own client, so Bolt's needs no token. `_as_member` checks people."""
+    return AuthorizeResult(enterprise_id=None, team_id=None)
+
+
+async def _on_error(error: Exception) -> None:
+    log.error("A request from Slack was dropped: %s", describe(error))
+
+
+async def _outdated(visit: Visit) -> None:
+    raise Refused("This version of Gatepost does not know that button. Try /gatepost help.")

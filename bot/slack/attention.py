@@ -1,0 +1,105 @@
+"""What needs a person, in groups, each item with its action. For Home and `/gatepost pending`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from zoneinfo import ZoneInfo
+
+from bot.display import when
+from bot.slack import blocks as b
+from bot.slack import buttons
+from bot.slack.blocks import Block, Line, bold, italic
+from bot.slack.buttons import Action, packed
+from bot.slack.phrases import brief, check_line, first, labelled
+from engine.overview import Overview
+from engine.runs.attention import Attention
+from engine.runs.decisions import may_approve
+from engine.runs.records import Run, get_run
+from engine.workspace import Workspace
+
+_YOURS = "✋ Waiting for you"
+_OTHER = "🔧 Set-up and delivery"
+_GROUP_OF = {
+    "request": "👥 Waiting for others",
+    "failed_check": "🛑 Failed checks",
+    "control": "⏰ Feeds and controls at risk",
+    "feed": "⏰ Feeds and controls at risk",
+    "failed_run": "💥 Run errors",
+    "interrupted": "💥 Run errors",
+}
+_ORDER = [_YOURS, *_GROUP_OF.values(), _OTHER]
+_BATCH = re.compile(r"\d{4}-\d\d-\d\d(T[\d:]+\d)?")
+Grouped = tuple[str, Attention]
+
+
+def grouped(ws: Workspace, view: Overview, member: str | None) -> list[Grouped]:
+    latest = {pipeline.run.id: pipeline.run for pipeline in view.pipelines if pipeline.run}
+
+    def group(item: Attention) -> str:
+        if item.kind == "request" and item.run and member:
+            run = latest.get(item.run) or get_run(ws, item.run)
+            if may_approve(run, member):
+                return _YOURS
+        return _GROUP_OF.get(item.kind, _OTHER)
+
+    return sorted(
+        ((group(item), item) for item in view.attention), key=lambda g: _ORDER.index(g[0])
+    )
+
+
+def item_blocks(
+    ws: Workspace, view: Overview, items: Sequence[Grouped], shown: slice
+) -> list[Block]:
+    """At most two blocks an item, and one a group."""
+    blocks = []
+    for title, members in groupby(items[shown], key=lambda entry: entry[0]):
+        blocks.append(b.header(f"{title} ({sum(group == title for group, _ in items):,})"))
+        for _, item in members:
+            run = get_run(ws, item.run) if item.run else None
+            blocks.append(b.lines(*_describe(view, item, run)))
+            if offered := _buttons(view, item, run, title == _YOURS):
+                blocks.append(b.actions(*offered))
+    return blocks
+
+
+def _describe(view: Overview, item: Attention, run: Run | None) -> Iterator[Line]:
+    file = view.project.pipelines.get(item.pipeline or "")
+    zone = file.zone if file else ZoneInfo(view.project.settings.timezone)
+    about = f" · run {run.id}" if run else ""
+    since = f" · since {when(item.since, zone)}" if item.since else ""
+    yield [bold(item.pipeline or view.project.settings.name), about + since]
+    yield brief(item.message)
+    if run and item.hold and (evidence := item.hold.evidence):
+        checkpoint = run.definition(item.hold.position).checkpoint
+        if checkpoint and checkpoint.message:
+            yield [italic(brief(checkpoint.message))]
+        yield from first([labelled(line) for line in evidence.changes], 4)
+        yield from first([f"⚠️ {brief(line)}" for line in evidence.caveats], 3, "more exceptions")
+    elif run and item.kind == "failed_check" and (position := _position(item, run)):
+        checks = run.steps[position - 1].checks
+        yield from first([check_line(check) for check in checks if check.failing], 2, "more failed")
+
+
+def _position(item: Attention, run: Run) -> int:
+    if item.hold:
+        return item.hold.position
+    if item.kind == "control":
+        return next((c.position for c in run.controls if c.flagged and c.id in item.message), 0)
+    failed = [step for step in run.steps if step.status == "failed"]
+    named = (step for step in failed if run.place(step.position) in item.message)
+    return next((step.position for step in named), 0)
+
+
+def _buttons(view: Overview, item: Attention, run: Run | None, yours: bool) -> list[Block]:
+    if run and item.kind == "request" and item.hold:
+        review = [buttons.review(item.notice)] if item.notice else []
+        return [*(buttons.for_request(run, item.hold) if yours else []), *review]
+    if run and item.kind in ("failed_check", "control", "failed_run"):
+        return buttons.for_failure(item.kind, run, _position(item, run), item.hold)
+    file = view.project.pipelines.get(item.pipeline or "")
+    if file is None:
+        return []
+    offered = [b.button("Details", Action.STATUS, file.name)]
+    if file.definition.feed and (batch := _BATCH.search(item.message)):
+        offered.append(b.button("Skip batch", Action.SKIP, packed(file.name, batch[0])))
+    return offered

@@ -1,0 +1,209 @@
+"""`/gatepost` and its subcommands. Replies are private unless the person shares them."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from bot.slack import blocks as b
+from bot.slack.arguments import Arguments
+from bot.slack.blocks import Block, Message, bold, code
+from bot.slack.buttons import Action
+from bot.slack.decisions import ask_to_cancel, receipt
+from bot.slack.manifest import COMMAND
+from bot.slack.phrases import brief, first
+from bot.slack.running import ask_to_skip, follow
+from bot.slack.status import one_pipeline, pending, project_status, recent_runs
+from bot.slack.text import as_typed
+from bot.slack.visit import Visit
+from bot.web.links import login_link
+from engine.errors import Refused
+from engine.feeds.starting import skip
+from engine.project.editing import set_parameter
+from engine.project.loading import PipelineFile
+from engine.runs.decisions import cancel
+from engine.runs.records import UNFINISHED, Run, get_run, history
+from engine.runs.requesting import request_run
+from engine.runs.rerunning import rerun
+from engine.wording import listing, suggestion
+from engine.workspace import Workspace
+
+_LONGEST_COMMAND = 4_000
+
+
+@dataclass(frozen=True)
+class Command:
+    usage: str
+    does: str
+    answer: Callable[[Visit, Arguments], Awaitable[None]]
+
+
+async def _pipeline(visit: Visit, arguments: Arguments) -> PipelineFile:
+    project = await visit.call(Workspace.project)
+    if name := arguments.word():
+        return project.pipeline(name)
+    raise arguments.refusal(f"Which pipeline? {suggestion('', project.pipelines)}")
+
+
+async def _report(
+    visit: Visit, kind: str, pipeline: str | None, footer: Sequence[Block]
+) -> Message:
+    if kind == "history":
+        return await visit.call(recent_runs, pipeline, footer)
+    if pipeline:
+        return await visit.call(one_pipeline, pipeline, footer)
+    return await visit.call(project_status, footer)
+
+
+async def _look(visit: Visit, kind: str, pipeline: str | None) -> None:
+    share = b.button("Share in channel", f"{Action.SHARE}:{kind}", pipeline)
+    footer = [b.actions(share)] if visit.began_in_conversation and not visit.in_modal else []
+    await visit.reply(await _report(visit, kind, pipeline, footer))
+
+
+async def on_share(visit: Visit) -> None:
+    kind = visit.body["actions"][0]["action_id"].partition(":")[2]
+    footer = [b.context(f"Shared by {visit.actor.name}")]
+    message = await _report(visit, kind, visit.value or None, footer)
+    shared = message.payload() | {"response_type": "in_channel", "delete_original": True}
+    if not await visit.respond(shared):
+        raise Refused("Slack would not post it in that channel.")
+
+
+async def on_status(visit: Visit) -> None:
+    await _look(visit, "status", visit.value)
+
+
+async def _status(visit: Visit, arguments: Arguments) -> None:
+    await _look(visit, "status", arguments.rest() or None)
+
+
+async def _history(visit: Visit, arguments: Arguments) -> None:
+    await _look(visit, "history", arguments.rest() or None)
+
+
+async def _pending(visit: Visit, arguments: Arguments) -> None:
+    arguments.end()
+    await visit.reply(await visit.call(pending, visit.actor.member))
+
+
+async def _run(visit: Visit, arguments: Arguments) -> None:
+    file = await _pipeline(visit, arguments)
+    early, batch, late = arguments.settings(), arguments.date(), arguments.settings()
+    arguments.end()
+    started = visit.change(request_run, file.name, visit.actor, batch=batch, overrides=early | late)
+    await follow(visit, await started)
+
+
+async def _rerun(visit: Visit, arguments: Arguments) -> None:
+    file, batch, step = await _pipeline(visit, arguments), arguments.date(), arguments.word()
+    steps = ("source", *file.definition.step_names)
+    if step == "from" and step not in steps:
+        step = arguments.word()
+    if not step:
+        raise arguments.refusal(f"From which step? {suggestion('', steps)}")
+    batch, overrides = batch or arguments.date(), arguments.settings()
+    reason = arguments.rest() or None
+    started = await visit.change(
+        rerun, file.name, step, visit.actor, batch=batch, reason=reason, overrides=overrides
+    )
+    await follow(visit, started)
+
+
+def _run_to_cancel(ws: Workspace, target: str) -> Run:
+    project, number = ws.project(), target.removeprefix("#")
+    if number.isdecimal() and target not in project.pipelines:
+        return get_run(ws, int(number[:18]))
+    name = project.pipeline(target).name
+    unfinished = [run for run in history(ws, name, limit=50) if run.status in UNFINISHED]
+    if len(unfinished) == 1:
+        return unfinished[0]
+    if unfinished:
+        choices = listing((f"{run.id} ({run.batch})" for run in unfinished), "or")
+        raise Refused(f"Say which run of {name} to cancel: {choices}.")
+    raise Refused(f"None of the latest runs of {name} is unfinished.")
+
+
+async def _cancel(visit: Visit, arguments: Arguments) -> None:
+    if not (target := arguments.word()):
+        raise arguments.refusal("Which run? Give its number, or its pipeline.")
+    run = await visit.call(_run_to_cancel, target)
+    if reason := arguments.rest():
+        await receipt(visit, await visit.change(cancel, run.id, visit.actor, reason))
+    else:
+        await ask_to_cancel(visit, run)
+
+
+async def _skip(visit: Visit, arguments: Arguments) -> None:
+    file, batch = await _pipeline(visit, arguments), arguments.date()
+    if not batch:
+        raise arguments.refusal("Which business date? Write one such as 2027-01-04.")
+    if reason := arguments.rest():
+        await visit.reply(await visit.change(skip, file.name, batch, visit.actor, reason))
+    else:
+        await ask_to_skip(visit, file.name, batch)
+
+
+async def _set(visit: Visit, arguments: Arguments) -> None:
+    settings = (await visit.call(Workspace.project)).settings
+    values = settings.parameter_texts(visit.service.ws.env)
+    name, equals, value = (arguments.word() or "").removeprefix("$").partition("=")
+    if not name:
+        rows: list[b.Line] = [[code(known), f" is {brief(text)}"] for known, text in values.items()]
+        how = b.context(f"An admin can change one with {COMMAND} set NAME VALUE.")
+        blocks = b.fitted(lambda n: [b.lines(*first(rows, n) or ["There are none."]), how], 100)
+        await visit.reply(Message("The parameters", blocks))
+        return
+    if value:
+        arguments.end()
+    value = value or (arguments.rest() if equals else arguments.rest().removeprefix("=").strip())
+    if name in values and not value:
+        raise arguments.refusal(f"{name} is {values[name]}. What should it be?")
+    await visit.reply(await visit.change(set_parameter, name, value, visit.actor))
+
+
+async def _login(visit: Visit, arguments: Arguments) -> None:
+    url = await visit.call(login_link, visit.service.config, visit.actor.name)
+    rows = [b.link(url, "Open Gatepost's pages")], "The link signs you in, once. Do not pass it on."
+    await visit.reply(Message("Your sign-in link", [b.lines(*rows)]))
+
+
+async def _help(visit: Visit, arguments: Arguments) -> None:
+    rows: list[b.Line] = [
+        [code(f"{COMMAND} {name} {command.usage}".strip()), f"  {command.does}"]
+        for name, command in COMMANDS.items()
+    ]
+    blocks = [
+        b.lines([bold("Gatepost keeps bad or unapproved data from going out.")], *rows),
+        b.context("Only you see the replies. Gatepost's Home tab shows what needs attention."),
+    ]
+    await visit.reply(Message("Gatepost's commands", blocks))
+
+
+COMMANDS = {
+    "status": Command("[PIPELINE]", "Everything at a glance, or one pipeline in full", _status),
+    "pending": Command("", "What needs attention, with its buttons", _pending),
+    "history": Command("[PIPELINE]", "The latest runs", _history),
+    "run": Command("PIPELINE [DATE] [NAME=VALUE]", "Run it on fresh data", _run),
+    "rerun": Command("PIPELINE from STEP [DATE] [REASON]", "Run it again on the same data", _rerun),
+    "cancel": Command("RUN [REASON]", "Stop a run, by its number or its pipeline", _cancel),
+    "skip": Command("PIPELINE DATE [REASON]", "Give up on a feed's batch", _skip),
+    "set": Command("[NAME VALUE]", "List the parameters, or change one", _set),
+    "login": Command("", "Get a link to Gatepost's pages", _login),
+    "help": Command("", "This list", _help),
+}
+_BY_BUTTON = ("approve", "reject", "release", "snooze", "rows", "download")
+
+
+async def on_command(visit: Visit) -> None:
+    if len(visit.body.get("text", "")) > _LONGEST_COMMAND:
+        raise Refused(f"A command may have at most {_LONGEST_COMMAND:,} characters.")
+    typed, *rest = as_typed(visit.body.get("text", "")).split(maxsplit=1) or ["help"]
+    name = typed.lower().removeprefix("--")
+    if command := COMMANDS.get(name):
+        usage = f"{COMMAND} {name} {command.usage}".strip()
+        await command.answer(visit, Arguments("".join(rest), usage))
+    elif name in _BY_BUTTON:
+        raise Refused(f"That is a button, beside the evidence. Type: {COMMAND} pending")
+    elif typed in (await visit.call(Workspace.project)).pipelines:
+        raise Refused(f'"{typed}" is a pipeline. Did you mean "{COMMAND} status {typed}"?')
+    else:
+        raise Refused(f'There is no command "{typed}". {suggestion(name, COMMANDS)}')

@@ -1,0 +1,30 @@
+"""Which listener answers each button and each form. Commands are listed in `commands`."""
+
+from bot.slack import commands, decisions, rows, running
+from bot.slack.buttons import Action
+from bot.slack.visit import Listener
+
+CLICKS: dict[str, Listener] = {
+    Action.APPROVE: decisions.on_approve,
+    Action.REJECT: decisions.on_reject,
+    Action.RELEASE: decisions.on_release,
+    Action.CANCEL: decisions.on_cancel,
+    Action.SNOOZE: decisions.on_snooze,
+    Action.REVIEW: decisions.on_review,
+    Action.RUN: running.on_run,
+    Action.RERUN: running.on_rerun,
+    Action.SKIP: running.on_skip,
+    Action.VIEW_ROWS: rows.on_view_rows,
+    Action.TURN_ROWS: rows.on_turn_rows,
+    Action.DOWNLOAD: rows.on_download,
+    Action.DETAIL: rows.on_detail,
+    Action.STATUS: commands.on_status,
+    Action.SHARE: commands.on_share,
+}
+FORMS: dict[str, Listener] = {
+    Action.REJECT: decisions.on_reason,
+    Action.RELEASE: decisions.on_reason,
+    Action.CANCEL: decisions.on_reason,
+    Action.RERUN: running.on_rerun_form,
+    Action.SKIP: running.on_skip_form,
+}

@@ -1,0 +1,66 @@
+"""Lines that notices, Home and replies share."""
+
+from collections.abc import Sequence
+
+from bot.display import capital
+from bot.slack.blocks import Line, Span, bold, italic
+from bot.slack.text import clip
+from engine.checks.base import CheckStatus
+from engine.checks.runner import CheckResult
+from engine.runs.records import Run
+
+LONGEST_LINE = 400
+INDENT = "\u2003\u2002"
+"""About as wide as a mark and its space. Slack may drop ordinary spaces."""
+_MARKS = {
+    "✅": "good passed healthy done sent approved succeeded on_time",
+    "⚠️": "warning flagged released delayed no_data",
+    "🛑": "bad failed at_risk paused breached missing error",
+    "✋": "waiting pending",
+    "⏳": "running expected",
+    "🚫": "rejected cancelled",
+    "⌛": "expired",
+    "⏭️": "superseded bypassed",
+    "ℹ️": "info",
+}
+_MARK_OF = {status: mark for mark, statuses in _MARKS.items() for status in statuses.split()}
+
+
+def mark(status: str) -> str:
+    """For any status or tone. Words always go with it, so it is never the only sign."""
+    return _MARK_OF.get(status, "⚪")
+
+
+def spoken(status: str) -> str:
+    return status.replace("_", " ")
+
+
+def brief(text: str) -> str:
+    return clip(text, LONGEST_LINE)
+
+
+def subject(run: Run) -> str:
+    return f"{run.pipeline} for {run.batch}" if run.batch else run.pipeline
+
+
+def labelled(text: str) -> list[Span]:
+    """Makes the label of `label: value` bold."""
+    label, colon, value = brief(text).partition(": ")
+    return [bold(label + colon), value] if colon else [label]
+
+
+def first(rows: Sequence[Line], most: int, rest: str = "more") -> list[Line]:
+    """Says how many are left out."""
+    left_out = len(rows) - most
+    return [*rows[:most], *([[italic(f"… and {left_out:,} {rest}")]] if left_out > 0 else [])]
+
+
+def check_line(check: CheckResult, indent: str = "") -> Line:
+    """The condition names the column, and the message gives the measured value."""
+    status = "failed" if check.failing else "passed"
+    outcome = "Could not run" if check.status is CheckStatus.ERROR else status.capitalize()
+    return [
+        f"{indent}{mark(status)} ",
+        bold(brief(capital(check.condition))),
+        f"\n{indent}{INDENT}{outcome}: {brief(check.message)}",
+    ]

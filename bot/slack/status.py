@@ -1,0 +1,194 @@
+"""The answers to `status`, `pending` and `history`. None holds a cell value."""
+
+from collections.abc import Iterator, Sequence
+from zoneinfo import ZoneInfo
+
+from bot.display import when
+from bot.slack import blocks as b
+from bot.slack import buttons
+from bot.slack.attention import grouped, item_blocks
+from bot.slack.blocks import Block, Line, Message, Span, bold, italic
+from bot.slack.buttons import Action
+from bot.slack.phrases import INDENT, brief, check_line, first, mark, spoken, subject
+from engine.overview import Overview, PipelineStatus, overview, pipeline_status
+from engine.runs.attention import attention
+from engine.runs.records import UNFINISHED, Run, history
+from engine.wording import count
+from engine.workspace import Workspace
+
+_MOST_ITEMS = 60
+_HISTORY = 15
+ALL_CLEAR = "✅ Nothing needs attention."
+
+
+def needing(view: Overview) -> str:
+    things = len(view.attention)
+    return f"{count(things, 'thing needs', 'things need')} attention." if things else ALL_CLEAR
+
+
+def _run_state(run: Run) -> str:
+    return f"{run.status}, flagged" if run.flagged else run.status
+
+
+def _outlook(pipeline: PipelineStatus) -> list[str]:
+    watch, zone = pipeline.watch, pipeline.file.zone
+    facts = [
+        pipeline.next_run and f"next run {when(pipeline.next_run, zone)}",
+        watch.next_due and f"next deadline {when(watch.next_due, zone)}",
+        watch.rate and f"{watch.rate} over 30 days",
+    ]
+    return [fact for fact in facts if fact]
+
+
+def glance(pipeline: PipelineStatus, troubled: bool) -> Line:
+    """`troubled` is whether something about it needs attention."""
+    run, arrival = pipeline.run, pipeline.watch.arrival
+    facts = [f"delivery {spoken(arrival.state or 'unknown')}"] if arrival else []
+    facts.append(
+        f"run {run.id} {_run_state(run)}, {when(run.updated_at, pipeline.file.zone)}"
+        if run
+        else "no run yet"
+    )
+    state: str = run.status if run else "not_run"
+    if arrival and arrival.status in ("at_risk", "warning") and state not in ("paused", "failed"):
+        state = arrival.status
+    elif troubled and state not in ("waiting", "paused", "failed"):
+        state = "warning"
+    line: list[Span] = [f"{mark(state)} ", bold(pipeline.name), f"  {' · '.join(facts)}"]
+    outlook = _outlook(pipeline)
+    return [*line, "\n", italic(INDENT + " · ".join(outlook))] if outlook else line
+
+
+def glances(view: Overview) -> list[Line]:
+    troubled = {item.pipeline for item in view.attention}
+    return [glance(pipeline, pipeline.name in troubled) for pipeline in view.pipelines]
+
+
+def pipeline_menu(pipelines: Sequence[PipelineStatus]) -> list[Block]:
+    names = [p.name for p in pipelines if len(p.name) <= b.LONGEST_VALUE][: b.MOST_OPTIONS]
+    return [b.select(Action.STATUS, {n: n for n in names}, "Open a pipeline")] if names else []
+
+
+def project_status(ws: Workspace, footer: Sequence[Block]) -> Message:
+    view = overview(ws)
+    problems: list[Line] = [
+        ["•  ", bold(item.pipeline or view.project.settings.name), f"  {brief(item.message)}"]
+        for item in view.attention
+    ]
+    rest, pipelines = "more, in Gatepost's Home tab", glances(view) or ["There are none yet."]
+
+    def build(most: int) -> list[Block]:
+        return [
+            b.header(f"{view.project.settings.name} · status"),
+            b.lines([bold(needing(view))], *first(problems, most, rest)),
+            b.lines([bold("Pipelines")], *first(pipelines, most, rest)),
+            *footer,
+        ]
+
+    return Message(needing(view), b.fitted(build, _MOST_ITEMS))
+
+
+def pending(ws: Workspace, member: str | None) -> Message:
+    view = overview(ws)
+    items = grouped(ws, view, member)
+
+    def build(most: int) -> list[Block]:
+        left_out = len(items) - most
+        rest = [b.context(f"… and {left_out:,} more, in Gatepost's Home tab")] * (left_out > 0)
+        return [*item_blocks(ws, view, items, slice(most)), *rest]
+
+    return Message(needing(view), b.fitted(build, 10) if items else [])
+
+
+def _steps(pipeline: PipelineStatus, most: int) -> Iterator[Line]:
+    run = pipeline.run
+    if run is None:
+        for position, planned in enumerate(pipeline.file.definition.steps, 1):
+            yield [f"{mark('not_run')} ", bold(f"{position}. {planned.name}"), "  not run"]
+            checks = planned.data_check.checks if planned.data_check else ()
+            yield from first([brief(f"{INDENT}Passes when {c.condition()}") for c in checks], most)
+        return
+    for step in run.steps:
+        facts = [spoken(step.status), *(["flagged"] if step.flagged else [])]
+        facts += ["released"] if step.hold and step.hold.status == "released" else []
+        facts += [count(step.rows, "row")] if step.rows is not None else []
+        facts += [f"{step.quarantine.rows:,} set aside"] if step.quarantine else []
+        name = bold(f"{step.position}. {step.name}")
+        yield [f"{mark(step.status)} ", name, f"  {', '.join(facts)}"]
+        failing_first = sorted(step.checks, key=lambda check: not check.failing)
+        yield from first([check_line(c, INDENT) for c in failing_first], most, "more checks")
+
+
+def one_pipeline(ws: Workspace, name: str, footer: Sequence[Block]) -> Message:
+    project = ws.project()
+    pipeline = pipeline_status(ws, project.pipeline(name))
+    run, zone = pipeline.run, pipeline.file.zone
+    state: list[Line] = ["It has not run yet."]
+    offered = [b.button("Run now", Action.RUN, pipeline.name)]
+    if run:
+        batch = f" for {run.batch}" if run.batch else ""
+        headline = bold(f"{mark(run.status)} Run {run.id}{batch}: {_run_state(run)}")
+        state = [[headline, f"  {when(run.updated_at, zone)}"], brief(run.message or "")]
+        notices = [item.notice for item in attention(ws, project) if item.run == run.id]
+        offered += [buttons.review(notice) for notice in notices if notice][:1]
+        reached = [step.position for step in run.steps if step.table]
+        offered += buttons.for_rows(run, max(reached, default=0))
+        if run.status in UNFINISHED:
+            offered.append(b.button("Cancel run", Action.CANCEL, str(run.id)))
+    controls: list[Line] = [
+        [f"{mark(c.status)} ", bold(c.id), f"  {spoken(c.status)}: {brief(c.message)}"]
+        for c in pipeline.controls
+    ]
+    late = [item.message for item in pipeline.watch.attention]
+    said = {control.message for control in pipeline.controls}
+    notes = [
+        brief(note) for note in dict.fromkeys([*late, *pipeline.watch.notes]) if note not in said
+    ]
+
+    def build(most: int) -> list[Block]:
+        paragraphs = {
+            "Steps": first(list(_steps(pipeline, most)), 3 * most, "more lines"),
+            "Controls": first(controls, most),
+            "Deliveries": first(notes, most),
+        }
+        return [
+            b.header(pipeline.name),
+            b.lines(*state),
+            *(b.lines([bold(title)], *rows) for title, rows in paragraphs.items() if rows),
+            *([b.context(" · ".join(outlook))] if (outlook := _outlook(pipeline)) else []),
+            b.actions(*offered),
+            *footer,
+        ]
+
+    return Message(f"The status of {pipeline.name}", b.fitted(build, _MOST_ITEMS))
+
+
+def recent_runs(ws: Workspace, name: str | None, footer: Sequence[Block]) -> Message:
+    project = ws.project()
+    file = project.pipeline(name) if name else None
+    zone = file.zone if file else ZoneInfo(project.settings.timezone)
+    title = f"Latest runs of {file.name if file else project.settings.name}"
+    rows: list[Line] = [
+        [
+            f"{mark(run.status)} ",
+            bold(f"Run {run.id} · {subject(run)}"),
+            f"  {_run_state(run)} · {when(run.created_at, zone)}",
+            f" · started by {run.started_by or run.trigger}{_approvers(run)}",
+            f"\n{INDENT}{brief(run.message)}" if run.message else "",
+        ]
+        for run in history(ws, file.name if file else None, limit=_HISTORY)
+    ]
+
+    def build(most: int) -> list[Block]:
+        return [b.header(title), b.lines(*rows[:most] or ["There are none yet."]), *footer]
+
+    return Message(title, b.fitted(build, _HISTORY))
+
+
+def _approvers(run: Run) -> str:
+    holds = [step.hold for step in run.steps if step.hold and step.hold.settled_by]
+    return "".join(
+        f" · {hold.status} by {hold.settled_by}"
+        for hold in holds
+        if hold.status in ("approved", "released")
+    )

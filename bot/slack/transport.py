@@ -1,0 +1,122 @@
+"""Posts each notice once, and rewrites it as things change."""
+
+from datetime import timedelta
+
+from slack_sdk.errors import SlackApiError
+
+from bot.settings import Config
+from bot.slack.blocks import Message, simplified
+from bot.slack.directory import Directory, web_client
+from bot.slack.errors import SLACK_ERRORS, Cause, Failure, classify
+from bot.slack.notices import render
+from engine.notices.notice import Notice
+from engine.notices.outbox import Delivery, Receipt, Undelivered
+from engine.project.fields import is_channel
+from engine.workspace import Workspace
+
+_EVENT_TYPE = "gatepost_notice"
+_CLOCK_SKEW = timedelta(minutes=10)
+_PASSING = (Cause.TRANSIENT, Cause.UNCERTAIN)
+
+
+class SlackTransport:
+    def __init__(self, ws: Workspace, config: Config) -> None:
+        self._config = config
+        self._client = web_client(config)
+        self._directory = Directory(self._client)
+
+    async def send(self, delivery: Delivery, notice: Notice) -> Receipt:
+        message = render(notice, self._config, in_thread=bool(delivery.thread))
+        # A reply reaches only the thread's followers, which will not do for these.
+        loud = notice.kind == "reminder" or (notice.kind, notice.tone) == ("feed", "bad")
+        try:
+            try:
+                return await self._send(delivery, message, loud)
+            except SlackApiError as error:
+                if classify(error).cause is not Cause.PAYLOAD:
+                    raise
+            return await self._send(delivery, simplified(message), loud)
+        except SLACK_ERRORS as error:
+            raise self._undelivered(classify(error), delivery) from None
+
+    async def close(self) -> None:
+        """The client holds no connection between calls."""
+
+    def _undelivered(self, failure: Failure, delivery: Delivery) -> Undelivered:
+        nowhere = failure.cause is Cause.DESTINATION
+        if nowhere:
+            self._directory.forget()
+        return Undelivered(
+            failure.message,
+            lasting=failure.cause not in _PASSING,
+            hopeless=nowhere and delivery.receipt is not None,
+            maybe_sent=failure.cause is Cause.UNCERTAIN,
+            retry_after=failure.retry_after,
+        )
+
+    async def _send(self, delivery: Delivery, message: Message, loud: bool) -> Receipt:
+        if delivery.receipt:
+            return await self._rewrite(delivery.receipt, message)
+        thread = delivery.thread
+        channel = thread["channel"] if thread else await self._address(delivery)
+        if delivery.uncertain and (earlier := await self._look_for(delivery, channel)):
+            return await self._rewrite(earlier, message)
+        posted = await self._client.chat_postMessage(
+            channel=channel,
+            thread_ts=thread["ts"] if thread else None,
+            reply_broadcast=loud if thread else None,
+            metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": delivery.key}},
+            **message.payload(),
+        )
+        return {"channel": posted["channel"], "ts": posted["ts"]}
+
+    async def _rewrite(self, receipt: Receipt, message: Message) -> Receipt:
+        try:
+            await self._client.chat_update(
+                channel=receipt["channel"], ts=receipt["ts"], **message.payload()
+            )
+        except SlackApiError as error:
+            if classify(error).cause is not Cause.UNEDITABLE:
+                raise
+        return receipt
+
+    async def _address(self, delivery: Delivery) -> str:
+        if is_channel(delivery.recipient):
+            try:
+                return await self._directory.channel(delivery.recipient)
+            except SlackApiError as error:
+                if classify(error).code != "missing_scope":
+                    raise
+                return delivery.recipient
+        if delivery.member is None:
+            raise Undelivered(f"{delivery.recipient} is no longer a member", hopeless=True)
+        if user := await self._directory.user(delivery.member):
+            return user
+        raise Undelivered(f"{delivery.recipient} has neither `slack` nor `email`", lasting=True)
+
+    async def _look_for(self, delivery: Delivery, channel: str) -> Receipt | None:
+        """The copy that an earlier try posted, if it did."""
+        oldest = f"{(delivery.first_try_at - _CLOCK_SKEW).timestamp():.6f}"
+        try:
+            if delivery.thread:
+                pages = await self._client.conversations_replies(
+                    channel=channel,
+                    ts=delivery.thread["ts"],
+                    oldest=oldest,
+                    include_all_metadata=True,
+                )
+            else:
+                if delivery.member:
+                    channel = await self._directory.direct_message(channel)
+                pages = await self._client.conversations_history(
+                    channel=channel, oldest=oldest, include_all_metadata=True, limit=200
+                )
+            async for page in pages:
+                for found in page["messages"]:
+                    if found.get("metadata", {}).get("event_payload") == {"key": delivery.key}:
+                        return {"channel": channel, "ts": found["ts"]}
+        except SlackApiError as error:
+            # Where we may not look, a second copy is better than none.
+            if classify(error).cause in _PASSING:
+                raise
+        return None

@@ -1,0 +1,187 @@
+"""One click, form or command: who it came from, and the ways to answer them privately."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from slack_bolt.context.ack.async_ack import AsyncAck
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.webhook.async_client import AsyncWebhookClient
+
+from bot.service import Service
+from bot.slack.blocks import Block, Message, modal, section
+from bot.slack.directory import SDK_LOG, Directory
+from bot.slack.errors import classify
+from engine.runs.people import Actor
+from engine.workspace import Workspace
+
+VIA = "slack"
+# Slack allows three seconds for an acknowledgement or a trigger id, the journey included.
+PROMPT_SECONDS = 2.3
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+@dataclass
+class Visit:
+    """Listeners get one only for a member. Clicks and commands are acknowledged already.
+
+    A form is acknowledged by `show`, `reject_input` or `close`, or else closed when its listener
+    returns or its time runs out. To refuse, raise GatepostError: the person is told.
+    """
+
+    service: Service
+    client: AsyncWebClient
+    directory: Directory
+    body: dict[str, Any]
+    ack: AsyncAck
+    actor: Actor = field(default_factory=lambda: Actor(None, VIA))
+    _arrived: float = field(default_factory=time.monotonic)
+    _trigger_used: bool = False
+    _opened: str | None = None
+
+    @property
+    def user(self) -> str:
+        return str(self.body.get("user_id") or self.body["user"]["id"])
+
+    @property
+    def team(self) -> str | None:
+        """The person's own workspace, which in a shared channel may not be ours."""
+        team = self.body["user"].get("team_id") if "user" in self.body else self.body["team_id"]
+        return str(team) if team else None
+
+    @property
+    def value(self) -> str:
+        """Of the button that was clicked, or the option that was chosen."""
+        action = self.body["actions"][0]
+        return str((action.get("selected_option") or action).get("value", ""))
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return dict(json.loads(self._view.get("private_metadata") or "{}"))
+
+    @property
+    def answers(self) -> dict[str, Any]:
+        """A form's inputs by name: a text, an option's value, a list of those, or None."""
+        inputs = self._view["state"]["values"].items()
+        return {name: _answer(state) for name, element in inputs for state in element.values()}
+
+    @property
+    def in_modal(self) -> bool:
+        return self._view.get("type") == "modal"
+
+    @property
+    def in_home(self) -> bool:
+        return self._view.get("type") == "home"
+
+    @property
+    def began_in_conversation(self) -> bool:
+        return self._response_url is not None
+
+    @property
+    def _view(self) -> dict[str, Any]:
+        return self.body.get("view") or {}
+
+    @property
+    def _response_url(self) -> str | None:
+        return self.body.get("response_url") or self.metadata.get("response_url")
+
+    async def call(
+        self, function: Callable[Concatenate[Workspace, _P], _T], *args: _P.args, **keys: _P.kwargs
+    ) -> _T:
+        """Calls an engine function with the workspace, off the event loop."""
+        return await asyncio.to_thread(function, self.service.ws, *args, **keys)
+
+    async def change(
+        self, function: Callable[Concatenate[Workspace, _P], _T], *args: _P.args, **keys: _P.kwargs
+    ) -> _T:
+        """As `call`, and then runs go on and notices go out without a wait."""
+        try:
+            return await self.call(function, *args, **keys)
+        finally:
+            self.service.wake()
+
+    async def open(self, view: Block) -> None:
+        """Opens a modal, above the one that was clicked in. Do it before any slow work."""
+        self._trigger_used = True
+        method = self.client.views_push if self.in_modal else self.client.views_open
+        opened = await method(trigger_id=self.body["trigger_id"], view=self._with_way_back(view))
+        self._opened = opened["view"]["id"]
+
+    async def open_placeholder(self, title: str) -> None:
+        await self.open(modal(title, [section("One moment…")]))
+
+    async def show(self, view: Block) -> bool:
+        """Replaces the modal that this visit opened or came from. False if it has been closed."""
+        view = self._with_way_back(view)
+        if self.ack.response is None:
+            await self.ack(response_action="update", view=view)
+            return True
+        try:
+            await self.client.views_update(view_id=self._opened or self._view["id"], view=view)
+        except SlackApiError as error:
+            if classify(error).code != "not_found":
+                raise
+            return False
+        return True
+
+    async def reject_input(self, errors: dict[str, str]) -> None:
+        """Keeps the form open with what was typed, and a message under each named input."""
+        if self.ack.response is None:
+            await self.ack(response_action="errors", errors=errors)
+        else:
+            await self.reply("\n".join(errors.values()))
+
+    async def close(self) -> None:
+        """Closes a submitted form and the modals beneath it."""
+        if self.ack.response is None:
+            await self.ack(response_action="clear")
+
+    async def reply(self, message: Message | str) -> None:
+        """Answers where the person is looking, and to them alone."""
+        message = Message(message) if isinstance(message, str) else message
+        view = modal("Gatepost", message.payload()["blocks"])
+        closed_form = self.body.get("type") == "view_submission" and self.ack.response is not None
+        if (self._opened or (self.in_modal and not closed_form)) and await self.show(view):
+            return
+        prompt = not self._trigger_used and time.monotonic() - self._arrived < PROMPT_SECONDS
+        if self.in_home and prompt:
+            await self.open(view)
+        else:
+            await self.whisper(message)
+
+    async def whisper(self, message: Message | str) -> None:
+        """Answers in the conversation where this began, or else by direct message."""
+        payload = (Message(message) if isinstance(message, str) else message).payload()
+        if not await self.respond(payload | {"response_type": "ephemeral"}):
+            await self.client.chat_postMessage(channel=self.user, **payload)
+
+    async def respond(self, payload: dict[str, Any]) -> bool:
+        """False if there is no response URL, or it is spent."""
+        if not self._response_url:
+            return False
+        webhook = AsyncWebhookClient(self._response_url, 10, logger=SDK_LOG, retry_handlers=[])
+        # Unless told otherwise, Slack overwrites the message that was clicked.
+        return (await webhook.send_dict({"replace_original": False} | payload)).status_code == 200
+
+    def _with_way_back(self, view: Block) -> Block:
+        """Lets a form's outcome be told in the conversation that it was opened from."""
+        if not self._response_url:
+            return view
+        kept = json.loads(view.get("private_metadata", "{}")) | {"response_url": self._response_url}
+        return view | {"private_metadata": json.dumps(kept, ensure_ascii=False)}
+
+
+Listener = Callable[[Visit], Awaitable[None]]
+
+
+def _answer(state: dict[str, Any]) -> Any:
+    if "selected_options" in state:
+        return [option["value"] for option in state["selected_options"]]
+    if "selected_option" in state:
+        return (state["selected_option"] or {}).get("value")
+    return state.get("value") or state.get("selected_date") or state.get("selected_time")
