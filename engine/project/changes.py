@@ -65,6 +65,19 @@ def definition_of(type_: str) -> type[Definition]:
     return {**types, **CHECKS, **CONTROLS}[type_]
 
 
+def free_step_name(file: PipelineFile, stem: str) -> str:
+    definition = file.definition
+    parts = definition.feed.all_parts if definition.feed else ()
+    removed = (item.address.id for item in file.written)
+    tables = (*definition.step_names, *definition.inputs, *parts, *removed)
+    return _free_name(stem, {name.lower() for name in tables})
+
+
+def _free_name(stem: str, taken: set[str]) -> str:
+    names = (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 2)))
+    return next(name for name in names if name not in taken)
+
+
 def applied(
     file: PipelineFile, changes: Sequence[Change], env: str | None, now: datetime, author: str
 ) -> Outcome:
@@ -118,9 +131,7 @@ class _Work:
             twin = _meaning(item.type, item.options) == _meaning(change.type, change.options or {})
             if twin and self.live.get(item.address) is item:
                 return replace(change, address=item.address, options=item.options)
-        stem, taken = self._default_id(change), {item.address.id for item in beside}
-        ids = (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 2)))
-        id_ = next(id_ for id_ in ids if id_ not in taken)
+        id_ = _free_name(self._default_id(change), {item.address.id for item in beside})
         return replace(change, address=replace(change.address, id=id_))
 
     def _default_id(self, change: Change) -> str:

@@ -44,19 +44,22 @@ def describe(item: Switchable) -> str:
 
 
 def differences(old: Raw, new: Raw) -> list[str]:
-    """`at_most from 100 to 120`, for each option that differs."""
-    return [
-        f"{key} was changed"
-        if key in _SECRET_OPTIONS
-        else f"{key} from {_shown(old.get(key))} to {_shown(new.get(key))}"
-        for key in {**old, **new}
-        if old.get(key) != new.get(key)
-    ]
+    """`at_most: 100 → 120`, for each option that differs, apart from being switched on."""
+    found = []
+    for key in {**old, **new}:
+        if key == "enabled" or old.get(key) == new.get(key):
+            continue
+        if key not in new:
+            found.append(f"{key}: removed")
+        elif key in _SECRET_OPTIONS:
+            found.append(f"{key}: a new address")
+        else:
+            was = f"{_shown(old[key])} → " if key in old else ""
+            found.append(f"{key}: {was}{_shown(new[key])}")
+    return found
 
 
 def _shown(value: object) -> str:
-    if value is None:
-        return "unset"
     return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
@@ -71,6 +74,6 @@ def sentence(change: Change, before: PipelineFile, after: PipelineFile) -> str:
     verb = "Changed"
     if old and new and old.enabled != new.enabled:
         verb = "Switched on" if new.enabled else "Switched off"
-    found = differences(change.seen | {"enabled": None}, change.options | {"enabled": None})
+    found = differences(change.seen, change.options)
     details = f" ({'; '.join(found)})" if found else ""
     return f"{verb} {address}{details}{meaning}."

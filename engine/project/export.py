@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from difflib import unified_diff
 from pathlib import Path
 
 from ruamel.yaml.error import YAMLError
@@ -31,6 +32,11 @@ class Rewrite:
     edits: tuple[Edit, ...]
     original: bytes
     content: bytes
+
+    @property
+    def diff(self) -> str:
+        old, new = (text.decode("utf-8-sig").splitlines() for text in (self.original, self.content))
+        return "\n".join(unified_diff(old, new, self.path.name, self.path.name, n=1, lineterm=""))
 
 
 def plan_export(ws: Workspace) -> list[Rewrite]:

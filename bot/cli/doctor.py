@@ -1,0 +1,39 @@
+"""The command that tries every connection."""
+
+import typer
+
+from bot.cli.common import AsJson, Env, Rules, open_workspace, print_json, working
+from bot.shapes import STOPPED
+
+
+def doctor(rules: Rules = None, env: Env = None, as_json: AsJson = False) -> None:
+    """Try Slack, mail, the model, storage and the state, and say how to mend what fails."""
+    import asyncio
+    from dataclasses import asdict
+
+    from bot.cli.display import badge, show_table, show_verdict
+    from bot.doctor import examine
+    from bot.settings import Config
+    from engine.wording import count
+
+    ws = open_workspace(rules, env)
+    with working("Trying every connection"):
+        findings = asyncio.run(examine(ws, Config.from_env()))
+    statuses = [finding.status for finding in findings]
+    failed, warned = statuses.count("failed"), statuses.count("warning")
+    message = (
+        f"{count(failed, 'thing needs', 'things need')} mending" if failed else "Nothing failed"
+    )
+    message += f", with {count(warned, 'warning')}." if warned else "."
+    status = "failed" if failed else "passed"
+    if as_json:
+        print_json({"status": status, "message": message, "findings": [*map(asdict, findings)]})
+    else:
+        rows = [
+            (badge(f.status), f.topic, f"{f.message}\n→ {f.mend}" if f.mend else f.message)
+            for f in findings
+        ]
+        show_table(("", "", ""), rows)
+        show_verdict(status, message)
+    if failed:
+        raise typer.Exit(STOPPED)

@@ -1,0 +1,40 @@
+"""The command that writes the stored edits into the project's files."""
+
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import As, AsJson, Env, Rules, actor, deliver, open_workspace, print_json, say
+
+_COLOURS = {"+": "green", "-": "red", "@": "dim"}
+
+
+def export(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the differences, and write nothing.")
+    ] = False,
+    member: As = None,
+    rules: Rules = None,
+    env: Env = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the rules that were applied or edited into the YAML files, keeping comments."""
+    from engine.project import export as exporting
+    from engine.wording import count, listing
+
+    ws = open_workspace(rules, env)
+    rewrites = exporting.plan_export(ws) if dry_run else exporting.export(ws, actor(member))
+    message = "There is nothing to export: the files hold every rule in force."
+    if rewrites:
+        edits = count(sum(len(rewrite.edits) for rewrite in rewrites), "edit")
+        files = listing(rewrite.path.name for rewrite in rewrites)
+        message = f"{'Would write' if dry_run else 'Wrote'} {edits} into {files}."
+    if as_json:
+        listed = [{"file": r.path.name, "edits": len(r.edits), "diff": r.diff} for r in rewrites]
+        print_json({"written": bool(rewrites) and not dry_run, "message": message, "files": listed})
+    else:
+        for line in (line for rewrite in rewrites for line in rewrite.diff.splitlines()):
+            say(line, _COLOURS.get(line[:1]))
+        say(message, "bold")
+    if not dry_run:
+        deliver(ws)

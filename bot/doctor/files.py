@@ -1,0 +1,117 @@
+"""The project's files, the state folder, and the places that data is read from and written to."""
+
+import os
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bot.doctor.findings import Finding
+from engine import storage
+from engine.errors import GatepostError
+from engine.project.lint import all_mistakes
+from engine.project.loading import Project
+from engine.wording import count
+from engine.workspace import Workspace
+
+_LEAST_FREE_BYTES = 500_000_000
+_AT_ONCE = 8
+Trial = Callable[[str], object]
+
+
+def definitions(ws: Workspace, project: Project) -> list[Finding]:
+    if mistakes := all_mistakes(project, ws.now().date()):
+        return [Finding("project", "failed", str(mistake)) for mistake in mistakes]
+    settings = project.settings
+    size = f"{count(len(project.pipelines), 'pipeline')}, {count(len(settings.members), 'member')}"
+    found = [Finding("project", "passed", f"{settings.name} has no mistakes: {size}.")]
+    if not settings.admins:
+        mend = "Give a member `role: admin` in gatepost.yml."
+        found.append(Finding("project", "warning", "Nobody can edit a rule from Slack.", mend))
+    return found
+
+
+def state(ws: Workspace) -> list[Finding]:
+    try:
+        with ws.store.transaction(), ws.files.scratch() as scratch:
+            (scratch / "trial").write_text("written")
+        verdict = ws.store.value("pragma quick_check(1)")
+    except GatepostError as error:
+        return [Finding("state", "failed", error.message)]
+    except (sqlite3.Error, OSError) as error:
+        mend = "Check its permissions and the disk, or set GATEPOST_STATE to another folder."
+        return [Finding("state", "failed", f"{ws.state} cannot be used: {error}.", mend)]
+    if verdict != "ok":
+        mend = "Stop Gatepost, and restore the state from a backup."
+        return [Finding("state", "failed", f"The database in {ws.state} is damaged.", mend)]
+    free = shutil.disk_usage(ws.state).free
+    server = "A server is using it" if ws.is_served() else "No server is running"
+    message = f"{ws.state} can be written, with {free / 1e9:,.1f} GB free. {server}."
+    found = [Finding("state", "passed", message)]
+    if free < _LEAST_FREE_BYTES:
+        mend = "Free some space, or lower `retention` in gatepost.yml."
+        found.append(Finding("state", "warning", "The disk is nearly full.", mend))
+    if ws.state.stat().st_mode & 0o007:
+        message = "Every user of this machine can open the state folder, which holds rows."
+        found.append(Finding("state", "warning", message, f"Run: chmod o-rwx {ws.state}"))
+    return found
+
+
+def locations(ws: Workspace, project: Project) -> list[Finding]:
+    users: dict[tuple[Trial, str], str] = {}
+    for pipeline, trial, path in _paths(project):
+        users.setdefault((trial, path), pipeline)
+
+    def attempt(trial: Trial, path: str) -> Finding | None:
+        try:
+            trial(storage.locate(ws.folder, path))
+        except GatepostError as error:
+            return Finding("storage", "failed", f"{users[trial, path]}: {error.message}")
+        return None
+
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        failures = list(filter(None, threads.map(lambda key: attempt(*key), users)))
+    if not (reached := len(users) - len(failures)):
+        return failures
+    message = f"{count(reached, 'file or folder', 'files and folders')} can be reached."
+    if any(trial is _write and storage.is_remote(path) for trial, path in users):
+        message += " Writing to the cloud was not tried."
+    return [Finding("storage", "passed", message), *failures]
+
+
+def _paths(project: Project) -> Iterator[tuple[str, Trial, str]]:
+    for name, file in project.pipelines.items():
+        pipeline = file.definition
+        for source in filter(None, (pipeline.source, *pipeline.inputs.values())):
+            yield name, _read, source.path
+        if pipeline.feed:
+            yield name, storage.list_folder, pipeline.feed.folder
+        yield from ((name, _write, step.output.path) for step in pipeline.steps if step.output)
+
+
+def _fixed_folder(location: str) -> str:
+    """The part of a path that is the same on every date."""
+    return location.partition("{")[0].rpartition("/")[0]
+
+
+def _read(location: str) -> None:
+    if "{date}" in location:
+        storage.list_folder(_fixed_folder(location))
+        return
+    storage.stamp(location)
+    if not (storage.is_remote(location) or os.access(location, os.R_OK)):
+        raise GatepostError(f"Cannot read {location}: permission denied. Check its permissions.")
+
+
+def _write(location: str) -> None:
+    if storage.is_remote(location):
+        storage.list_folder(_fixed_folder(location))
+        return
+    folder = Path(_fixed_folder(location) or "/")
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise GatepostError(
+            f"Cannot write {location}: {nearest} is no folder that can be written to. "
+            "Check the path and its permissions."
+        )

@@ -1,0 +1,19 @@
+"""What the doctor says about one thing that it tried."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Holds no secret, so it can be pasted into a bug report."""
+
+    topic: str
+    status: Literal["passed", "warning", "failed", "not_set_up"]
+    message: str
+    mend: str | None = None
+
+
+def as_sentence(clause: object) -> str:
+    text = str(clause).rstrip(".")
+    return f"{text[:1].upper()}{text[1:]}."

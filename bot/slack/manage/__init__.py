@@ -1,0 +1,1 @@
+"""Adding and managing rules from Slack: `/gatepost rule` and `/gatepost rules`."""

@@ -1,0 +1,50 @@
+"""The ids of the buttons and forms that manage rules, and the buttons that lead to them."""
+
+import hashlib
+from enum import StrEnum
+
+from bot.slack.blocks import Block, button
+from bot.slack.buttons import packed
+
+
+class Click(StrEnum):
+    OPEN_RULES = "rules_open"
+    LIST = "rules_list"
+    CARD = "rules_card"
+    EDIT_CHECK = "rules_edit_check"
+    EDIT_FAILED = "rules_edit_failed"
+    SUGGESTION = "rules_suggestion"
+    CATALOGUE = "rules_catalogue"
+    NEW = "rules_new"
+    REVIEW = "rules_review"
+    UNDO = "rules_undo"
+    SETTLE = "rules_settle"
+    DISCARD = "rules_discard"
+    WORDS = "rule_words"
+    RESUME = "rule_resume"
+    PLACE = "rule_place"
+    ANSWER = "rule_answer"
+    REWRITE = "rule_rewrite"
+
+
+class Form(StrEnum):
+    PIPELINE = "rules_pipeline"
+    SAVE = "rules_save"
+    PUBLISH = "rules_publish"
+    WORDS = "rule_words"
+    APPLY = "rule_apply"
+
+
+def tag(thing: object) -> str:
+    """Stands for something that may be too long for a menu's value."""
+    return hashlib.sha256(repr(thing).encode()).hexdigest()[:16]
+
+
+def edit_button(kind: str, run: int, position: int) -> Block:
+    """For the notice of a `failed_check`, or of a `control` at risk."""
+    label = "Edit control" if kind == "control" else "Edit check"
+    return button(label, Click.EDIT_CHECK, packed(run, position))
+
+
+def rules_button(pipeline: str) -> Block:
+    return button("Rules", Click.OPEN_RULES, pipeline)

@@ -1,0 +1,175 @@
+"""The list of a pipeline's Data Checks, checks, Checkpoints and controls, a card for each."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from bot.display import when
+from bot.slack import blocks as b
+from bot.slack.blocks import Block
+from bot.slack.manage.buttons import Click, Form, tag
+from bot.slack.manage.inputs import title
+from bot.slack.phrases import brief, mark
+from engine.project.changes import Change, items
+from engine.project.describing import definitions, describe
+from engine.project.drafts import Draft, get_draft
+from engine.project.fields import Switchable
+from engine.project.loading import PipelineFile
+from engine.project.overlay import Address, Item
+from engine.runs.people import Actor
+from engine.wording import count
+from engine.words.suggestions import suggestions
+from engine.workspace import Workspace
+
+PAGE_CARDS = 20
+_MOST_SUGGESTIONS = 5
+_KINDS = {"data_check": "Data Check", "checkpoint": "Checkpoint", "custom": "Custom SQL"}
+
+
+def kind(type_: str) -> str:
+    return _KINDS.get(type_) or title(type_)
+
+
+def meaning(item: Item, definition: Switchable) -> str:
+    """A check's sentence names its subject. The others need their kind in front."""
+    words = describe(definition)
+    words = words[0].upper() + words[1:] if item.address.part == "check" else words
+    words = words if item.address.part == "check" else f"{kind(item.type)}: {words}"
+    return brief(words) if definition.enabled else f"⏸️ Switched off · {brief(words)}"
+
+
+def heading(file: PipelineFile, address: Address) -> str:
+    if address.part == "control":
+        return "Controls"
+    name, names = address.step or address.id, file.definition.step_names
+    return f"Step {names.index(name) + 1} of {len(names)} · {name}" if name in names else name
+
+
+def banner(text: str | None) -> list[Block]:
+    return [b.quote(text)] if text else []
+
+
+def back(page: int = 0) -> Block:
+    return b.button("All rules", Click.LIST, str(page))
+
+
+def pipeline_field(names: Sequence[str], chosen: str | None) -> Block:
+    fits = len(names) <= b.MOST_OPTIONS and all(len(name) <= 150 for name in names)
+    element = b.select("value", dict(zip(names, names, strict=True)), "Choose", chosen)
+    return b.field("pipeline", "Pipeline", element if fits else b.text_input(chosen))
+
+
+def pipeline_chooser(names: Sequence[str], note: str | None) -> Block:
+    blocks = [*banner(note), pipeline_field(names, None)]
+    return b.modal("Rules", blocks, callback=Form.PIPELINE, submit="Open")
+
+
+def list_screen(
+    ws: Workspace,
+    pipeline: str,
+    actor: Actor,
+    page: int = 0,
+    note: str | None = None,
+    showing: Address | None = None,
+) -> Block:
+    """The pipeline as this person's draft would make it. `showing` turns to that card's page."""
+    draft = get_draft(ws, pipeline, actor)
+    file, cards = draft.file, items(draft.file)
+    addresses = [item.address for item in cards]
+    page = addresses.index(showing) // PAGE_CARDS if showing in addresses else page
+    page = min(page, max(len(cards) - 1, 0) // PAGE_CARDS)
+    blocks = banner(note)
+    if draft.size:
+        review = b.button("Review and publish", Click.REVIEW, style="primary")
+        waiting = f"✏️ Your draft holds {count(draft.size, 'change')}, not live yet."
+        blocks.append(b.section(waiting, review))
+    blocks.append(
+        b.actions(
+            b.button("Add a rule in words", Click.WORDS),
+            b.button("Add from the catalogue", Click.CATALOGUE),
+        )
+    )
+    is_admin = actor.member in ws.settings().admins
+    shown = cards[page * PAGE_CARDS :][:PAGE_CARDS]
+    blocks += _cards(draft, shown, is_admin, file.settings.parameter_texts(ws.env))
+    if not cards:
+        blocks.append(b.section(f"{file.name} has no checks, Checkpoints or controls yet."))
+    blocks += [*_turning(page, len(cards)), *_suggested(draft)]
+    if not is_admin:
+        blocks.append(b.context("Members add checks. Changing or removing one takes an admin."))
+    return b.modal(f"Rules of {file.name}", blocks, metadata={"pipeline": file.name, "page": page})
+
+
+def _cards(
+    draft: Draft, shown: Sequence[Item], is_admin: bool, parameters: Mapping[str, str]
+) -> Iterator[Block]:
+    file, last = draft.file, None
+    defined, drafted = definitions(file), {c.address: c for c in draft.outcome.effective}
+    for item in shown:
+        if (group := heading(file, item.address)) != last:
+            yield b.divider()
+            yield b.lines([b.bold(last := group)])
+        definition, change = defined[item.address], drafted.get(item.address)
+        own = change is not None and change.seen is None
+        menu = _menu(item, definition, change) if is_admin or own else None
+        yield b.section(meaning(item, definition), menu)
+        bound = dict.fromkeys(re.findall(r"\$(\w+)", json.dumps(item.options)))
+        facts = [item.address.id] if item.address.part != "step" else []
+        facts += [f"${name} is {parameters[name]}" for name in bound if name in parameters]
+        if facts := [*facts, *_origin(file, item.address, change)]:
+            yield b.context(brief(" · ".join(facts)))
+
+
+def _origin(file: PipelineFile, address: Address, change: Change | None) -> list[str]:
+    if change:
+        return [f"✏️ {'new' if change.seen is None else 'changed'} in your draft"]
+    return [
+        f"{'added' if edit.replaced is None else 'changed'} by {edit.author} on "
+        + when(datetime.fromisoformat(edit.at), file.zone)
+        for edit in file.edits
+        if edit.address == address and edit.at
+    ]
+
+
+def _menu(item: Item, definition: Switchable, change: Change | None) -> Block:
+    switch = {"off": "Switch off"} if definition.enabled else {"on": "Switch on"}
+    verbs = {"edit": "Edit", **switch, "remove": "Remove"}
+    verbs |= {"undo": "Undo my change"} if change and change.seen is not None else {}
+    options = [b.option(f"{verb} {tag(item.address)}", label) for verb, label in verbs.items()]
+    return {"type": "overflow", "action_id": Click.CARD, "options": options}
+
+
+def _turning(page: int, cards: int) -> Iterator[Block]:
+    pages = -(-cards // PAGE_CARDS)
+    turns = [
+        b.button(label, f"{Click.LIST}:{label}", str(to))
+        for label, to in (("Previous", page - 1), ("Next", page + 1))
+        if 0 <= to < pages
+    ]
+    if turns:
+        yield b.actions(*turns)
+        yield b.context(f"Page {page + 1} of {pages}")
+
+
+def _suggested(draft: Draft) -> Iterator[Block]:
+    drafted = {suggestion.column for suggestion in suggestions(draft.file.definition)}
+    offered = [each for each in suggestions(draft.live.definition) if each.column in drafted]
+    if offered:
+        yield b.divider()
+        yield b.lines([b.bold("💡 Suggested checks")])
+        for each in offered[:_MOST_SUGGESTIONS]:
+            add = b.button("Add", Click.SUGGESTION, tag(each))
+            yield b.section(brief(f"Passes when {each.condition}"), add)
+        more = len(offered) - _MOST_SUGGESTIONS
+        rest = f" There will be {more:,} more here after these." if more > 0 else ""
+        yield b.context(f"From the columns' marks. Add makes one live at once.{rest}")
+
+
+def done_screen(pipeline: str, headline: str, sentences: Sequence[str], advice: str) -> Block:
+    blocks = [
+        b.lines([f"{mark('good')} ", b.bold(headline)], *map(brief, sentences)),
+        b.context(advice),
+        b.actions(back()),
+    ]
+    return b.modal(f"Rules of {pipeline}", blocks, close="Done", metadata={"pipeline": pipeline})

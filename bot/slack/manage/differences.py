@@ -1,0 +1,155 @@
+"""The review of a draft: the full set of controls, with what publishing would change."""
+
+from collections.abc import Iterator, Mapping
+
+from bot.slack import blocks as b
+from bot.slack.blocks import Block, Line, bold, italic
+from bot.slack.manage.buttons import Click, Form, tag
+from bot.slack.manage.cards import back, banner, heading, meaning
+from bot.slack.phrases import brief, first, mark
+from bot.slack.text import clip
+from engine.checks.base import CheckStatus
+from engine.checks.runner import CheckResult
+from engine.project.changes import Change, items
+from engine.project.describing import definitions, differences
+from engine.project.drafts import Clash, Draft, get_draft
+from engine.project.overlay import Address, Item
+from engine.project.trials import try_draft
+from engine.runs.people import Actor
+from engine.wording import count
+from engine.workspace import Workspace
+
+_MOST_UNCHANGED = 300
+
+
+def review_screen(ws: Workspace, pipeline: str, actor: Actor, note: str | None = None) -> Block:
+    draft = get_draft(ws, pipeline, actor)
+    changes = draft.outcome.effective
+    blocks = banner(note)
+    if draft.clashes:
+        blocks.append(b.lines([bold("⚠️ Settle these before you publish")]))
+        blocks += [block for clash in draft.clashes for block in _clash(clash)]
+        blocks.append(b.divider())
+    if changes:
+        what = bold(f"{count(len(changes), 'change')} to {draft.live.name}. ")
+        blocks.append(b.lines([what, "Nothing is live until you publish."]))
+    elif not draft.clashes:
+        blocks.append(b.section("Your draft holds no changes."))
+    blocks += _full_set(draft, try_draft(ws, draft))
+    return b.modal(
+        "Review your draft",
+        [*blocks, b.actions(back(), *_ways_back(draft))],
+        callback=Form.PUBLISH,
+        submit="Publish" if changes and not draft.clashes else None,
+        metadata={"pipeline": draft.live.name, "version": draft.version},
+    )
+
+
+def _ways_back(draft: Draft) -> Iterator[Block]:
+    if len(changes := draft.outcome.effective) > 1:
+        labels = {tag(change.address): str(change.address) for change in changes}
+        yield b.select(Click.UNDO, labels, "Undo one change")
+    if draft.size:
+        question = f"You lose {count(draft.size, 'unpublished change')}. The rules in force stay."
+        confirm = b.confirmation("Discard your draft?", question, "Discard")
+        yield b.button("Discard the draft", Click.DISCARD, style="danger", confirm=confirm)
+
+
+def _clash(clash: Clash) -> Iterator[Block]:
+    change, theirs = clash.change, clash.theirs
+    rows: list[Line] = [[bold(brief(clash.reason[:1].upper() + clash.reason[1:]))]]
+    if theirs:
+        rows.append(f"Theirs: {_listed(differences(change.seen or {}, theirs.options))}")
+    name = change.address if change.address.id else f"new {change.type}"
+    if change.options is None:
+        rows.append(f"Yours: remove {name}")
+    else:
+        mine = _listed(differences(change.seen or {}, change.options))
+        rows.append(f"Yours: {mine}" if theirs else f"Yours ({name}): {mine}")
+    yield b.quote(*rows)
+    verbs = (
+        {"mine": "Put mine on top", "theirs": "Keep theirs"} if theirs else {"drop": "Drop mine"}
+    )
+    yield b.actions(
+        *(
+            b.button(verbs[verb], f"{Click.SETTLE}:{verb}", f"{verb} {tag(change)}")
+            for verb in verbs
+        )
+    )
+
+
+def _listed(found: list[str]) -> str:
+    return clip(" · ".join(found), 1_000) or "switched on or off"
+
+
+def _with_removed(draft: Draft) -> list[Item]:
+    """The draft's items, and among them those that it removes, where they stand now."""
+    merged, position = items(draft.file), 0
+    kept = {item.address for item in merged}
+    for item in items(draft.live):
+        if item.address in kept:
+            while merged[position].address != item.address:
+                position += 1
+        else:
+            while _is_new_check_above(merged, position, item):
+                position += 1
+            merged.insert(position, item)
+        position += 1
+    return merged
+
+
+def _is_new_check_above(merged: list[Item], position: int, removed: Item) -> bool:
+    """A removed step or control must not part the step above it from its new checks."""
+    is_check = position < len(merged) and merged[position].address.part == "check"
+    return is_check and removed.address.part != "check"
+
+
+def _full_set(draft: Draft, trials: Mapping[Address, tuple[int, CheckResult]]) -> Iterator[Block]:
+    old, new = definitions(draft.live), definitions(draft.file)
+    before = {item.address: item for item in items(draft.live)}
+    changes = {change.address: change for change in draft.outcome.effective}
+    room, last = _MOST_UNCHANGED, None
+    unchanged: list[Line] = []
+    for item in _with_removed(draft):
+        address = item.address
+        if (group := heading(draft.file, address)) != last:
+            unchanged.append([bold(last := group)])
+        if address not in changes:
+            # Checks that go with their Data Check are part of that one's change.
+            if address in new:
+                unchanged.append(f"•  {meaning(item, new[address])}")
+            continue
+        if unchanged:
+            yield b.lines(*first(unchanged, max(room, 1), "more unchanged"))
+            room, unchanged = room - len(unchanged), []
+        was = meaning(before[address], old[address]) if address in old else None
+        now = meaning(item, new[address]) if address in new else None
+        gone = [meaning(i, old[a]) for a, i in before.items() if a.step == address.id and not now]
+        rows = [*_difference(changes[address], was, now), *first([f"•  {g}" for g in gone], 20)]
+        yield b.quote(*rows, _trial(*trials[address]) if address in trials else "")
+    if unchanged:
+        yield b.lines(*first(unchanged, max(room, 1), "more unchanged"))
+
+
+def _difference(change: Change, was: str | None, now: str | None) -> Iterator[Line]:
+    if change.options is None or now is None:
+        yield ["➖ ", bold("Removed: "), was or ""]
+        return
+    found = differences(change.seen or {}, change.options)
+    if was is None:
+        yield ["➕ ", bold("New: "), now]
+    elif was.endswith(now) or now.endswith(was):
+        verb = "Changed" if was == now else "Switched on" if was.endswith(now) else "Switched off"
+        yield ["✏️ ", bold(f"{verb}: "), min(was, now, key=len)]
+    else:
+        yield ["✏️ ", bold("Now: "), now]
+        yield ["       ", bold("Was: "), was]
+    if found and (was or change.address.part != "check"):
+        yield ["       ", italic(_listed(found))]
+
+
+def _trial(run: int, result: CheckResult) -> Line:
+    verdict = "fail" if result.failing else "pass"
+    words = "It cannot run" if result.status is CheckStatus.ERROR else f"It would {verdict}"
+    sign = mark("failed" if result.failing else "passed")
+    return f"{sign} {words} on the data of run {run}: {brief(result.message)}"

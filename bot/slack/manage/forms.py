@@ -1,0 +1,177 @@
+"""The catalogue, and the form that adds or edits one thing."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from bot.slack import blocks as b
+from bot.slack.blocks import Block
+from bot.slack.manage import inputs
+from bot.slack.manage.buttons import Click, Form
+from bot.slack.manage.cards import back, kind, meaning
+from bot.slack.phrases import brief
+from engine.checks.registry import CHECKS
+from engine.controls.base import Control
+from engine.controls.facts import SOURCE
+from engine.controls.registry import CONTROLS
+from engine.errors import GatepostError, Refused
+from engine.project import drafts
+from engine.project.changes import Change, definition_of, free_step_name
+from engine.project.describing import definitions
+from engine.project.document import Raw
+from engine.project.loading import PipelineFile
+from engine.project.overlay import Address, Item
+from engine.project.pipeline import Pipeline
+from engine.project.trials import stored_subject
+from engine.runs.people import Actor
+from engine.wording import listing
+from engine.words.places import Place, by_preference, place_at, places
+from engine.workspace import Workspace
+
+_NAME, _AFTER = "@name", "@after"
+
+
+class Unfit(GatepostError):
+    """A form's answers need mending."""
+
+    def __init__(self, by_input: dict[str, str]) -> None:
+        super().__init__(" ".join(by_input.values()))
+        self.by_input = by_input
+
+
+def place_menu(action: str, pipeline: Pipeline, chosen: Place) -> Block:
+    offered = [chosen, *(place for place in places(pipeline) if place != chosen)][: b.MOST_OPTIONS]
+    labels = {place.step: place.label for place in sorted(offered, key=lambda p: p.position)}
+    return b.select(action, labels, "Choose", chosen.step)
+
+
+def catalogue(ws: Workspace, pipeline: str, actor: Actor, step: str | None) -> Block:
+    definition = drafts.get_draft(ws, pipeline, actor).file.definition
+    place = place_at(definition, step) if step else by_preference(definition)[0]
+    blocks = [
+        b.header("Checks"),
+        b.section("Put it", place_menu(Click.CATALOGUE, definition, place)),
+        *([b.context(f"⚠️ {place.caveat}")] if place.caveat else []),
+        *map(_entry, CHECKS),
+    ]
+    if actor.member in ws.settings().admins:
+        blocks += [b.header("Checkpoints"), _entry("checkpoint"), b.header("Controls")]
+        blocks += [_entry(name) for name, cls in CONTROLS.items() if _suits(cls, definition)]
+    metadata = {"pipeline": pipeline, "step": place.step}
+    return b.modal("Catalogue", [*blocks, b.actions(back())], metadata=metadata)
+
+
+def _entry(type_: str) -> Block:
+    summary = inputs.prose(definition_of(type_).__doc__)
+    return b.section(f"{kind(type_)}\n{summary}", b.button("Add", Click.NEW, type_))
+
+
+def _suits(control: type[Control], pipeline: Pipeline) -> bool:
+    """Some need a feed or registered columns, whatever their options are."""
+    if pipeline.feed or any(field.is_required() for field in control.model_fields.values()):
+        return True
+    return not control.model_construct().mistakes(pipeline.step_names, None, bool(pipeline.columns))
+
+
+def new_form(ws: Workspace, pipeline: str, actor: Actor, type_: str, step: str) -> Block:
+    file = drafts.get_draft(ws, pipeline, actor).file
+    lead, about = [], kind(type_)
+    if type_ in CHECKS:
+        place = place_at(file.definition, step)
+        name = place.step if place.data_check else free_step_name(file, "checks")
+        after = None if place.data_check else place.step
+        change = Change(Address("check", "", name), type_, {}, after=after)
+        about += f", {place.label}"
+    elif type_ in CONTROLS:
+        change = Change(Address("control", ""), type_, {})
+    else:
+        change, lead = Change(Address("step", ""), type_, {}), list(_step_fields(file))
+    summary = b.lines([b.bold(about)], inputs.prose(definition_of(type_).__doc__))
+    return _form(ws, file, actor, change, [summary, *lead], "Add")
+
+
+def _step_fields(file: PipelineFile) -> Iterator[Block]:
+    steps = file.definition.steps
+    names = [SOURCE, *file.definition.step_names]
+    before_output = next((i for i, s in enumerate(steps) if s.output or s.send), len(steps))
+    labels = {name: name for name in names[: b.MOST_OPTIONS]}
+    yield b.field(_NAME, "Name", b.text_input(free_step_name(file, "sign-off")))
+    yield b.field(
+        _AFTER, "After the step", b.select("value", labels, "Choose", names[before_output])
+    )
+
+
+def edit_form(
+    ws: Workspace, file: PipelineFile, actor: Actor, item: Item, failure: str | None = None
+) -> Block:
+    """After a `failure`, which it shows, saving leads straight to the review."""
+    now = meaning(item, definitions(file)[item.address])
+    lead = [b.lines([b.bold(brief(str(item.address)))], now, failure or "")]
+    change = Change(item.address, item.type, item.options, item.options)
+    return _form(ws, file, actor, change, lead, "Edit", then_review=failure is not None)
+
+
+def _form(
+    ws: Workspace,
+    file: PipelineFile,
+    actor: Actor,
+    change: Change,
+    lead: list[Block],
+    verb: str,
+    *,
+    then_review: bool = False,
+) -> Block:
+    offered = _offered(ws, file, change)
+    content = {"change": asdict(change), "offered": offered}
+    key = drafts.remember_form(ws, content, actor)
+    fields = inputs.inputs_of(definition_of(change.type), offered)
+    blocks = [*lead, *inputs.blocks_for(fields, change.seen or {}), b.actions(back())]
+    if parameters := file.settings.parameter_texts(ws.env):
+        known = listing((f"${name} (now {value})" for name, value in parameters.items()), "or")
+        blocks.insert(len(lead), b.context(f"In place of any number, you can type {known}."))
+    noun = {"check": "a check", "control": "a control"}.get(change.address.part)
+    return b.modal(
+        f"{verb} {noun or 'a ' + kind(change.type)}",
+        blocks,
+        callback=Form.SAVE,
+        submit="Review" if then_review else "Save to draft",
+        metadata={"pipeline": file.name, "form": key, "then_review": then_review},
+    )
+
+
+def _offered(ws: Workspace, file: PipelineFile, change: Change) -> dict[str, list[str]]:
+    definition, address = file.definition, change.address
+    if address.part == "step":
+        return {"approvers": list(file.settings.members)}
+    if address.part == "control":
+        return {key: [SOURCE, *definition.step_names] for key in ("step", "from", "to")}
+    position = place_at(definition, change.after or address.step).position
+    stored = stored_subject(ws, file, position)
+    return dict.fromkeys(("column", "columns"), stored[1].table.names) if stored else {}
+
+
+def save(
+    ws: Workspace, pipeline: str, key: str, answers: Mapping[str, Any], actor: Actor
+) -> tuple[drafts.Draft, Address | None]:
+    """Puts a form's answers in the draft, and says which card they are on. Raises Unfit."""
+    content = drafts.recall_form(ws, key, actor)
+    change = drafts.change_from(content["change"])
+    fields = inputs.inputs_of(definition_of(change.type), content["offered"])
+    changes = _changes(change, inputs.read(fields, change.seen or {}, answers), answers)
+    try:
+        draft = drafts.amend(ws, pipeline, changes, actor)
+    except GatepostError as error:
+        about_name = _NAME in answers and (isinstance(error, Refused) or "name" in error.message)
+        found = inputs.complaints(fields, error, answers)
+        raise Unfit({_NAME: " ".join(found.values())} if about_name else found) from None
+    added = [each.address for each in draft.outcome.effective if each.seen is None]
+    return draft, change.address if change.address.id else next(reversed(added), None)
+
+
+def _changes(change: Change, options: Raw, answers: Mapping[str, Any]) -> list[Change]:
+    if _NAME in answers:
+        if not (name := (answers[_NAME] or "").strip()):
+            raise Unfit({_NAME: "Give it a name."})
+        return [Change(Address("step", name), change.type, options, after=answers[_AFTER])]
+    step = Change(Address("step", change.address.step), "data_check", {}, after=change.after)
+    return [*([step] if change.after else []), replace(change, options=options, after=None)]

@@ -1,0 +1,135 @@
+"""The screens of a rule in words: typing it, a question about it, and its review."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.slack import blocks as b
+from bot.slack.blocks import Block, bold
+from bot.slack.manage.buttons import Click, Form, tag
+from bot.slack.manage.cards import banner, pipeline_field
+from bot.slack.manage.forms import place_menu
+from bot.slack.phrases import mark
+from bot.slack.rows import page_blocks
+from bot.slack.text import clip
+from engine.project.document import Raw
+from engine.project.pipeline import Pipeline
+from engine.wording import count
+from engine.words.drafting import Draft
+from engine.words.reviewing import Review
+
+TITLE = "Add a rule"
+TEXT = "text"
+MOST_CANDIDATES = 20
+_AUTHORS = {
+    "sql": "As you typed it.",
+    "grammar": "Read by Gatepost itself, without a language model.",
+    "model": "Drafted by the language model. The meaning above comes from the SQL, not the model.",
+}
+
+
+def _text_field(text: str, label: str = "The rule") -> Block:
+    example = "the discount should never exceed 100"
+    element = b.text_input(clip(text, b.LONGEST_TEXT), placeholder=example, multiline=True)
+    hint = "Say what must be true of good data, in words or as a SQL condition."
+    # Slack would keep the earlier text in an input that kept its id.
+    return b.field(f"{TEXT}:{tag(text)}", label, element, hint=hint)
+
+
+def _form(blocks: Sequence[Block], metadata: Raw, submit: str = "Review") -> Block:
+    return b.modal(
+        TITLE, blocks, callback=Form.WORDS, submit=submit, close="Discard", metadata=metadata
+    )
+
+
+def blank_form(names: Sequence[str], chosen: str | None, words: str, note: str | None) -> Block:
+    small_print = b.context("Next you see what it means, and what it finds in your data.")
+    blocks = [*banner(note), pipeline_field(names, chosen), _text_field(words), small_print]
+    return _form(blocks, {})
+
+
+def rewrite_form(text: str, label: str, metadata: Raw) -> Block:
+    return _form([_text_field(text, label)], metadata)
+
+
+def drafting(pipeline: str, words: str) -> Block:
+    blocks = [b.quote(words), b.context(f"⏳ Drafting this, and trying it on {pipeline}…")]
+    return b.modal(TITLE, blocks)
+
+
+def question_form(draft: Draft, words: str, metadata: Raw) -> Block:
+    """Whatever went wrong, the person's words are there to change."""
+    sign = "❓" if draft.status == "question" else mark("warning")
+    blocks = [b.section(f"{sign} {draft.message}")]
+    answers = list(draft.candidates[:MOST_CANDIDATES]) if draft.unclear else []
+    answers += ["Use that SQL"] if draft.proposal else []
+    if answers:
+        offered = (b.button(a, f"{Click.ANSWER}:{n}", str(n)) for n, a in enumerate(answers))
+        blocks.append(b.actions(*offered))
+    blocks += [_text_field(words), b.context("Nothing has been saved.")]
+    return _form(blocks, metadata, "Try again")
+
+
+def review_screen(
+    review: Review, pipeline: Pipeline, metadata: Raw, note: str | None = None
+) -> Block:
+    draft, place = review.draft, review.place
+    assert draft.sql and draft.read_back and draft.by and place
+    typed_sql = draft.words == draft.sql
+    edits = (
+        {"sql": "Edit the SQL"} if typed_sql else {"words": "Edit the words", "sql": "Edit the SQL"}
+    )
+    blocks = [
+        *banner(note),
+        *([] if typed_sql else [b.lines([bold("You said")]), b.quote(draft.words)]),
+        b.lines([bold("What it means")]),
+        *map(b.lines, _parts(draft.read_back)),
+        *map(b.preformatted, _parts(draft.sql)),
+        b.context(_AUTHORS[draft.by]),
+        b.actions(*(b.button(edits[key], f"{Click.REWRITE}:{key}", key) for key in edits)),
+        b.divider(),
+        *_trial(review),
+        b.divider(),
+        b.section(f"Add it to {metadata['pipeline']}", place_menu(Click.PLACE, pipeline, place)),
+        b.context(f"{_consequence(review)} Nothing is live until you apply it."),
+    ]
+    return b.modal(
+        "Review the rule",
+        blocks,
+        callback=Form.APPLY,
+        submit="Apply",
+        close="Discard",
+        metadata=metadata,
+    )
+
+
+def _parts(text: str) -> list[str]:
+    """What is to be applied is shown whole, however long it is."""
+    size = b.LONGEST_TEXT // 2
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def _trial(review: Review) -> Iterator[Block]:
+    trial, result = review.trial, review.draft.result
+    assert trial and result
+    [latest, *earlier] = trial.lines
+    sign = mark("failed" if result.failing else "passed")
+    yield b.lines([bold("What it finds")], f"{sign} {latest}", *earlier)
+    if trial.warnings:
+        yield b.quote(*([bold(f"{mark('warning')} {warning}")] for warning in trial.warnings))
+    if sample := trial.sample:
+        yield from page_blocks(sample)
+        shown = "The rows that break it" if sample.total > 1 else "The row that breaks it"
+        if len(sample.rows) < sample.total:
+            shown = f"The first {len(sample.rows)} of {count(sample.total, 'row')} that break it"
+        yield b.context(f"{shown}. Only you see this.")
+
+
+def _consequence(review: Review) -> str:
+    assert review.place
+    data_check = review.place.data_check
+    if data_check and (data_check.fail_if == "all" or not data_check.enabled):
+        return "By itself it will not stop a run."
+    return {
+        "pause": "A run that breaks it will stop there.",
+        "flag": "A run that breaks it will be flagged, and go on.",
+        "quarantine": "Rows that break it will be set aside.",
+    }[data_check.on_fail if data_check else "pause"]

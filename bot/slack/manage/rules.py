@@ -1,0 +1,180 @@
+"""`/gatepost rule`: words, draft, review, and then Apply."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from difflib import get_close_matches
+
+from bot.slack import blocks as b
+from bot.slack.arguments import Arguments
+from bot.slack.blocks import Block, Message
+from bot.slack.manage import rule_screens as screens
+from bot.slack.manage.buttons import Click
+from bot.slack.manage.cards import done_screen
+from bot.slack.manage.waiting import show_when_ready
+from bot.slack.phrases import mark
+from bot.slack.visit import Visit
+from engine.errors import GatepostError, Refused
+from engine.project.document import Raw
+from engine.project.drafts import recall_form, remember_form
+from engine.runs.people import Actor
+from engine.words.drafting import Draft
+from engine.words.model import Model
+from engine.words.places import add_check
+from engine.words.reviewing import review
+from engine.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Request:
+    pipeline: str
+    words: str
+    step: str | None = None
+    sql: str | None = None
+    """What the model made of the words, so that it is not asked again."""
+
+
+async def rule_command(visit: Visit, arguments: Arguments) -> None:
+    await visit.open_placeholder(screens.TITLE)
+    found = await visit.call(_understood, arguments.text)
+    if isinstance(found, Request):
+        await _review(visit, found)
+    else:
+        await visit.show(found)
+
+
+def _understood(ws: Workspace, text: str) -> Request | Block:
+    """A request, or else the form that asks for what is missing."""
+    if not (names := list(ws.project().pipelines)):
+        raise Refused("This project has no pipelines yet.")
+    for name in sorted(names, key=len, reverse=True):
+        head, rest = text[: len(name)], text[len(name) :]
+        if head.lower() == name.lower() and rest[:1] in ("", " ", ":", "\n"):
+            words = rest.removeprefix(":").strip()
+            return Request(name, words) if words else screens.blank_form(names, name, "", None)
+    first, _, rest = text.partition(" ")
+    if close := get_close_matches(first, names, n=1, cutoff=0.8):
+        note = f'There is no pipeline "{first}". Did you mean "{close[0]}"?'
+        return screens.blank_form(names, close[0], rest, note)
+    only = names[0] if len(names) == 1 else None
+    if text and only:
+        return Request(only, text)
+    return screens.blank_form(names, only, text, "Which pipeline is it for?" if text else None)
+
+
+async def _review(visit: Visit, request: Request, note: str | None = None) -> None:
+    ready: list[Block] = []
+
+    async def screen() -> Block:
+        ready.append(await visit.call(_screen, request, visit.actor, note))
+        return ready[0]
+
+    if not await show_when_ready(
+        visit, screen(), screens.drafting(request.pipeline, request.words)
+    ):
+        await visit.whisper(_way_back(request, ready[0]))
+
+
+def _way_back(request: Request, screen: Block) -> Message:
+    summary = f"You closed the window while a rule for {request.pipeline} was being drafted."
+    resume = b.button("Carry on", Click.RESUME, screen["private_metadata"])
+    blocks = [b.section(f"{summary} Nothing was saved."), b.quote(request.words), b.actions(resume)]
+    return Message(summary, blocks)
+
+
+def _screen(ws: Workspace, request: Request, actor: Actor, note: str | None) -> Block:
+    def remembered(**facts: object) -> Raw:
+        key = remember_form(ws, {"request": asdict(request), **facts}, actor)
+        return {"pipeline": request.pipeline, "form": key}
+
+    text, model = request.sql or request.words, Model.configured()
+    try:
+        found = review(ws, request.pipeline, text, actor, step=request.step, model=model)
+    except GatepostError as error:
+        refusal = Draft("refused", request.words, error.message)
+        return screens.question_form(refusal, request.words, remembered())
+    draft = found.draft
+    if draft.status != "drafted":
+        answers = [replace(request, words=draft.reworded(c), sql=None) for c in _asked(draft)]
+        answers += [replace(request, sql=draft.proposal)] if draft.proposal else []
+        metadata = remembered(answers=[asdict(answer) for answer in answers])
+        return screens.question_form(draft, request.words, metadata)
+    if request.sql:
+        found = replace(found, draft=(draft := _with_words(draft, request.words)))
+    if draft.by == "model":
+        request = replace(request, sql=draft.sql)
+    assert found.place
+    metadata = remembered(
+        check=draft.check, sql=draft.sql, words=draft.words, step=found.place.step
+    )
+    definition = ws.project().pipeline(request.pipeline).definition
+    return screens.review_screen(found, definition, metadata, note)
+
+
+def _asked(draft: Draft) -> tuple[str, ...]:
+    return draft.candidates[: screens.MOST_CANDIDATES] if draft.unclear else ()
+
+
+def _with_words(draft: Draft, words: str) -> Draft:
+    custom = draft.check.get("custom")
+    check = {"custom": {"prompt": words, **custom}} if custom else draft.check
+    return replace(draft, words=words, check=check, by="model")
+
+
+async def _recall(visit: Visit, key: str | None = None) -> tuple[Request, Raw]:
+    content = await visit.call(recall_form, key or visit.metadata["form"], visit.actor)
+    return Request(**content["request"]), content
+
+
+async def start(visit: Visit) -> None:
+    """From the list of a pipeline's rules."""
+    names = list((await visit.call(Workspace.project)).pipelines)
+    await visit.show(screens.blank_form(names, visit.metadata["pipeline"], "", None))
+
+
+async def submit_words(visit: Visit) -> None:
+    answers = visit.answers
+    [words] = [(text or "").strip() for name, text in answers.items() if name != "pipeline"]
+    if "pipeline" in answers:
+        try:
+            file = (await visit.call(Workspace.project)).pipeline(answers["pipeline"].strip())
+        except GatepostError as error:
+            await visit.reject_input({"pipeline": error.message})
+            return
+        await _review(visit, Request(file.name, words))
+    else:
+        await _review(visit, replace((await _recall(visit))[0], words=words, sql=None))
+
+
+async def resume(visit: Visit) -> None:
+    await visit.open_placeholder(screens.TITLE)
+    await _review(visit, (await _recall(visit, json.loads(visit.value)["form"]))[0])
+
+
+async def answer(visit: Visit) -> None:
+    _, content = await _recall(visit)
+    await _review(visit, Request(**content["answers"][int(visit.value)]))
+
+
+async def move(visit: Visit) -> None:
+    await _review(visit, replace((await _recall(visit))[0], step=visit.value))
+
+
+async def rewrite(visit: Visit) -> None:
+    _, content = await _recall(visit)
+    label = "The SQL condition" if visit.value == "sql" else "The rule"
+    await visit.show(screens.rewrite_form(content[visit.value], label, visit.metadata))
+
+
+async def apply(visit: Visit) -> None:
+    """Applies exactly what was reviewed, with no new draft."""
+    request, content = await _recall(visit)
+    pipeline, check, step = request.pipeline, content["check"], content["step"]
+    try:
+        added = await visit.change(add_check, pipeline, check, step, visit.actor, content["words"])
+    except GatepostError as error:
+        await _review(visit, request, f"{mark('warning')} Not applied. {error.message}")
+        return
+    headline = f"The rule is live in {pipeline}"
+    advice = "It applies from the next run, and the team has been told."
+    if not await visit.show(done_screen(pipeline, headline, [added], advice)):
+        await visit.whisper(f"{headline}. {added}")
