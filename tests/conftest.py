@@ -5,7 +5,9 @@ from hypothesis import settings
 
 from tests.support.projects import ExampleProject
 
-pytest_plugins = ["tests.support.clouds"]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("browser", "clouds", "https", "site", "smtp", "slack.team")
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,3 +32,15 @@ def _no_outside_settings(tmp_path, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return ExampleProject(tmp_path / "project")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-skips", action="store_true", help="A skipped test is a failure.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--fail-skips"):
+        report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr[-1]}"
+    return report

@@ -38,6 +38,15 @@ RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's number.")]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+def project_folder(rules: Path | None) -> Path:
+    from bot.settings import load_env_file
+
+    load_env_file(Path())
+    if named := rules or os.environ.get("GATEPOST_RULES"):
+        return Path(named)
+    return Path() if Path("gatepost.yml").exists() and not Path("rules").exists() else Path("rules")
+
+
 def open_workspace(
     rules: Path | None, env: str | None = None, *, keep_last_good: bool = False
 ) -> "Workspace":
@@ -45,10 +54,7 @@ def open_workspace(
     from bot.settings import load_env_file
     from engine.workspace import Workspace
 
-    load_env_file(Path())
-    folder = rules or Path(os.environ.get("GATEPOST_RULES") or "rules")
-    if rules is None and not folder.exists() and Path("gatepost.yml").exists():
-        folder = Path()
+    folder = project_folder(rules)
     load_env_file(folder)
     state = os.environ.get("GATEPOST_STATE")
     env = env or os.environ.get("GATEPOST_ENV") or None

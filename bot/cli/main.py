@@ -8,16 +8,33 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from bot.cli import check, decide, demo, look, project, rule, run, serve
+from bot.cli import (
+    audit,
+    check,
+    decide,
+    demo,
+    export,
+    init,
+    login,
+    look,
+    project,
+    rule,
+    run,
+    serve,
+    tokens,
+    webhook,
+)
 from bot.cli.common import print_json, say
 from bot.shapes import REFUSED, refusal_json
 from engine.errors import GatepostError
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo.demo,
+    init.init,
     check.check,
     project.validate,
     project.slack_manifest,
+    doctor.doctor,
     serve.serve,
     run.run,
     decide.approve,
@@ -30,6 +47,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     look.status,
     look.show,
     look.rows,
+    audit.audit,
+    export.export,
+    login.login,
+    login.logout,
 )
 INTERRUPTED = 130
 
@@ -58,6 +79,8 @@ def build() -> typer.Typer:
 
     for command in COMMANDS:
         app.command()(command)
+    app.add_typer(tokens.app, name="token")
+    app.add_typer(webhook.app, name="webhook")
     return app
 
 

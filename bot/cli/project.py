@@ -35,7 +35,7 @@ def slack_manifest(
     rules: Rules = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the Slack app's manifest, and a link that creates it."""
+    """Print the Slack app's manifest and its create link."""
     from bot.slack.manifest import create_link, manifest
 
     app = manifest(url)

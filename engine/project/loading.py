@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from engine.errors import Mistake, Mistakes, Refused
 from engine.project.document import Document, Raw, parse_document, read_text
-from engine.project.overlay import Edit, Item, is_current, items_of, overlaid
+from engine.project.overlay import Edit, Item, is_current, items_of, most_that_fit, overlaid
 from engine.project.pipeline import Pipeline, parameter_values
 from engine.project.settings import SETTINGS_FILE, Settings
 from engine.wording import suggestion
@@ -201,15 +201,11 @@ class Loader:
         written = tuple(items_of(document.raw, definition))
         plain = PipelineFile(name, document, written, document.raw, definition, settings)
         current = [edit for edit in edits if is_current(edit, written)]
-        loaded = plain
-        try:
-            loaded = with_edits(plain, current, texts, today)
-        except Mistakes:
-            # Keep every edit that still fits. A new Data Check is whole only with its checks.
-            for step in dict.fromkeys(_step_of(edit) for edit in current):
-                group = [edit for edit in current if _step_of(edit) == step]
-                with suppress(Mistakes):
-                    loaded = with_edits(plain, [*loaded.edits, *group], texts, today)
+
+        def applying(chosen: Sequence[int]) -> PipelineFile:
+            return with_edits(plain, [current[index] for index in chosen], texts, today)
+
+        loaded = applying(most_that_fit([edit.address for edit in current], applying))
         return replace(loaded, outdated=tuple(e for e in edits if e not in loaded.edits))
 
     def _mistakes_without_settings(self, today: date) -> list[Mistake]:
@@ -222,10 +218,6 @@ class Loader:
             except Mistakes as error:
                 found += [m for m in error.mistakes if "no parameter $" not in m.message]
         return found
-
-
-def _step_of(edit: Edit) -> str:
-    return edit.address.step or edit.address.id
 
 
 def with_edits(

@@ -13,12 +13,13 @@ from sqlite_utils import Database
 
 from engine.errors import GatepostError, Refused
 from engine.store.access_schema import access_migrations
+from engine.store.draft_schema import draft_migrations
 from engine.store.feed_schema import feed_migrations
 from engine.store.locks import held
 from engine.store.schema import migrations
 
 FORMAT = 1
-MIGRATIONS = (migrations, feed_migrations, access_migrations)
+MIGRATIONS = (migrations, feed_migrations, access_migrations, draft_migrations)
 Row = dict[str, Any]
 Arguments = Sequence[Any] | Mapping[str, Any]
 

@@ -7,7 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import duckdb
-import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
@@ -15,17 +14,30 @@ from engine.checks.expressions import present
 from engine.errors import GatepostError
 from engine.project.fields import Parameters
 from engine.tables.session import Session, quoted, session
-from engine.tables.sql import DIALECT, ROW_NUMBER, needs_meaning, parameter_sql, parse, to_sql
+from engine.tables.sql import (
+    DIALECT,
+    ROW_NUMBER,
+    needs_meaning,
+    parameter_sql,
+    parse,
+    to_sql,
+    tokenize,
+)
 from engine.tables.table import Column, Kind, Table
 from engine.wording import suggestion
 
 _ROW_MAKERS = (exp.Unnest, exp.Explode, exp.GenerateSeries)
+_NAMELESS = (exp.Columns, exp.TableColumn, exp.PositionalColumn, exp.Pivot, exp.Unnest, exp.Lateral)
 _ONE_SELECT = "A `sql` step is one SELECT, such as `select * from input`."
 
 
 def prepare(sql: str, tables: Iterable[str], parameters: Parameters) -> tuple[str, exp.Expr]:
     """The query with its parameters bound, and its tree. The text is the user's, not a rewrite."""
-    tree = parse(sql)
+    tokens = tokenize(sql)
+    while tokens and tokens[-1].token_type is TokenType.SEMICOLON:
+        tokens.pop()
+    text = sql[: tokens[-1].end + 1] if tokens else ""
+    tree = parse(text)
     if not isinstance(tree, exp.Query) or tree.find(exp.DML, exp.Into):
         raise GatepostError(_ONE_SELECT)
     known = [*tables, *(cte.alias for cte in tree.find_all(exp.CTE))]
@@ -40,8 +52,6 @@ def prepare(sql: str, tables: Iterable[str], parameters: Parameters) -> tuple[st
             raise GatepostError(
                 f'There is no table "{table.name}". {suggestion(table.name, known)}'
             )
-    tokens = [t for t in sqlglot.tokenize(sql, DIALECT) if t.token_type is not TokenType.SEMICOLON]
-    text = sql[: tokens[-1].end + 1]
     for mark, name in reversed(list(pairwise(tokens))):
         if mark.token_type is TokenType.PARAMETER and mark.text == "$":
             value = to_sql(parameter_sql(name.text, parameters))
@@ -103,24 +113,10 @@ def _provably_public(tree: exp.Expr, tables: Mapping[str, Table]) -> set[str]:
         for name, table in tables.items()
     }
     private = {c.name.lower() for table in tables.values() for c in table.columns if c.private}
-    opaque = (
-        exp.Columns,
-        exp.TableColumn,
-        exp.PositionalColumn,
-        exp.Pivot,
-        exp.Unnest,
-        exp.Lateral,
-    )
     try:
         query = qualify(tree.copy(), schema=schema, dialect=DIALECT)
-        stars = [
-            star for star in query.find_all(exp.Star) if not isinstance(star.parent, exp.Count)
-        ]
-        if (
-            stars
-            or query.find(*opaque)
-            or any(u.args.get("by_name") for u in query.find_all(exp.Union))
-        ):
+        renames = any(alias.columns for alias in tree.find_all(exp.TableAlias))
+        if renames or any(map(_hides_names, query.walk())):
             return set()
         return {
             name.lower()
@@ -135,6 +131,12 @@ def _provably_public(tree: exp.Expr, tables: Mapping[str, Table]) -> set[str]:
         }
     except SqlglotError:
         return set()
+
+
+def _hides_names(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Star):
+        return not isinstance(node.parent, exp.Count)
+    return isinstance(node, _NAMELESS) or bool(node.args.get("by_name"))
 
 
 def inherit(opened: Session, made: Table, sources: Sequence[Column]) -> Table:

@@ -77,7 +77,7 @@ class Session:
         def write(exact_type: str) -> int:
             casts = ", ".join(f"{name}::{exact_type} AS {name}" for name in huge)
             rows = f"SELECT * REPLACE ({casts}) FROM ({query}\n)" if huge else query
-            options = "FORMAT parquet, USE_TMP_FILE false"
+            options = "FORMAT parquet, USE_TMP_FILE false, DICTIONARY_SIZE_LIMIT 1024"
             copy = f"COPY ({rows}\n) TO {literal(into.resolve())} ({options})"
             return int(self.db.execute(copy).fetchall()[0][0])
 

@@ -19,6 +19,7 @@ ROW_NUMBER = "__gatepost_row"
 # It warns on standard error about statements that we go on to refuse in our own words.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
+_UNREADABLE = "The SQL cannot be read. Check its quotes and brackets."
 _TREATS_AS_TEXT = (
     exp.Select, exp.Alias, exp.Group, exp.Distinct, exp.Count, exp.Is, exp.Like, exp.ILike,
     exp.RegexpLike, exp.RegexpFullMatch, exp.Length, exp.Star, exp.Replace, exp.StrToTime,
@@ -34,7 +35,14 @@ def parse(sql: str, into: type[exp.Expr] | None = None) -> exp.Expr:
         where = f' near "{near[:40]}"' if near else ""
         raise GatepostError(f"The SQL cannot be read{where}. Check its spelling.") from None
     except (SqlglotError, RecursionError):
-        raise GatepostError("The SQL cannot be read. Check its quotes and brackets.") from None
+        raise GatepostError(_UNREADABLE) from None
+
+
+def tokenize(sql: str) -> list[sqlglot.Token]:
+    try:
+        return sqlglot.tokenize(sql, DIALECT)
+    except SqlglotError:
+        raise GatepostError(_UNREADABLE) from None
 
 
 def to_sql(expression: exp.Expr) -> str:

@@ -1,0 +1,110 @@
+import pytest
+
+from engine.notices import outbox
+from engine.notices.notice import get_notice
+from engine.notices.outbox import Undelivered
+from engine.runs.decisions import approve
+from tests.support.projects import BAD, LEAD
+
+BOTH = {"slack", "email"}
+
+
+def leased(project, transport):
+    deliveries = (outbox.lease(project.ws, id_) for id_, _ in outbox.due(project.ws, transport))
+    return [delivery for delivery in deliveries if delivery]
+
+
+def send(project, delivery):
+    revision = get_notice(project.ws, delivery.notice).revision
+    outbox.delivered(project.ws, delivery, {"ts": str(delivery.id)}, revision)
+
+
+def test_a_lease_left_by_a_dead_process_is_uncertain(project):
+    project.run()
+    [first], [second] = leased(project, "slack"), leased(project, "slack")
+    assert (first.uncertain, second.uncertain, first.key == second.key) == (False, True, True)
+
+
+def test_a_decision_during_the_post_gets_a_rewrite(project):
+    run = project.run()
+    [delivery] = leased(project, "slack")
+    shown = get_notice(project.ws, delivery.notice)
+    approve(project.ws, run.id, LEAD)
+    outbox.delivered(project.ws, delivery, {"ts": "1"}, shown.revision)
+    [rewrite] = leased(project, "slack")
+    assert rewrite.receipt == {"ts": "1"}
+    send(project, rewrite)
+    assert leased(project, "slack") == []
+
+
+def test_retry_after_holds_back_everything_for_that_recipient(project):
+    project.run(batch="2027-01-01")
+    project.run(batch="2027-01-02")
+    first = outbox.lease(project.ws, 1)
+    outbox.failed(project.ws, first, Undelivered("too fast", retry_after=30))
+    project.clock.forward(seconds=29)
+    assert leased(project, "slack") == []
+    project.clock.forward(seconds=1)
+    assert len(leased(project, "slack")) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "mailed"),
+    [
+        ("type: approval", ["finance-lead", "controller"]),
+        ("type: approval, approvers: [analyst]", ["analyst"]),
+        ("type: approval, notify: [analyst]", ["analyst"]),
+    ],
+)
+def test_email_stands_in_once_slack_is_late(project, options, mailed):
+    project.edit("sales.yml", "type: approval", options)
+    project.run()
+    outbox.failed(project.ws, leased(project, "slack")[0], Undelivered("Slack is away"))
+    project.clock.forward(seconds=119)
+    outbox.tend(project.ws, BOTH)
+    assert leased(project, "email") == []
+    project.clock.forward(seconds=1)
+    outbox.tend(project.ws, BOTH)
+    emails = leased(project, "email")
+    assert [email.recipient for email in emails] == mailed
+    assert "Slack is away" in emails[0].why
+    assert len(outbox.stranded(project.ws)) == 1
+    send(project, emails[0])
+    assert outbox.stranded(project.ws) == []
+    assert len(leased(project, "slack")) == 1
+
+
+def test_a_member_who_always_wants_email(project):
+    project.edit("gatepost.yml", "email: analyst@", "email: always, address: analyst@")
+    project.edit("sales.yml", "type: approval", "type: approval, notify: [analyst, controller]")
+    project.run()
+    assert [email.recipient for email in leased(project, "email")] == ["analyst"]
+
+
+def test_a_settled_request_is_not_mailed(project):
+    run = project.run()
+    outbox.tend(project.ws, {"email"})
+    approve(project.ws, run.id, LEAD)
+    assert leased(project, "email") == []
+
+
+def test_a_reply_waits_for_its_thread(project):
+    project.write("sales.csv", BAD)
+    project.run()
+    project.run()
+    [root] = leased(project, "slack")
+    send(project, root)
+    project.clock.forward(seconds=1)
+    assert [reply.thread for reply in leased(project, "slack")] == [{"ts": str(root.id)}]
+
+
+def test_old_news_is_given_up_but_an_open_request_never(project):
+    project.edit(
+        "sales.yml",
+        "  - name: totals",
+        "  - name: tell\n    checkpoint: {type: alert}\n  - name: totals",
+    )
+    project.run()
+    project.clock.forward(days=8)
+    outbox.tend(project.ws, BOTH)
+    assert [get_notice(project.ws, d.notice).kind for d in leased(project, "slack")] == ["request"]

@@ -1,0 +1,92 @@
+import subprocess
+import sys
+
+import pytest
+
+from engine.errors import Refused
+from engine.runs import audit
+from engine.runs.decisions import approve, cancel
+from engine.runs.executing import advance, execution_lock
+from engine.runs.records import get_run
+from engine.runs.starting import start_run
+from engine.store.database import FORMAT
+from tests.support.projects import LEAD, OPERATOR
+
+DYING = """
+import os, sys
+from pathlib import Path
+from engine.runs import publishing
+from engine.runs.executing import advance
+from engine.workspace import Workspace
+publishing._finish = lambda *_: os._exit(9)
+advance(Workspace(Path(sys.argv[1])), "sales")
+"""
+
+
+def die_while_publishing(project):
+    assert subprocess.run([sys.executable, "-c", DYING, project.folder]).returncode == 9
+
+
+def test_a_run_killed_while_publishing_resumes_and_publishes_once(project):
+    run = approve(project.ws, project.run().id, LEAD)
+    die_while_publishing(project)
+    assert project.attention() == ["interrupted"]
+    with pytest.raises(Refused, match="too late"):
+        cancel(project.ws, run.id, LEAD, "Stop")
+    assert (project.finish(run).status, len(project.output())) == ("succeeded", 2)
+    assert [entry.action for entry in audit.trail(project.ws)].count("publish") == 1
+
+
+def test_three_interruptions_fail_the_run(project):
+    run = approve(project.ws, project.run().id, LEAD)
+    for _ in range(3):
+        die_while_publishing(project)
+    run = project.finish(run)
+    assert (run.status, "stopped 3 times" in run.message) == ("failed", True)
+
+
+def test_an_orderly_stop_is_no_interruption(project):
+    run = start_run(project.ws, "sales", OPERATOR)
+    for _ in range(4):
+        steps = []
+        advance(
+            project.ws,
+            "sales",
+            progress=lambda *at, s=steps: s.append(at),
+            stopping=lambda s=steps: bool(s),
+        )
+    assert get_run(project.ws, run.id).status == "waiting"
+
+
+def test_a_run_is_left_to_whoever_holds_the_lock(project):
+    run = start_run(project.ws, "sales", OPERATOR)
+    with project.ws.lock(execution_lock("sales")):
+        assert not advance(project.ws, "sales", wait=False)
+        assert project.attention() == []
+    assert project.finish(run).status == "waiting"
+
+
+def test_a_run_cancelled_during_a_step_goes_no_further(project):
+    project.write("sales.yml", "source: sales.csv\nsteps: [{name: out, output: out/revenue.csv}]")
+    run = start_run(project.ws, "sales", OPERATOR)
+    advance(
+        project.ws, "sales", progress=lambda _, at: at and cancel(project.ws, run.id, LEAD, "Stop")
+    )
+    assert get_run(project.ws, run.id).status == "cancelled"
+    assert list((project.folder / "out").iterdir()) == []
+
+
+def test_state_from_a_newer_version_is_refused_untouched(project):
+    project.run()
+    project.ws.store.execute(f"pragma user_version = {FORMAT + 1}")
+    before = list(project.ws.store.db.iterdump())
+    old = project.ws
+    with pytest.raises(Refused, match="newer Gatepost"):
+        project.restart().project()
+    assert list(old.store.db.iterdump()) == before
+
+
+def test_state_is_private_to_its_owner(project):
+    project.run()
+    state = project.ws.state
+    assert [path for path in (state, *state.rglob("*")) if path.stat().st_mode & 0o077] == []
