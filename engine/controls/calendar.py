@@ -158,4 +158,5 @@ def span(length: timedelta) -> str:
     """`35 min`, `4 h 1 min`, `3 d 2 h`."""
     minutes = int(length.total_seconds() // 60)
     parts = ((minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "min"))
-    return " ".join([f"{n} {unit}" for n, unit in parts if n][:2]) or "under 1 min"
+    largest = parts[:2] if minutes >= 1440 else parts
+    return " ".join(f"{n} {unit}" for n, unit in largest if n) or "under 1 min"

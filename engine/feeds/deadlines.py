@@ -44,7 +44,7 @@ class Standing:
 
     @property
     def outstanding(self) -> bool:
-        return self.status is ControlStatus.AT_RISK and not self.done
+        return self.status is ControlStatus.AT_RISK and (not self.done or bool(self.settles_at))
 
 
 Done = tuple[datetime | None, datetime | None]

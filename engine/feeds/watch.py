@@ -133,16 +133,18 @@ def _deadline_alarms(
 ) -> Iterator[Alarm]:
     for row in known:
         if (period := track.period(row["subject"])) and period.due <= at:
-            yield _deadline_alarm(track, topic, period, at, said=bool(row["state"]))
+            yield _deadline_alarm(track, topic, period, at, said=row["state"])
         else:
             yield withdrawn(row, "Its deadline has been moved or removed")
     names = {row["subject"] for row in known}
     for period in track.between(start, at):
         if period.batch not in names:
-            yield _deadline_alarm(track, topic, period, at, said=False)
+            yield _deadline_alarm(track, topic, period, at, said=None)
 
 
-def _deadline_alarm(track: Track, topic: str, period: Period, at: datetime, said: bool) -> Alarm:
+def _deadline_alarm(
+    track: Track, topic: str, period: Period, at: datetime, said: str | None
+) -> Alarm:
     control, standing = track.control, track.standing(period, at)
     state, content = standing.state, describe(track, standing, at)
     quiet = Alarm(track.watched.name, topic, period.batch, None, content, False, control)
@@ -151,7 +153,7 @@ def _deadline_alarm(track: Track, topic: str, period: Period, at: datetime, said
     tolerated = state is ArrivalState.DELAYED and isinstance(control, Milestone)
     if standing.settles_at:
         # It is too early to say that it has come, but not that it is late.
-        late = None if state is ArrivalState.ON_TIME or said else state
+        late = None if state is ArrivalState.ON_TIME or said == ArrivalState.MISSING else state
         return replace(quiet, state=late, check_at=standing.settles_at)
     if standing.done or standing.skipped_by:
         news = standing.done and state is not ArrivalState.ON_TIME and not tolerated

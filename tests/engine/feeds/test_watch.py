@@ -107,6 +107,16 @@ def test_a_file_that_settles_after_the_cutoff_is_on_time_unless_it_grows(feed):
     ]
 
 
+def test_a_file_that_never_stops_growing_breaches(feed):
+    feed.define(DUE_AT_SIX, settle_seconds=3600)
+    news = []
+    for size, when in enumerate(["05:50", "06:10", "06:40"], 1):
+        feed.deliver(TODAY, f"03 {when}", "x" * size)
+        news += feed.news()
+    assert news == ["Batch 2027-05-03 is delayed", "> Batch 2027-05-03 has breached its deadline"]
+    assert "being written" in feed.status().attention[0].message
+
+
 def test_a_batch_arrives_with_its_last_part(feed):
     feed.define(DUE_AT_SIX, files=None, parts={"header": "H_{date}.csv", "data": "D_{date}.csv"})
     feed.deliver("D_2027-05-03.csv", "03 05:00")
