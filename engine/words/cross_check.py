@@ -32,6 +32,7 @@ def objection(words: str, sql: exp.Expr, used: Sequence[Column], data: Profile) 
         *_about_columns(sentence, sql, used, data),
         *_about_numbers(sentence, sql),
         *_about_texts(sentence, sql, used, data),
+        *_about_spans(sentence, sql, data),
         *_about_form(sentence, sql),
     )
     return found[0] if found else None
@@ -159,22 +160,36 @@ def _about_texts(
                 yield f'your words do not give "{text}"'
     for piece in sentence:
         is_value = data.holders(piece.text) and not keyword_roles(piece.lower)
-        named = any(column in used for column in data.names.mentions(piece.text))
+        named = any({*parts(piece.text)} <= {*parts(column.name)} for column in used)
         if (piece.shape == "quoted" or is_value) and not named and piece.lower not in written:
             yield f'it leaves out "{piece.text}"'
+
+
+def _about_spans(sentence: Sequence[Piece], sql: exp.Expr, data: Profile) -> Iterator[str]:
+    """In "30 days after the incident", the days count from the incident."""
+    starts = {node.this.name for node in sql.find_all(exp.Add)}
+    starts |= {node.expression.name for node in sql.find_all(exp.DateDiff, exp.Sub)}
+    for unit, side in pairwise(sentence):
+        if unit_of(unit.lower) and side.lower == "after":
+            rest = sentence[side.place + 1 : side.place + 3]
+            named = {column.name for word in rest for column in data.names.mentions(word.text)}
+            if not starts & named:
+                yield "it may count from the wrong date"
 
 
 def _about_form(sentence: Sequence[Piece], sql: exp.Expr) -> Iterator[str]:
     lower = {piece.lower for piece in sentence}
     top = sql.unnest()
     if lower & {"if", "when", "whenever", "unless"} and not (
-        sql.find(exp.Or, exp.Case, exp.If) or isinstance(top, exp.Not)
+        sql.find(exp.Or) or isinstance(top, exp.Not)
     ):
         yield "it has no if-then"
     if isinstance(top, exp.And) and not lower & _JOINERS:
         yield "it demands two things where your words have one"
     if isinstance(top, exp.Or) and len(lower & {"both", "and"}) == 2 and "not" not in lower:
         yield "it settles for one thing where your words ask for both"
+    if sql.find(exp.Case, exp.If):
+        yield "it is too roundabout to check against your words"
     if sql.find(exp.Window):
         if not any(re.match(r"uniq|dup|once|twice|same|repeat|reus|distinct", w) for w in lower):
             yield "your words do not speak of duplicates"

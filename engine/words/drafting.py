@@ -247,12 +247,10 @@ def draft_with_model(
         try:
             answer = models.read_answer(reply)
             if answer.kind == "not_a_rule":
-                return Draft("refused", words, _NO_RULE)
+                return Draft("refused", words, f"The model saw no rule in that. {ABILITIES}")
             if answer.kind == "unclear" or not answer.sql:
                 message = f"Which columns is that about? They are {data.names.listed()}."
                 return Draft("question", words, message)
-            # Complaints go back to the model, so they come from the SQL as the model wrote it.
-            _drafted(answer.sql, words, subject)
             return _confirmed(answer.sql, words, subject, data)
         except GatepostError as error:
             complaint = error.message
@@ -262,15 +260,25 @@ def draft_with_model(
 
 def _confirmed(sql: str, words: str, subject: Subject, data: Profile) -> Draft:
     """The model's draft if code agrees with it, and else a question that shows it."""
-    tree = parse(sql.strip().rstrip(";"), exp.Condition)
-    used = [subject.table.column(node.name) for node in tree.find_all(exp.Column)]
-    for node, column in zip(list(tree.find_all(exp.Column)), used, strict=True):
-        node.set("this", parse(column_term(column).sql, exp.Condition).this)
+    tree = parse(sql, exp.Condition) if unique_key(sql) else parse_condition(sql)
+    real = {
+        plain.lower(): name for name, plain in models.plain_names(subject.table.columns).items()
+    }
+    nodes = list(tree.find_all(exp.Column))
+    used = [subject.table.column(real.get(node.name.lower(), node.name)) for node in nodes]
+    for node, column in zip(nodes, used, strict=True):
+        node.set(
+            "this", exp.to_identifier(column.name, quoted=name_sql(column.name) != column.name)
+        )
+    # A complaint goes back to the model, so it must arise before the data's spellings go in.
+    found = _drafted(written := to_sql(tree), words, subject)
+    for node, column in zip(nodes, used, strict=True):
         if isinstance(node.parent, exp.EQ | exp.NEQ | exp.In):
             for text in node.parent.iter_expressions():
                 if text.is_string:
                     text.set("this", data.spelling(column, text.name) or text.name)
-    found = _drafted(to_sql(tree), words, subject)
+    if to_sql(tree) != written:
+        found = _drafted(to_sql(tree), words, subject)
     doubt = objection(words, tree, used, data) or _implausible(found, subject.table.rows)
     if doubt is None:
         return replace(found, by="model")

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -141,6 +143,15 @@ def _status_words(status: int) -> str:
     return f"The model's server answered {status}. {advice.get(status, '')}".strip()
 
 
+def plain_names(columns: Sequence[Column]) -> dict[str, str]:
+    """What the model calls each column. Small models forget to quote `Weight [kg]`."""
+    plain = {column.name: "_".join(re.findall(r"[^\W_]+", column.name)) for column in columns}
+    uses = Counter(name.lower() for name in plain.values())
+    return {
+        name: said if said and uses[said.lower()] == 1 else name for name, said in plain.items()
+    }
+
+
 def prompt(words: str, columns: Sequence[Column], shared: Mapping[str, Sequence[str]]) -> Messages:
     """Column names and types, and the values of only those columns that may be shared."""
     messages = [{"role": "system", "content": _INSTRUCTIONS}]
@@ -149,9 +160,10 @@ def prompt(words: str, columns: Sequence[Column], shared: Mapping[str, Sequence[
         answer = {"kind": "rule" if sql else "not_a_rule", "sql": sql}
         messages.append({"role": "user", "content": f"{table}Rule: {rule}"})
         messages.append({"role": "assistant", "content": json.dumps(answer)})
-    table = ", ".join(f"{name_sql(column.name)} {column.kind}" for column in columns)
+    called = {name: name_sql(plain) for name, plain in plain_names(columns).items()}
+    table = ", ".join(f"{called[column.name]} {column.kind}" for column in columns)
     values = "".join(
-        f"Values of {name_sql(name)}: {json.dumps(list(texts[:MOST_SHARED_VALUES]))}\n"
+        f"Values of {called[name]}: {json.dumps(list(texts[:MOST_SHARED_VALUES]))}\n"
         for name, texts in shared.items()
     )
     return [*messages, {"role": "user", "content": f"Columns: {table}\n{values}Rule: {words}"}]

@@ -29,7 +29,7 @@ _ABBREVIATIONS = dict(
 # People leave these off a column's name: "ship" for ship_date, "discount" for discount_pct.
 _OMISSIBLE = _words(
     "id number code key name date time timestamp at on amount percent rate flag type score fee "
-    "level count age address site"
+    "level limit count age address site"
 )
 # And these say by themselves what a column holds: "quantity" for Qty On Hand.
 _MEASURES = _words("quantity amount price cost total date weight count balance email phone status")
@@ -61,7 +61,7 @@ def _singular(word: str) -> str:
 
 
 def _stem(word: str) -> str:
-    root = re.sub(r"(?<=\w{3})(ing|ed|ment|ion|al|y|e)$", "", word)
+    root = re.sub(r"(?<=\w{3})(ing|ed|ment|ion|al|(?<=er)y|e)$", "", word).replace("y", "i")
     return re.sub(r"(.)\1$", r"\1", root)
 
 
@@ -178,4 +178,6 @@ class Names:
 def _find(word: str, own: Sequence[str]) -> str | None:
     if word in own:
         return word
-    return next((part for part in own if _stem(part) == _stem(word) or is_slip(word, part)), None)
+    # A rating is no rate.
+    forms = [part for part in own if part not in _OMISSIBLE and _stem(part) == _stem(word)]
+    return next(iter(forms or [part for part in own if is_slip(word, part)]), None)

@@ -10,7 +10,7 @@ from decimal import Decimal
 from engine.project.fields import Parameters
 from engine.wording import listing
 from engine.words.logic import Doubt, Unfit, need
-from engine.words.names import Fit, is_key, parts
+from engine.words.names import Fit, is_dated, is_key, parts
 from engine.words.profile import Profile
 from engine.words.terms import (
     Amount,
@@ -64,9 +64,10 @@ class Nouns:
         need(len(words) <= _LONGEST_NAME or names.spells(said))
         need(not self._is_cut_short(words))
         fits = names.fits(said)
-        sure = {column: fit for column, fit in fits.items() if fit is not Fit.VAGUE}
-        if Fit.PART in sure.values() and not any(c.kind == "date" for c in sure):
-            sure = {column: fit for column, fit in sure.items() if fit is not Fit.STEM}
+        sure = fits if set(fits.values()) - {Fit.VAGUE} else {}
+        # The word itself beats another form of it, but "shipping" may still be ship_date.
+        if Fit.PART in sure.values():
+            sure = {c: fit for c, fit in sure.items() if fit is not Fit.STEM or is_dated(c)}
         if len(sure) > 1:
             self.shared_names[" ".join(said)] = {column.name for column in sure}
         if sure:

@@ -274,12 +274,16 @@ class Predicates(Nouns):
         return self.whole() if word.startswith("integer") else self.filled()
 
     def qualities(self, *options: Predicate) -> Predicate:
-        return Predicate(lambda subject: any_of(option.test(subject) for option in options))
+        return Predicate(
+            lambda subject: any_of(option.test(subject) for option in options),
+            faulty=all(option.faulty for option in options),
+        )
 
     def holding(self, qualities: Predicate) -> Predicate:
         return replace(qualities, faulty=True)
 
     def holding_no(self, qualities: Predicate) -> Predicate:
+        need(qualities.faulty)
         return ~qualities
 
     def filled(self) -> Predicate:

@@ -121,6 +121,7 @@ class Shapes(Predicates):
     def made_of(self, word: Piece) -> Predicate:
         around = [piece.lower for piece in self.sentence[max(word.place - 2, 0) : word.place + 2]]
         verb = self.sentence[word.place - 1].lower
+        need(self.sentence[word.place - 1].shape != "number")
         characters = _characters(word.lower)
         if word.lower == "numeric":
             return _matches(r"-?[0-9]+(\.[0-9]+)?")

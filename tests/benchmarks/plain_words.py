@@ -83,11 +83,11 @@ def main():
         tables = subjects(Path(folder))
         for rule in labelled_rules():
             subject, started = tables[rule["table"]], time.perf_counter()
-            if options.model_alone:
+            helper = None if options.model_alone else model
+            found = draft(rule["prompt"], subject, model=helper, title=rule["table"])
+            if options.model_alone and found.status != "refused":
                 data = profile(subject.table, rule["table"])
                 found = draft_with_model(model, rule["prompt"], subject, data)
-            else:
-                found = draft(rule["prompt"], subject, model=model, title=rule["table"])
             seconds.append(time.perf_counter() - started)
             result = outcome(found, rule, subject)
             counts["real rules" if rule["sql"] else "no rule to draft", result] += 1

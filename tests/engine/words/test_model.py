@@ -48,6 +48,14 @@ def test_the_model_is_not_asked_what_code_can_decide(orders, words):
     assert asked(orders, words=words)[1] == []
 
 
+def test_the_model_gets_plain_names_and_its_values_get_the_datas_case(tmp_path):
+    staff = subject_of(tmp_path, "staff")
+    words = "keep commission to no more than 20 for people in finance"
+    found, [request] = asked(staff, says("dept <> 'finance' OR commission <= 20"), words=words)
+    assert "Tax_Rate number, Commission number" in request["messages"][-1]["content"]
+    assert found.sql == """Dept <> 'Finance' OR "Commission %" <= 20"""
+
+
 def test_the_model_sees_only_the_values_that_may_be_shared(orders):
     script = says("CAST(sku AS INT) > 100"), says("discount <= 100")
     _, requests = asked(orders, *script, share_values=["Tier", "email"])
@@ -76,7 +84,7 @@ def test_one_repair_feeds_back_the_complaint(orders, first, complaint):
     ("script", "message"),
     [
         ([says("qty > 0; DELETE FROM t")] * 2, "no usable rule"),
-        ([says("", "not_a_rule")], "not read as a rule"),
+        ([says("", "not_a_rule")], "saw no rule"),
         ([status(429)], "busy or over its quota"),
         ([status(500)], "answered 500"),
         ([status(401, "Bad key test-key")], "Check OPENAI_API_KEY"),

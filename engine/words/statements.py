@@ -1,0 +1,266 @@
+"""The meanings of the grammar's rules for one clause: a subject, and what is said of it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from engine.words.demands import Demand, Demands, Link, Mood, Subjects, is_true, senses_of
+from engine.words.logic import Doubt, Logic, Unfit, all_of, any_of, implies, need
+from engine.words.names import Fit, parts
+from engine.words.nouns import ROW_COUNT, Values
+from engine.words.predicates import ZERO, Comparator, Predicate
+from engine.words.terms import MIRROR, ROW, Amount, Bound, Said, Term, column_term, compare
+from engine.words.text import Piece
+from engine.words.uniqueness import unique_sql
+from engine.words.units import PERCENT
+
+_EACH_OR_TOGETHER = Doubt(
+    'Unique each by itself, or together? Say "a and b together must be unique", or add a rule '
+    "for each."
+)
+
+
+@dataclass(frozen=True)
+class Rows:
+    where: Logic | None
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One clause, in each of the three uses that it allows."""
+
+    rule: Logic | None
+    """As a demand. None for a mere permission: "the balance can be negative"."""
+    fact: Logic | None = None
+    """As a description, after "if" or "flag"."""
+    denied: Logic | None = None
+    """After "no"."""
+    faulty: bool = False
+    mood: Mood = "plain"
+
+
+def given(logic: Logic | None) -> Logic:
+    if logic is None:
+        raise Unfit
+    return logic
+
+
+def fact_of(logic: Logic, *, faulty: bool = False) -> Statement:
+    return Statement(logic, logic, ~logic, faulty)
+
+
+def _stated(logic: Logic, demand: Demand, where: Logic | None = None) -> Statement:
+    link, predicate = demand.link, demand.predicate
+    mood = "required" if predicate.demanding else link.mood
+    permits = mood == "may" and not (link.only or predicate.limiting)
+    return Statement(
+        rule=None if permits else implies(where, logic),
+        fact=all_of(filter(None, (where, logic))) if mood == "plain" else None,
+        denied=None if mood == "required" or link.negated else implies(where, ~logic),
+        faulty=predicate.faulty and mood == "plain",
+        mood=mood,
+    )
+
+
+def _joined(join: Callable[[Iterable[Logic]], Logic], clauses: Iterable[Statement]) -> Statement:
+    rules, facts, faults = zip(*((c.rule, c.fact, c.faulty) for c in clauses), strict=True)
+    fact = join(facts) if all(facts) else None
+    return Statement(join(rules) if all(rules) else None, fact, fact and ~fact, any(faults))
+
+
+class Statements(Demands):
+    def all_clauses(self, *clauses: Statement) -> Statement:
+        return _joined(all_of, clauses)
+
+    def any_clause(self, *clauses: Statement) -> Statement:
+        # In "no a below 0 or b below 0", the "no" covers both.
+        need(self.sentence[0].lower != "no" or all(clause.fact for clause in clauses))
+        return replace(_joined(any_of, clauses), faulty=all(clause.faulty for clause in clauses))
+
+    def statement(self, subjects: Subjects, demand: Demand) -> Statement:
+        link, predicate = demand.link, demand.predicate
+        lone = predicate.lone_number and not link.spoken
+        need(not (lone and any(term.plain or term.doubts for term in subjects.terms)))
+        tests = self._each(subjects, predicate)
+        if subjects.joiner == "nor":
+            need(not link.negated and not predicate.demanding)
+            return Statement(~any_of(tests), ~any_of(tests) if link.mood == "plain" else None)
+        if link.not_both:
+            need(subjects.joiner == "and" and len(tests) == 2)
+            return _stated(any_of(tests), demand)
+        if subjects.joiner == "or":
+            # "a or b must not be empty" is said both of each and of at least one.
+            logic = any_of(tests)
+            doubt = Doubt('Each of them, or at least one? Say "a and b …" or "either a or b is …".')
+            return _stated(logic.doubting(doubt) if link.negated else logic, demand)
+        stated = _stated(all_of(tests), demand)
+        return stated if len(tests) == 1 else replace(stated, denied=None)
+
+    def _each(self, subjects: Subjects, predicate: Predicate) -> list[Logic]:
+        tests = [predicate.test(term) for term in subjects.terms]
+        if len(tests) > 1 and " OVER (" in tests[0].sql:
+            tests[0] = tests[0].doubting(_EACH_OR_TOGETHER)
+        return tests
+
+    def about_rows(self, rows: Rows, demand: Demand) -> Statement:
+        return _stated(demand.predicate.test(ROW), demand, rows.where)
+
+    def about_row(self, demand: Demand) -> Statement:
+        return self.about_rows(Rows(None), demand)
+
+    def chain(self, low: Bound, first: Piece, term: Term, second: Piece, high: Bound) -> Statement:
+        one, other = self.comparator(first).sign, self.comparator(second).sign
+        need(one[0] == other[0] != "=" and "<>" not in (one, other))
+        ends = ((MIRROR[one], low), (other, high))
+        return fact_of(all_of(compare(term, sign, bound, self.data) for sign, bound in ends))
+
+    def backwards(self, bound: Bound, sign: Piece, term: Term) -> Statement:
+        return fact_of(compare(term, MIRROR[self.comparator(sign).sign], bound, self.data))
+
+    def limit_first(self, word: Piece, term: Term, bound: Bound) -> Statement:
+        return Statement(self.limit_last(bound, word).test(term))
+
+    def row_total(self, how: Comparator, size: Amount, noun: Piece) -> Statement:
+        return fact_of(self.comparison(how, size).test(self.row_count(noun)))
+
+    def row_range(self, low: Amount, high: Amount, noun: Piece) -> Statement:
+        return fact_of(self.range(low, high).test(self.row_count(noun)))
+
+    def distinct_total(self, how: Comparator, size: Amount, term: Term) -> Statement:
+        return fact_of(self.comparison(how, size).test(self.distinct_count(term)))
+
+    def share(self, how: Comparator, size: Amount, rows: Rows, demand: Demand) -> Statement:
+        need(size.unit is PERCENT and rows.where is None and not demand.predicate.demanding)
+        counted = demand.predicate.test(ROW)
+        sql = f"100 * count_if({counted.sql}) / count(*)"
+        term = Term(sql, "number", None, counted.columns, counted.doubts, unit=PERCENT)
+        logic = self.comparison(how, replace(size, unit=None)).test(term)
+        return fact_of(logic) if demand.link.mood == "plain" else Statement(logic)
+
+    def listed_for(self, term: Term, values: Values) -> Statement:
+        return Statement(self.among_listed(values).test(term))
+
+    def key(self, *terms: Term) -> Subjects:
+        return Subjects(terms)
+
+    def unique(self, *words: Piece | Term | Subjects) -> Statement:
+        key: list[Term] = []
+        for word in words:
+            if isinstance(word, Subjects):
+                need(word.joiner == "and")
+                key += word.terms
+            elif isinstance(word, Term):
+                key.append(word)
+        return Statement(unique_sql(key))
+
+    def unique_rows(self, *noun: Piece) -> Statement:
+        """Duplicate orders share an id, so only duplicate rows are alike in every column."""
+        need(all(parts(word.text)[0] in ("row", "record") for word in noun))
+        return Statement(unique_sql([column_term(c) for c in self.data.names.columns]))
+
+    def once(self, term: Term, link: Link | None = None) -> Statement:
+        need(not (link and link.negated))
+        return self.unique(term)
+
+    def truth(self, *words: Piece) -> list[Logic]:
+        fits = self.data.names.fits([word.text for word in words])
+        terms = [column_term(column) for column, fit in fits.items() if fit is not Fit.VAGUE]
+        return [is_true(term) for term in terms if term.sort == "boolean"]
+
+    def bare_truth(self, truth: Logic) -> Statement:
+        return fact_of(truth, faulty=True)
+
+    def bare_values(self, *words: Piece | Values) -> Statement:
+        assert isinstance(words[-1], Values)
+        logic = self.among(words[-1])
+        return fact_of(~logic if len(words) == 2 else logic)
+
+    def bare_untruth(self, _: Piece, truth: Logic) -> Statement:
+        return fact_of(~truth)
+
+    def lacking(self, term: Term) -> list[Statement]:
+        need(not term.doubts and not term.also_value)
+        return [Statement(~owned, ~owned, faulty=True) for owned in senses_of(term)]
+
+    def denial(self, fault: Statement | Logic) -> Statement:
+        return Statement(~fault if isinstance(fault, Logic) else given(fault.denied), mood="must")
+
+    def described(self, quality: Predicate, subjects: Subjects) -> Statement:
+        need(subjects.joiner == "and")
+        logic = all_of(self._each(subjects, quality))
+        return fact_of(
+            logic, faulty=quality.faulty and "only" not in (p.lower for p in self.sentence)
+        )
+
+    def valid(self, subjects: Subjects) -> Statement:
+        need(all("email" in parts(term.sql) for term in subjects.terms))
+        return self.described(self.email(), subjects)
+
+    def paired(self, one: Term, other: Term, *words: Link | Piece) -> Statement:
+        link, word = words[0] if len(words) == 2 else Link(), words[-1]
+        assert isinstance(link, Link) and isinstance(word, Piece)
+        how = Comparator("<>" if word.lower.startswith("differ") else "=")
+        demand = self.demand(link, Demand(self.comparison(how, other), Link()))
+        return self.statement(Subjects((one,)), demand)
+
+    def not_empty(self, link: Link) -> Statement:
+        need(link.negated)
+        return Statement(compare(ROW_COUNT, ">", ZERO, self.data))
+
+    def column_share(
+        self, how: Comparator, size: Amount, term: Term, *words: Link | Predicate
+    ) -> Statement:
+        link, quality = words[0] if len(words) == 2 else Link(), words[-1]
+        assert isinstance(link, Link) and isinstance(quality, Predicate)
+        demand = self.demand(link, Demand(self.having_quality(quality, term), Link()))
+        return self.share(how, size, Rows(None), demand)
+
+    def free_of(self, fragment: Said, term: Term) -> Statement:
+        return Statement(self.not_containing(fragment).test(term))
+
+    def needed(self, subjects: Subjects) -> Statement:
+        return self.statement(subjects, Demand(self.required(), Link()))
+
+    def only_values(self, values: Values) -> Statement:
+        return Statement(self.among(values))
+
+    def either_fault(self, *faults: Logic) -> Logic:
+        return any_of(faults)
+
+    def fault(self, qualities: Predicate, *rest: Piece | Subjects) -> Logic:
+        subjects = rest[-1]
+        assert isinstance(subjects, Subjects)
+        return any_of(self._each(subjects, qualities))
+
+    def fault_after(self, term: Term, qualities: Predicate) -> Logic:
+        return qualities.test(term)
+
+    def fault_rows(self, rows: Rows) -> Logic:
+        return given(rows.where)
+
+    def fault_value(self, kind: Logic, term: Term) -> Logic:
+        need(kind.columns == term.columns)
+        return kind
+
+    def fault_without(self, term: Term, lacked: Term) -> list[Logic]:
+        having = [given(statement.fact) for statement in self.bare_name(term)]
+        return [all_of([one, ~other]) for one in having for other in senses_of(lacked)]
+
+    def rows(self, *words: Logic | Piece) -> Rows:
+        conditions = [word for word in words if isinstance(word, Logic)]
+        return Rows(all_of(conditions) if conditions else None)
+
+    def qualifier(self, said: Statement | Demand | Predicate) -> Logic:
+        if isinstance(said, Predicate):
+            need(not said.demanding)
+            return said.test(ROW)
+        return given((said if isinstance(said, Statement) else self.about_row(said)).fact)
+
+    def kind(self, word: Said | Logic) -> Logic:
+        return word if isinstance(word, Logic) else self.among(Values((word,)))
+
+    def bare_name(self, term: Term) -> list[Statement]:
+        """In "if coupon", the rows that have one. But "every manager" may be about a role."""
+        need(not term.doubts and not term.also_value and term.sort != "boolean")
+        need(not term.guessed or parts(term.sql)[0] not in self.data.names.row_nouns)
+        need(self.sentence[0].lower not in ("every", "each", "all"))
+        return [fact_of(owned) for owned in senses_of(term)]
