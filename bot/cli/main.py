@@ -13,6 +13,7 @@ from bot.cli import (
     check,
     decide,
     demo,
+    doctor,
     export,
     init,
     login,
