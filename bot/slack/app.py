@@ -73,7 +73,7 @@ class SlackApp:
     def health(self) -> dict[str, Any]:
         trouble = self._connection.trouble
         over = "Socket Mode" if self._service.config.slack_app_token else "HTTP"
-        return {"ok": trouble is None, "message": trouble or f"Connected over {over}."}
+        return {"ok": trouble is None, "message": trouble or f"Listening over {over}."}
 
     async def tick(self) -> None:
         """Brings open Home tabs up to date, in the background."""

@@ -1,6 +1,5 @@
 """What needs a person, in groups, each item with its action. For Home and `/gatepost pending`."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from zoneinfo import ZoneInfo
@@ -9,7 +8,7 @@ from bot.display import when
 from bot.slack import blocks as b
 from bot.slack import buttons
 from bot.slack.blocks import Block, Line, bold, italic
-from bot.slack.buttons import Action, packed
+from bot.slack.manage.buttons import edit_button
 from bot.slack.phrases import brief, check_line, first, labelled
 from engine.overview import Overview
 from engine.runs.attention import Attention
@@ -28,7 +27,6 @@ _GROUP_OF = {
     "interrupted": "💥 Run errors",
 }
 _ORDER = [_YOURS, *_GROUP_OF.values(), _OTHER]
-_BATCH = re.compile(r"\d{4}-\d\d-\d\d(T[\d:]+\d)?")
 Grouped = tuple[str, Attention]
 
 
@@ -50,9 +48,10 @@ def grouped(ws: Workspace, view: Overview, member: str | None) -> list[Grouped]:
 def item_blocks(
     ws: Workspace, view: Overview, items: Sequence[Grouped], shown: slice
 ) -> list[Block]:
-    """At most two blocks an item, and one a group."""
-    blocks = []
+    """At most two blocks an item, and two a group."""
+    blocks: list[Block] = []
     for title, members in groupby(items[shown], key=lambda entry: entry[0]):
+        blocks += [b.divider()] * bool(blocks)
         blocks.append(b.header(f"{title} ({sum(group == title for group, _ in items):,})"))
         for _, item in members:
             run = get_run(ws, item.run) if item.run else None
@@ -95,11 +94,8 @@ def _buttons(view: Overview, item: Attention, run: Run | None, yours: bool) -> l
         review = [buttons.review(item.notice)] if item.notice else []
         return [*(buttons.for_request(run, item.hold) if yours else []), *review]
     if run and item.kind in ("failed_check", "control", "failed_run"):
-        return buttons.for_failure(item.kind, run, _position(item, run), item.hold)
+        position = _position(item, run)
+        edit = [] if item.kind == "failed_run" else [edit_button(item.kind, run.id, position)]
+        return [*buttons.for_failure(item.kind, run, position, item.hold), *edit]
     file = view.project.pipelines.get(item.pipeline or "")
-    if file is None:
-        return []
-    offered = [b.button("Details", Action.STATUS, file.name)]
-    if file.definition.feed and (batch := _BATCH.search(item.message)):
-        offered.append(b.button("Skip batch", Action.SKIP, packed(file.name, batch[0])))
-    return offered
+    return buttons.for_feed(file.name, item.message) if file else []

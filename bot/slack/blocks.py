@@ -37,7 +37,7 @@ class Message:
     def payload(self) -> dict[str, Any]:
         return {
             "text": escape(clip(self.summary, LONGEST_FALLBACK)),
-            "blocks": list(self.blocks) or [section(self.summary)],
+            "blocks": list(self.blocks) or [lines(self.summary)],
             "parse": "none",
             "mrkdwn": False,
             "unfurl_links": False,
@@ -108,7 +108,7 @@ def preformatted(text: str) -> Block:
 
 
 def header(text: str) -> Block:
-    return {"type": "header", "text": plain(text, 150)}
+    return {"type": "header", "text": plain(text, 150) | {"emoji": True}}
 
 
 def section(text: str, accessory: Block | None = None) -> Block:

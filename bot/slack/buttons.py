@@ -1,6 +1,7 @@
 """What can be done about a run, as buttons. Messages, Home and replies all offer the same."""
 
 import json
+import re
 from dataclasses import astuple
 from enum import StrEnum
 
@@ -9,6 +10,7 @@ from engine.runs.records import Hold, Run
 from engine.runs.rows import Selection
 from engine.wording import count, listing
 
+_BATCH = re.compile(r"Batch (\d{4}-\d\d-\d\d(?:T[\d:]+\d)?) ")
 SNOOZE_HOURS = {1: "1 hour", 4: "4 hours", 24: "1 day", 168: "1 week"}
 
 
@@ -77,6 +79,20 @@ def for_failure(kind: str, run: Run, position: int, hold: Hold | None) -> list[B
     if hold is None or hold.open:
         found.append(button("Rerun", Action.RERUN, packed(run.id, position)))
     return found
+
+
+def for_feed(pipeline: str, problem: str) -> list[Block]:
+    """For trouble outside any run. If it is about one batch, that is the form's first guess."""
+    offered = [button("Details", Action.STATUS, pipeline)]
+    if batch := _BATCH.match(problem):
+        offered.append(button("Skip batch", Action.SKIP, packed(pipeline, batch[1])))
+    return offered
+
+
+def run_now(pipeline: str) -> Block:
+    question = "It runs on fresh data, and takes the place of a run that is waiting or paused."
+    confirm = confirmation(f"Run {pipeline}?", question, "Run")
+    return button("Run now", Action.RUN, pipeline, confirm=confirm)
 
 
 def snooze(notice: int) -> Block:

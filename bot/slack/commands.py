@@ -8,6 +8,8 @@ from bot.slack.arguments import Arguments
 from bot.slack.blocks import Block, Message, bold, code
 from bot.slack.buttons import Action
 from bot.slack.decisions import ask_to_cancel, receipt
+from bot.slack.manage.controls import rules_command
+from bot.slack.manage.rules import rule_command
 from bot.slack.manifest import COMMAND
 from bot.slack.phrases import brief, first
 from bot.slack.running import ask_to_skip, follow
@@ -186,6 +188,8 @@ COMMANDS = {
     "rerun": Command("PIPELINE from STEP [DATE] [REASON]", "Run it again on the same data", _rerun),
     "cancel": Command("RUN [REASON]", "Stop a run, by its number or its pipeline", _cancel),
     "skip": Command("PIPELINE DATE [REASON]", "Give up on a feed's batch", _skip),
+    "rule": Command("[PIPELINE] [WORDS]", "Add a check in plain words", rule_command),
+    "rules": Command("[PIPELINE]", "See and change its checks and controls", rules_command),
     "set": Command("[NAME VALUE]", "List the parameters, or change one", _set),
     "login": Command("", "Get a link to Gatepost's pages", _login),
     "help": Command("", "This list", _help),

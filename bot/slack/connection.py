@@ -7,6 +7,7 @@ from contextlib import suppress
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 
+from bot.logs import describe
 from bot.settings import Config
 from bot.slack.errors import SLACK_ERRORS, Cause, classify
 from engine.errors import GatepostError
@@ -14,7 +15,7 @@ from engine.errors import GatepostError
 _LOOK_SECONDS = 5
 _LOOKS_BETWEEN_TOKEN_CHECKS = 60
 _CONNECT_SECONDS = 10
-_WHERE = {
+TOKEN_SOURCES = {
     "SLACK_BOT_TOKEN": "the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page",
     "SLACK_APP_TOKEN": "an App-Level Token (xapp-…) with the scope connections:write, from the "
     "app's Basic Information page",
@@ -45,10 +46,10 @@ class Connection:
                 "With SLACK_BOT_TOKEN alone, no button would work. Also set SLACK_APP_TOKEN for "
                 "Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
             )
-        tokens = zip(_WHERE, (config.slack_bot_token, config.slack_app_token), strict=True)
+        tokens = zip(TOKEN_SOURCES, (config.slack_bot_token, config.slack_app_token), strict=True)
         for name, token in tokens:
             if token and not (token.isascii() and token.isprintable()):
-                raise GatepostError(f"{name} is not a token. Set it to {_WHERE[name]}.")
+                raise GatepostError(f"{name} is not a token. Set it to {TOKEN_SOURCES[name]}.")
         await self._connect()
         self._watcher = asyncio.create_task(self._watch())
 
@@ -67,8 +68,8 @@ class Connection:
             if self.trouble or due or await self._lacks_socket():
                 try:
                     await self._connect()
-                except GatepostError as error:
-                    self._report(error.message)
+                except Exception as error:
+                    self._report(describe(error))
 
     async def _lacks_socket(self) -> bool:
         connected = self._socket and await self._socket.client.is_connected()
@@ -85,7 +86,7 @@ class Connection:
             failure = classify(error)
             if failure.cause not in (Cause.TRANSIENT, Cause.UNCERTAIN):
                 raise GatepostError(
-                    f"Slack refused {token} ({failure.code}). Set it to {_WHERE[token]}."
+                    f"Slack refused {token} ({failure.code}). Set it to {TOKEN_SOURCES[token]}."
                 ) from None
             self._report(f"{failure.message}. Gatepost keeps trying.")
         else:

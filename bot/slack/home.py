@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import math
 import time
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from bot.slack.attention import grouped, item_blocks
 from bot.slack.blocks import Block
 from bot.slack.buttons import Action, packed
 from bot.slack.directory import Directory
+from bot.slack.errors import SLACK_ERRORS, classify
 from bot.slack.status import glances, needing, pipeline_menu
 from bot.slack.visit import Visit
 from engine.overview import Overview, overview
@@ -27,6 +29,7 @@ _WATCH_SECONDS = 3_600
 _STALE_SECONDS = 60
 _SECONDS_A_PUBLISH = 0.75
 """Slack allows about 100 a minute."""
+log = logging.getLogger(__name__)
 
 
 def _page(name: str, total: int, pages: dict[str, int]) -> tuple[slice, list[Block]]:
@@ -52,7 +55,7 @@ def home_blocks(ws: Workspace, view: Overview, member: str, pages: dict[str, int
         b.header("Needs attention"),
         b.context(f"{view.project.settings.name} · {needing(view)}")
         if items
-        else b.section(needing(view)),
+        else b.lines(needing(view)),
         *item_blocks(ws, view, items, shown),
         *turning,
         b.divider(),
@@ -128,16 +131,19 @@ class Homes:
     async def _draw(self, users: list[str]) -> int:
         view, published = await asyncio.to_thread(overview, self._ws), 0
         for user in users:
-            viewer = self._viewers[user]
-            blocks = _for_outsider(user)
-            if member := await self._directory.member(view.project.settings, user):
-                blocks = await asyncio.to_thread(home_blocks, self._ws, view, member, viewer.pages)
-            if blocks != viewer.drawn:
-                home = {
-                    "type": "home",
-                    "blocks": blocks,
-                    "private_metadata": json.dumps(viewer.pages),
-                }
-                await self._client.views_publish(user_id=user, view=home)
-                viewer.drawn, published = blocks, published + 1
+            try:
+                published += await self._publish(view, user, self._viewers[user])
+            except SLACK_ERRORS as error:
+                log.warning("A Home tab was not drawn: %s.", classify(error).message)
         return published
+
+    async def _publish(self, view: Overview, user: str, viewer: _Viewer) -> bool:
+        blocks = _for_outsider(user)
+        if member := await self._directory.member(view.project.settings, user):
+            blocks = await asyncio.to_thread(home_blocks, self._ws, view, member, viewer.pages)
+        if blocks == viewer.drawn:
+            return False
+        home = {"type": "home", "blocks": blocks, "private_metadata": json.dumps(viewer.pages)}
+        await self._client.views_publish(user_id=user, view=home)
+        viewer.drawn = blocks
+        return True

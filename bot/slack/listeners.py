@@ -2,6 +2,7 @@
 
 from bot.slack import commands, decisions, rows, running
 from bot.slack.buttons import Action
+from bot.slack.manage import listeners as manage
 from bot.slack.visit import Listener
 
 CLICKS: dict[str, Listener] = {
@@ -20,6 +21,7 @@ CLICKS: dict[str, Listener] = {
     Action.DETAIL: rows.on_detail,
     Action.STATUS: commands.on_status,
     Action.SHARE: commands.on_share,
+    **manage.CLICKS,
 }
 FORMS: dict[str, Listener] = {
     Action.REJECT: decisions.on_reason,
@@ -27,4 +29,5 @@ FORMS: dict[str, Listener] = {
     Action.CANCEL: decisions.on_reason,
     Action.RERUN: running.on_rerun_form,
     Action.SKIP: running.on_skip_form,
+    **manage.FORMS,
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.display import capital
+from bot.display import capital, label
 from bot.slack.blocks import Line, Span, bold, italic
 from bot.slack.text import clip
 from engine.checks.base import CheckStatus
@@ -45,8 +45,8 @@ def subject(run: Run) -> str:
 
 def labelled(text: str) -> list[Span]:
     """Makes the label of `label: value` bold."""
-    label, colon, value = brief(text).partition(": ")
-    return [bold(label + colon), value] if colon else [label]
+    name, colon, value = brief(text).partition(": ")
+    return [bold(name + colon), value] if colon else [name]
 
 
 def first(rows: Sequence[Line], most: int, rest: str = "more") -> list[Line]:
@@ -56,11 +56,13 @@ def first(rows: Sequence[Line], most: int, rest: str = "more") -> list[Line]:
 
 
 def check_line(check: CheckResult, indent: str = "") -> Line:
-    """The condition names the column, and the message gives the measured value."""
+    """What was measured, then what was required."""
     status = "failed" if check.failing else "passed"
-    outcome = "Could not run" if check.status is CheckStatus.ERROR else status.capitalize()
+    outcome = "could not run" if check.status is CheckStatus.ERROR else status
+    name = check.column or ("Rule" if check.type == "custom" else label(check.type))
     return [
         f"{indent}{mark(status)} ",
-        bold(brief(capital(check.condition))),
-        f"\n{indent}{INDENT}{outcome}: {brief(check.message)}",
+        bold(f"{brief(name)} {outcome}: "),
+        f"{brief(check.message)}\n{indent}{INDENT}",
+        italic(brief(capital(check.condition))),
     ]

@@ -1,5 +1,6 @@
 """View rows and Download. Rows go to a modal or a direct message, and never to a channel."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import astuple, replace
@@ -13,7 +14,7 @@ from bot.slack.directory import web_client
 from bot.slack.errors import classify
 from bot.slack.phrases import subject
 from bot.slack.text import clip
-from bot.slack.visit import Visit
+from bot.slack.visit import PROMPT_SECONDS, Visit
 from engine.checks.violations import REASON
 from engine.errors import Refused
 from engine.runs.people import Actor, require_member
@@ -132,9 +133,13 @@ def _file(ws: Workspace, selection: Selection, actor: Actor, csv: bool) -> tuple
 async def on_download(visit: Visit) -> None:
     selection = Selection(*json.loads(visit.value))
     csv = visit.body["actions"][0]["action_id"].endswith(":csv")
-    if "view" in visit.body:
+    if visit.in_modal or visit.in_home:
         await visit.open_placeholder("Download")
-    name, content, rows = await visit.call(_file, selection, visit.actor, csv)
+    making = asyncio.create_task(visit.call(_file, selection, visit.actor, csv))
+    await asyncio.wait([making], timeout=PROMPT_SECONDS)
+    if not making.done():
+        await visit.reply("The file is being made. It will come as a direct message.")
+    name, content, rows = await making
     try:
         await web_client(visit.service.config, timeout=600).files_upload_v2(
             channel=await visit.directory.direct_message(visit.user), filename=name, content=content

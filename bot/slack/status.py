@@ -9,6 +9,7 @@ from bot.slack import buttons
 from bot.slack.attention import grouped, item_blocks
 from bot.slack.blocks import Block, Line, Message, Span, bold, italic
 from bot.slack.buttons import Action
+from bot.slack.manage.buttons import rules_button
 from bot.slack.phrases import INDENT, brief, check_line, first, mark, spoken, subject
 from engine.overview import Overview, PipelineStatus, overview, pipeline_status
 from engine.runs.attention import attention
@@ -124,7 +125,7 @@ def one_pipeline(ws: Workspace, name: str, footer: Sequence[Block]) -> Message:
     pipeline = pipeline_status(ws, project.pipeline(name))
     run, zone = pipeline.run, pipeline.file.zone
     state: list[Line] = ["It has not run yet."]
-    offered = [b.button("Run now", Action.RUN, pipeline.name)]
+    offered = [buttons.run_now(pipeline.name), rules_button(pipeline.name)]
     if run:
         batch = f" for {run.batch}" if run.batch else ""
         headline = bold(f"{mark(run.status)} Run {run.id}{batch}: {_run_state(run)}")

@@ -60,7 +60,8 @@ def test_a_request_shows_its_evidence(idle_team):
     for evidence in (
         "Compare with the ledger.",
         "Rows: 3 (up 50% from 2)",
-        "Total revenue: 71 (up 100% from 35.5)",
+        "Total revenue: 71",
+        "(up 100% from 35.5",
         "Compared with run 1",
         "1 of 2 checks failed, released by analyst: A refund",
         "min_rows was set to 1",

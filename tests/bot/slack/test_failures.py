@@ -115,7 +115,7 @@ def test_a_late_batch_is_one_thread_across_ticks_and_a_restart(idle_team):
     )
     (team.project.folder / "landing").mkdir()
     team.start()
-    team.slack.wait(lambda: team.project.ws.store.value("select count(*) from feeds"))
+    team.slack.wait(lambda: team.project.ws.store.value("select count(*) from watches"))
     clock.forward(minutes=31)
     breach = team.ops.wait_for("claims · Batch 2027-01-04 has breached its deadline")
     for tick in range(10):

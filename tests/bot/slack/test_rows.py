@@ -20,7 +20,7 @@ def orders(bad, note="x"):
 def failure(team, data):
     team.project.write("sales.csv", data)
     team.run()
-    return team.ops.wait_for("checks failed")
+    return team.ops.wait_for("sales · 1 of 2 checks failed")
 
 
 def downloaded(person):
@@ -28,9 +28,9 @@ def downloaded(person):
     [(name, content)] = person.dm.files.items()
     if name.endswith(".csv"):
         return [line.split(",") for line in content.decode("utf-8-sig").splitlines()]
-    return [
-        [cell.value for cell in row] for row in openpyxl.load_workbook(io.BytesIO(content)).active
-    ]
+    sheet = openpyxl.load_workbook(io.BytesIO(content)).active
+    assert all(cell.data_type != "f" for row in sheet for cell in row)
+    return [[cell.value for cell in row] for row in sheet]
 
 
 def test_a_member_pages_through_the_breaking_rows(either_team):

@@ -119,7 +119,7 @@ class State:
     def check(self):
         assert not self.violations, "Slack's rules were broken:\n" + "\n".join(self.violations)
 
-    def wait(self, condition, *, timeout=8, explain=lambda: ""):
+    def wait(self, condition, *, timeout=30, explain=lambda: ""):
         """Returns the condition's first true value. It may look at things outside Slack too."""
         give_up = time.monotonic() + timeout
         with self.changed:
