@@ -68,6 +68,8 @@ class Demands(Shapes):
         return Subjects((term,))
 
     def each_subject(self, *terms: Term) -> Subjects:
+        # "delivered, ship date required" is an if-then.
+        need(not terms[0].also_value)
         return Subjects(terms)
 
     def any_subject(self, *terms: Term) -> Subjects:
@@ -97,8 +99,16 @@ class Demands(Shapes):
             return Demand(options[0], Link())
         need(not any(option.demanding for option in options))
         need(not any(a.listing and b.bare for a, b in pairwise(options)))
+
+        def test(subject: Term) -> Logic:
+            first, *rest = (option.test(subject) for option in options)
+            # In "no less than 1 or more than 9", the "no" covers both.
+            need(not options[0].denying or all(logic.sql.endswith(" IS NULL") for logic in rest))
+            return any_of([first, *rest])
+
         either = replace(
             self.qualities(*options),
+            test=test,
             limiting=True,
             bare=options[0].bare,
         )

@@ -57,6 +57,7 @@ class Predicate:
     bare: bool = False
     """It is nothing but values."""
     lone_number: bool = False
+    denying: bool = False
 
     def __invert__(self) -> "Predicate":
         need(not self.demanding)
@@ -68,6 +69,8 @@ class Comparator:
     sign: str
     word: str = ""
     """The word that gave the direction, which says whether it suits dates or numbers."""
+    denying: bool = False
+    """It was said with a "no", which may reach beyond it."""
 
     @property
     def of_time(self) -> bool:
@@ -95,7 +98,7 @@ class Predicates(Nouns):
     def opposite(self, word: Piece) -> Comparator:
         plain = self.comparator(word)
         need(plain.sign in _OPPOSITE)
-        return replace(plain, sign=_OPPOSITE[plain.sign])
+        return replace(plain, sign=_OPPOSITE[plain.sign], denying=True)
 
     def inclusive(self, word: Piece) -> Comparator:
         plain = self.comparator(word)
@@ -106,6 +109,9 @@ class Predicates(Nouns):
 
     def up_to(self) -> Comparator:
         return Comparator("<=", "limit")
+
+    def until(self) -> Comparator:
+        return Comparator("<=", "before")
 
     def equal(self) -> Comparator:
         return Comparator("=")
@@ -133,6 +139,7 @@ class Predicates(Nouns):
             limiting=how.sign in ("<=", ">="),
             listing=how.sign in ("=", "<>") and not isinstance(bound, Term),
             excluding=how.sign == "<>",
+            denying=how.denying,
         )
 
     def amounting_to(self, term: Term) -> Predicate:

@@ -2,6 +2,7 @@
 
 from engine.words.demands import Demand, Link, Subjects, senses_of
 from engine.words.logic import Doubt, Logic, any_of, implies, need
+from engine.words.nouns import Values
 from engine.words.predicates import present
 from engine.words.statements import Rows, Statement, Statements, fact_of, given
 from engine.words.terms import ROW, Term, column_term
@@ -18,7 +19,8 @@ class Sentences(Statements):
     def asserted(self, statement: Statement) -> Logic:
         rule = given(statement.rule)
         insisted = self.sentence[0].lower in ("ensure", "make", "assert", "require")
-        return rule.doubting(_WISH_OR_FAULT) if statement.faulty and not insisted else rule
+        faulty = statement.faulty or (self.sentence[0].lower == "any" and statement.fact)
+        return rule.doubting(_WISH_OR_FAULT) if faulty and not insisted else rule
 
     def if_then(self, condition: Statement, consequence: Statement) -> Logic:
         return implies(given(condition.fact), self._consequence(consequence))
@@ -55,9 +57,9 @@ class Sentences(Statements):
             return self.asserted(statement)
         return implies(rows.where, self._consequence(statement))
 
-    def rows_last(self, statement: Statement, rows: Rows | Logic) -> Logic:
+    def rows_last(self, statement: Statement, rows: Rows | Values) -> Logic:
         need(not any(piece.lower == "only" for piece in self.sentence))
-        return self.for_rows(rows if isinstance(rows, Rows) else Rows(rows), statement)
+        return self.for_rows(rows if isinstance(rows, Rows) else Rows(self.among(rows)), statement)
 
     def only_rows(self, rows: Rows, link: Link, options: Demand) -> Logic:
         need(link.mood in ("plain", "may") and not (link.negated or options.predicate.demanding))

@@ -93,7 +93,10 @@ class Statements(Demands):
             doubt = Doubt('Each of them, or at least one? Say "a and b …" or "either a or b is …".')
             return _stated(logic.doubting(doubt) if link.negated else logic, demand)
         stated = _stated(all_of(tests), demand)
-        return stated if len(tests) == 1 else replace(stated, denied=None)
+        if len(tests) == 1:
+            return stated
+        # "flag price and qty below 0" may mean either of them.
+        return replace(stated, denied=None, fact=stated.fact if link.spoken else None)
 
     def _each(self, subjects: Subjects, predicate: Predicate) -> list[Logic]:
         tests = [predicate.test(term) for term in subjects.terms]
@@ -219,6 +222,9 @@ class Statements(Demands):
 
     def needed(self, subjects: Subjects) -> Statement:
         return self.statement(subjects, Demand(self.required(), Link()))
+
+    def only_these(self, these: Rows | Statement) -> Statement:
+        return Statement(given(these.where if isinstance(these, Rows) else these.fact))
 
     def only_values(self, values: Values) -> Statement:
         return Statement(self.among(values))
