@@ -11,7 +11,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.doctor.findings import Finding, as_sentence
 from bot.settings import Config
-from bot.slack.connection import _WHERE as TOKEN_SOURCES
+from bot.slack.connection import TOKEN_SOURCES
 from bot.slack.directory import Directory, web_client
 from bot.slack.errors import SLACK_ERRORS, Cause, classify
 from bot.slack.home import home_blocks

@@ -194,7 +194,7 @@ def reconcile(text: str, old: Any, new: Any, place: Place = ()) -> str:
             text = remove(text, (*place, key))
         return text
     if isinstance(old, list) and isinstance(new, list) and _find(text, place).children:
-        if len(old) != len(new):
+        if len(old) != len(new) or not _has_items(new):
             return align(text, place, [*map(_flow, old)], [*map(_flow, new)], new)
         for index, (before, after) in enumerate(zip(old, new, strict=True)):
             text = reconcile(text, before, after, (*place, index))

@@ -57,7 +57,7 @@ def _ways_back(draft: Draft) -> Iterator[Block]:
 
 def _clash(clash: Clash) -> Iterator[Block]:
     change, theirs = clash.change, clash.theirs
-    rows: list[Line] = [[bold(brief(clash.reason[:1].upper() + clash.reason[1:]))]]
+    rows: list[Line] = [[bold(brief(clash.reason))]]
     if theirs:
         rows.append(f"Theirs: {_listed(differences(change.seen or {}, theirs.options))}")
     name = change.address if change.address.id else f"new {change.type}"

@@ -191,7 +191,8 @@ def complaints(
     mistakes = error.mistakes if isinstance(error, Mistakes) else ()
     found: dict[str, str] = {}
     for message, path in [(m.message, m.path) for m in mistakes] or [(error.message, ())]:
-        about = [key for key in (*path[::-1][:2], *re.findall(r"`(\w+)", message)) if key in names]
+        named = re.findall(r"`(\w+)`", message) or re.findall(r"`(\w+):", message)
+        about = [str(key) for key in (*path[::-1][:2], *named) if key in names]
         filled = [key for key in (*about, *names) if answers[names[key]] not in (None, _UNSET, [])]
         preferred = [key for key in about if key in filled] or about or filled
         name = names[preferred[0]] if preferred else next(iter(answers))

@@ -1,0 +1,282 @@
+from typing import Literal
+
+import pytest
+from pydantic import Field
+
+from engine.checks.base import Check, Verdict, passes_if
+from engine.checks.registry import CHECKS
+from engine.controls.registry import CONTROLS
+from engine.project.fields import Count
+from engine.project.overlay import Address
+from engine.runs.audit import trail
+from tests.support.projects import BAD
+from tests.support.rule_changes import AMOUNT, ROWS, SIGN_OFF, live, steps
+
+LIST = "Add from the catalogue"
+ROWS_CARD, AMOUNT_CARD, SIGN_OFF_CARD = "the row count is", "amount is", "Checkpoint:"
+
+
+def rules(person, pipeline="sales"):
+    person.modals.clear()
+    person.command(f"rules {pipeline}")
+    return person.wait_for_modal(LIST)
+
+
+def edit(person, card, values):
+    person.choose(person.wait_for_modal(LIST), "Edit", near=card)
+    person.wait_for_modal("[All rules]")
+    return person.submit(values)
+
+
+def begin(person, kind, place=None):
+    person.click(person.wait_for_modal(LIST), LIST)
+    catalogue = person.wait_for_modal("Put it")
+    if place:
+        version = catalogue.version
+        person.choose(catalogue, place)
+        person.slack.wait(lambda: catalogue.version > version)
+    person.click(catalogue, "Add", near=f"{kind}\n")
+    return person.slack.wait(lambda: person.modal.inputs and person.modal)
+
+
+def review(person):
+    person.click(person.wait_for_modal("Your draft holds"), "Review and publish")
+    return person.wait_for_modal("Review your draft\n") and person.wait_for_modal("[All rules]")
+
+
+def publish(person):
+    review(person)
+    person.submit()
+    return person.wait_for_modal("Published")
+
+
+def test_from_a_failed_check_to_a_published_output_without_leaving_slack(team):
+    project, lead, analyst = team.project, team.lead, team.analyst
+    project.edit("sales.yml", "type: approval,", "type: approval, quorum: 2,")
+    project.write("sales.csv", BAD)
+    analyst.command("run sales")
+    failure = team.ops.wait_for("1 of 2 checks failed")
+    analyst.click(failure, "View rows")
+    analyst.wait_for_modal("-20.00")
+    assert "Nothing needs attention" not in lead.open_home()
+
+    lead.click(failure, "Edit check")
+    assert "broken by 1 of 3 rows" in lead.wait_for_modal("At least")
+    assert lead.submit({"Is": "Not set", "At least": "-25"}) == {}
+    differences = lead.wait_for_modal("until you publish")
+    assert "Was: Passes when amount is positive" in differences
+    assert "It would pass on the data of run 1" in differences
+    lead.submit()
+    lead.wait_for_modal("Published 1 change")
+    lead.close_modal()
+
+    lead.click(failure, "Rerun")
+    lead.wait_for_modal("The same data")
+    lead.submit()
+    request = team.ops.wait_for("0 of 2")
+    analyst.click(request, "Approve")
+    team.slack.wait(lambda: "1 of 2" in request)
+    assert project.output() is None
+    team.controller.click(request, "Approve")
+    team.wait_for_run("succeeded")
+    assert project.output() == [["DE", "15.50"], ["FR", "-20.00"]]
+    assert "Nothing needs attention" in lead.open_home()
+
+    story = [entry for entry in trail(project.ws) if entry.member]
+    assert [(entry.action, entry.member, entry.via) for entry in story] == [
+        ("run", "analyst", "slack"),
+        ("edit", "finance-lead", "slack"),
+        ("rerun", "finance-lead", "slack"),
+        ("approve", "analyst", "slack"),
+        ("approve", "controller", "slack"),
+    ]
+    assert "at_least: -25" in story[1].detail
+
+
+def test_changes_collect_in_a_draft_that_outlives_a_restart_and_go_live_together(either_team):
+    team, lead = either_team, either_team.lead
+    before = live(team.project)
+    assert "$min_rows is 2" in rules(lead)
+    edit(lead, AMOUNT_CARD, {"Tolerance": "5"})
+    lead.choose(lead.wait_for_modal("holds 1 change"), "Switch off", near=ROWS_CARD)
+    lead.choose(lead.wait_for_modal("holds 2 changes"), "Remove", near=SIGN_OFF_CARD)
+    lead.wait_for_modal("holds 3 changes")
+    team.stop()
+    team.start()
+    assert "Your draft" not in rules(team.controller)
+    rules(lead)
+    differences = review(lead)
+    assert "Switched off: Passes when the row count is at least 2" in differences
+    assert "Removed: Checkpoint: waits for 1 approval" in differences
+    assert "Data Check: pauses the run" in differences
+    assert live(team.project) == before
+    lead.submit()
+    lead.wait_for_modal("Published 3 changes")
+    assert live(team.project)[ROWS] == {"at_least": "$min_rows", "enabled": "false"}
+    assert SIGN_OFF not in live(team.project)
+    assert "Switched off row_count" in team.ops.wait_for("finance-lead changed the rules")
+    lead.click(lead.modal, "All rules")
+    lead.choose(lead.wait_for_modal("changed by finance-lead"), "Switch on")
+    publish(lead)
+    assert live(team.project)[ROWS] == before[ROWS]
+
+
+def test_a_number_is_bound_to_a_parameter_and_mistakes_appear_under_their_input(team):
+    team.project.edit("gatepost.yml", "{min_rows: 2}", "{min_rows: 2, cap: 15}")
+    rules(team.lead)
+    errors = edit(team.lead, AMOUNT_CARD, {"At most": "$cup"})
+    assert errors == {"At most": 'There is no parameter $cup in gatepost.yml. Did you mean "$cap"?'}
+    assert "Give exactly one of" in team.lead.submit({"At most": "$cap"})["At most"]
+    assert team.lead.submit({"Is": "Not set"}) == {}
+    publish(team.lead)
+    assert live(team.project)[AMOUNT] == {"column": "amount", "at_most": "$cap"}
+    assert team.project.run().status == "paused"
+
+
+def test_a_check_a_checkpoint_and_a_control_are_added_from_the_catalogue(team):
+    lead = team.lead
+    team.project.run()
+    rules(lead)
+    form = begin(lead, "Allowed values", "in a new Data Check after totals")
+    assert "<country / revenue>" in form
+    lead.submit({"Column": "country", "Values": "DE, “FR”"})
+    assert begin(lead, "Checkpoint").values["After the step"] == "sign-off"
+    assert "already" in lead.submit({"Name": "totals", "Type": "approval"})["Name"]
+    lead.submit({"Name": "second", "Approvers": ["controller"], "Expires after": "2d"})
+    assert "Arrival" not in begin(lead, "Completeness")
+    lead.submit({"Step": "totals", "At least": "2", "Notify": "false"})
+    publish(lead)
+    assert steps(team.project) == ("quality", "totals", "checks", "sign-off", "second", "publish")
+    assert [edit.options for edit in team.project.ws.edits()["sales"]] == [
+        {},
+        {"type": "approval", "approvers": ["controller"], "expires_after": "2d"},
+        {"column": "country", "values": ["DE", "FR"]},
+        {"step": "totals", "at_least": "2", "notify": "false"},
+    ]
+
+
+def test_a_new_type_of_check_needs_no_slack_code(team, monkeypatch):
+    class Width(Check):
+        """Passes when the table has enough columns."""
+
+        type = "width"
+        fewest: Count = Field(description="The fewest columns.")
+        manner: Literal["strict", "lenient"] = Field("strict", description="How to count.")
+
+        def condition(self):
+            return f"there are {self.fewest} columns"
+
+        def judge(self, numbers, subject):
+            return Verdict(passes_if(len(subject.table.columns) >= self.fewest), "counted")
+
+    monkeypatch.setitem(CHECKS, "width", Width)
+    rules(team.analyst)
+    assert list(begin(team.analyst, "Width").values) == ["Fewest", "Manner", "Allow empty"]
+    team.analyst.submit({"Fewest": "4", "Manner": "lenient"})
+    publish(team.analyst)
+    assert team.project.run().status == "paused"
+
+
+def test_every_entry_of_the_catalogue_has_a_form_that_slack_accepts(team):
+    feed = "feed: {folder: in, files: 'c_{date}.csv'}\ncolumns: {id: id}"
+    team.project.write("claims.yml", feed)
+    rules(team.lead, "claims")
+    for name in (*CHECKS, "checkpoint", *CONTROLS):
+        label = "Custom SQL" if name == "custom" else name.replace("_", " ").capitalize()
+        team.lead.click(begin(team.lead, label), "All rules")
+    begin(team.lead, "Arrival")
+    assert list(team.lead.submit({"Grace minutes": "30"})) == ["Expected"]
+    team.lead.submit({"Expected": "06:00", "Days": "mon-fri"})
+    publish(team.lead)
+    arrival = live(team.project, "claims")[Address("control", "arrival")]
+    assert arrival == {"expected": "06:00", "days": ["mon-fri"], "grace_minutes": "30"}
+
+
+@pytest.mark.parametrize(("choice", "fewest"), [("Put mine on top", "1"), ("Keep theirs", "3")])
+def test_two_admins_editing_at_once_lose_nothing(team, choice, fewest):
+    lead, controller = team.lead, team.controller
+    rules(lead)
+    edit(lead, AMOUNT_CARD, {"Tolerance": "5"})
+    edit(lead, ROWS_CARD, {"At least": "1"})
+    review(lead)
+    rules(controller)
+    edit(controller, ROWS_CARD, {"At least": "3", "At most": "90"})
+    publish(controller)
+    lead.submit()
+    clash = lead.wait_for_modal("controller has changed row_count in quality")
+    assert "submit" not in clash.body
+    lead.click(clash, choice)
+    team.slack.wait(lambda: "submit" in clash.body)
+    lead.submit()
+    lead.wait_for_modal("Published")
+    assert live(team.project)[ROWS] == {"at_least": fewest, "at_most": "90"}
+    assert live(team.project)[AMOUNT]["tolerance"] == "5"
+
+
+def test_a_change_can_be_undone_and_a_draft_discarded(team):
+    lead = team.lead
+    lead.choose(rules(lead), "Remove", near=SIGN_OFF_CARD)
+    lead.choose(lead.wait_for_modal("holds 1 change"), "Switch off", near=ROWS_CARD)
+    lead.choose(lead.wait_for_modal("holds 2 changes"), "Switch off", near=AMOUNT_CARD)
+    lead.choose(lead.wait_for_modal("holds 3 changes"), "Undo my change", near=AMOUNT_CARD)
+    lead.wait_for_modal("holds 2 changes")
+    lead.choose(review(lead), "sign-off")
+    assert "1 unpublished change" in lead.click(
+        lead.wait_for_modal("1 change to"), "Discard the draft"
+    )
+    assert "Switched off" not in lead.wait_for_modal("was discarded")
+    assert team.audit() == []
+
+
+def test_a_member_sees_the_rules_and_cannot_loosen_them(team):
+    team.project.write("sales.csv", BAD)
+    team.run()
+    cards = rules(team.analyst)
+    assert "amount is positive" in cards
+    assert "Switch off" not in cards
+    team.analyst.click(cards, LIST)
+    assert "Checkpoint" not in team.analyst.wait_for_modal("Put it")
+    team.analyst.click(team.ops.wait_for("checks failed"), "Edit check")
+    team.analyst.wait_for_modal("only an admin")
+
+
+def test_with_several_failures_edit_check_asks_which(team):
+    team.project.write("sales.csv", "order_id,country,amount\n1,DE,-1\n")
+    team.run()
+    team.lead.click(team.ops.wait_for("2 of 2 checks failed"), "Edit check")
+    team.lead.click(team.lead.wait_for_modal("Which check?"), "Edit", near=ROWS_CARD)
+    assert team.lead.wait_for_modal("Max change").values["At least"] == "$min_rows"
+
+
+def test_a_control_at_risk_is_edited_from_its_notice(team):
+    team.project.edit("sales.yml", "steps:", "controls: [completeness: {at_least: 9}]\nsteps:")
+    team.run()
+    team.lead.click(team.ops.wait_for("Edit control"), "Edit control")
+    assert team.lead.wait_for_modal("3 rows against").values["At least"] == "9"
+
+
+def test_a_suggested_check_is_added_with_one_click_and_is_then_a_card_like_any(team):
+    team.project.edit("sales.yml", "steps:", "columns: {order_id: id}\nsteps:")
+    team.analyst.click(rules(team.analyst), "Add", near="Suggested checks")
+    assert "Suggested" not in team.analyst.wait_for_modal("Added unique:order_id")
+    rules(team.lead)
+    edit(team.lead, "only once", {"At least": "99"})
+    assert "at_least: 99" in publish(team.lead)
+
+
+def test_the_pipeline_is_asked_for_when_it_is_missing_or_misspelt(team):
+    team.project.write("refunds.yml", "source: sales.csv")
+    team.lead.command("rules refund")
+    team.lead.wait_for_modal('Did you mean "refunds"?')
+    team.lead.submit({"Pipeline": "refunds"})
+    team.lead.wait_for_modal("refunds has no checks")
+
+
+def test_many_long_and_marked_up_checks_are_paged_and_reviewed_within_slacks_limits(team):
+    long = "<!channel> @here " + "x" * 400
+    checks = "".join(f"\n        - unique: {{column: '{n} {long}'}}" for n in range(150))
+    team.project.edit("sales.yml", "      checks:", f"      checks:{checks}")
+    team.lead.click(rules(team.lead), "Next")
+    team.lead.choose(team.lead.wait_for_modal("Page 2 of 8"), "Remove", near="each 25 <!channel>")
+    assert "Page 2 of 8" in team.lead.wait_for_modal("holds 1 change")
+    assert "Removed unique:25 <!channel> @here" in publish(team.lead)
