@@ -101,5 +101,5 @@ def _stated_count(reference: str, facts: RunFacts) -> int:
     with session({"part": table}) as opened:
         [(text,)] = opened.db.execute(query).fetchall()
     if not (found := _WHOLE.fullmatch((text or "").strip())):
-        raise GatepostError("Its value is not a whole number.")
+        raise GatepostError(table.column(column).ambiguity or "Its value is not a whole number.")
     return int(found[1].replace(",", ""))

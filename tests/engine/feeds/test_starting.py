@@ -1,7 +1,7 @@
 import os
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
@@ -335,7 +335,7 @@ def test_rivals_start_each_batch_once(feed):
 
 def test_a_feed_in_the_cloud_from_delivery_to_output(feed, bucket):
     feed.ws.now = system_clock
-    day = time.strftime("%Y-%m-%d")
+    day = system_clock().date()
     output = f'steps: [{{name: publish, output: "{bucket.url}/out/{{date}}.csv"}}]'
     feed.define(folder=f"{bucket.url}/in", rest=output)
     assert feed.run() == "No new batch has been delivered."
@@ -344,3 +344,39 @@ def test_a_feed_in_the_cloud_from_delivery_to_output(feed, bucket):
         assert feed.run().status == "succeeded"
         assert bucket.get(f"out/{day}.csv") == text.encode()
     assert feed.run() == "No new batch has been delivered."
+
+
+def test_a_short_output_is_caught_before_it_is_written(feed):
+    feed.define("completeness: {step: publish, at_least: 3}")
+    feed.deliver("claims_2027-05-01.csv")
+    assert batches(feed.tick()) == [("01", "paused")]
+    assert feed.project.output("out/2027-05-01.csv") is None
+
+
+def test_reconciliation_counts_the_rows_that_a_check_set_aside(feed):
+    steps = """
+    steps:
+      - name: clean
+        data_check:
+          on_fail: quarantine
+          max_quarantined: 50
+          checks: [{value_range: {column: total, at_most: 10}}]
+    """
+    feed.define("reconciliation: {to: clean, tolerance: 50, on_fail: flag}", rest=steps)
+    feed.deliver("claims_2027-05-01.csv")
+    [run] = feed.tick()
+    assert (run.status, run.controls[0].status) == ("succeeded", "at_risk")
+    assert run.controls[0].message.endswith("1 row quarantined against 0 allowed.")
+
+
+def test_the_commands_work_without_a_server(feed):
+    feed.define(DUE_AT_SIX, since="2025-05-01")
+    late = feed.deliver("claims_2025-05-01.csv")
+    stamped = datetime(2025, 5, 1, 6, 15, tzinfo=UTC).timestamp()
+    os.utime(late, (stamped, stamped))
+    cli = feed.project.cli
+    assert cli("skip", "claims", "2025-05-02", "--as", "analyst", "--reason", "Closed.").code == 0
+    [claims, _] = cli("status", "--at", "2025-05-01T07:00Z", "--json").json["pipelines"]
+    assert (claims["arrival"]["state"], claims["controls"][0]["status"]) == ("delayed", "warning")
+    first, second = (cli("run", "claims", "--json") for _ in range(2))
+    assert (first.json["batch"], second.json["status"], second.code) == ("2025-05-01", "idle", 0)
