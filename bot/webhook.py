@@ -22,6 +22,19 @@ TIMEOUT_SECONDS = 10
 _WORTH_RETRYING_SOON = (408, 425, 429)
 
 
+class Declined(Undelivered):
+    """The receiver answered, but not with a 2xx."""
+
+    def __init__(self, status: int, retry_after: float | None) -> None:
+        redirected = ", and redirects are not followed" if 300 <= status < 400 else ""
+        super().__init__(
+            f"the webhook answered {status}{redirected}",
+            lasting=status < 500 and status not in _WORTH_RETRYING_SOON,
+            retry_after=retry_after,
+        )
+        self.status = status
+
+
 def stable_id(*names: str) -> int:
     """The same on every machine and in every run, and small enough for a 32-bit column."""
     digest = hashlib.sha256(json.dumps(names).encode()).digest()
@@ -80,17 +93,9 @@ async def post(url: URL, body: bytes, headers: Mapping[str, str], now: datetime)
             status, retry_after = response.status, response.headers.get("Retry-After", "")
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise _unreached(error) from None
-    if 200 <= status < 300:
-        return status
-    if 300 <= status < 400:
-        raise Undelivered(
-            f"the webhook answered {status}, and redirects are not followed", lasting=True
-        )
-    raise Undelivered(
-        f"the webhook answered {status}",
-        lasting=status < 500 and status not in _WORTH_RETRYING_SOON,
-        retry_after=_seconds(retry_after, now),
-    )
+    if not 200 <= status < 300:
+        raise Declined(status, _seconds(retry_after, now))
+    return status
 
 
 def _unreached(error: Exception) -> Undelivered:

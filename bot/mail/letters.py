@@ -15,7 +15,8 @@ MOST_CHECKS = 100
 
 @dataclass(frozen=True)
 class Letter:
-    project: str
+    about: str
+    """The project, and the pipeline if there is one."""
     subject: str
     headline: str
     tone: str = "info"
@@ -34,17 +35,17 @@ def notice_letter(notice: Notice, link: str, why: str | None, now: datetime) -> 
     """`why` is the reason that it stands in for Slack."""
     run, checkpoint = notice.run, notice.checkpoint
     headline = notice.headline
-    if notice.kind != "recovery" and not notice.open:
+    if notice.kind not in ("recovery", "announcement") and not notice.open:
         outcome = notice.hold.status if notice.hold else "closed"
         asked = notice.kind in ("request", "reminder")
         headline = f"The request was {outcome}" if asked else f"{headline} (since {outcome})"
-    about = [notice.pipeline, run and run.batch, run and f"run {run.id}"]
+    about = [run.pipeline, run.batch, f"run {run.id}"] if run else [notice.pipeline]
     subject = ": ".join(filter(None, [headline, ", ".join(filter(None, about))]))
     checks = _checks(notice)
     lines = [*notice.lines, notice.consequence, notice.resolution]
     unlisted = len(checks) - MOST_CHECKS
     return Letter(
-        project=notice.project,
+        about=_about(notice),
         subject=f"[{notice.project}] {subject}",
         headline=headline,
         tone=notice.tone if notice.open or notice.tone == "good" else "info",
@@ -63,6 +64,10 @@ def notice_letter(notice: Notice, link: str, why: str | None, now: datetime) -> 
             f"It works until {when(now + LINK_LIFETIME, notice.zone)}.",
         ],
     )
+
+
+def _about(notice: Notice) -> str:
+    return " / ".join(filter(None, [notice.project, notice.pipeline]))
 
 
 def _checks(notice: Notice) -> list[CheckResult]:
@@ -98,7 +103,7 @@ def _facts(notice: Notice) -> Iterator[tuple[str, str]]:
 
 def _evidence(notice: Notice) -> Iterator[tuple[str, Sequence[str]]]:
     if evidence := notice.hold and notice.hold.evidence:
-        yield "Before you decide", evidence.caveats
+        yield "Exceptions in this run", evidence.caveats
         if evidence.compared_with:
             yield f"Since run {evidence.compared_with}, the last approved", evidence.changes
         else:
@@ -110,7 +115,7 @@ def file_letter(notice: Notice) -> Letter:
     assert notice.run and notice.attachment
     name = notice.attachment[0]
     return Letter(
-        project=notice.project,
+        about=_about(notice),
         subject=f"[{notice.project}] {name}",
         headline=f"{name} is attached",
         note="\n".join(notice.lines) or None,
@@ -122,7 +127,7 @@ def file_letter(notice: Notice) -> Letter:
 def sign_in_letter(project: str, link: str) -> Letter:
     minutes = int(LOGIN_LIFETIME.total_seconds() // 60)
     return Letter(
-        project=project,
+        about=project,
         subject=f"[{project}] Sign in to Gatepost",
         headline="Sign in to Gatepost",
         paragraphs=[f"This link works once, within {minutes} minutes."],

@@ -18,7 +18,7 @@ from engine.errors import Refused
 from engine.notices.outbox import Undelivered
 
 TIMEOUT_SECONDS = 20
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _URL_SHAPE = (
     "SMTP_URL must look like smtp://user:password@mail.example.com:587, or smtps:// for port 465. "
     "In a password, write / as %2F, ? as %3F, # as %23, [ as %5B and ] as %5D."
@@ -50,7 +50,7 @@ class MailServer:
         if url.query and (user or implicit):
             raise Refused("SMTP_URL can have ?tls=off only with smtp:// and without a login.")
         start_tls: bool | None = not (implicit or url.query)
-        if start_tls and not user and url.hostname in _THIS_MACHINE:
+        if start_tls and not user and url.hostname in THIS_MACHINE:
             start_tls = None
         port = port or (465 if implicit else 587 if user else 25)
         password = unquote(url.password or "")

@@ -1,11 +1,48 @@
-"""Mounts the pages and the API."""
+"""Every address of the pages and the API. Each handler has its own guard, so others have none."""
 
 from aiohttp import web
 
 from bot.service import Service
+from bot.web import actions, api, monitor, review, signing_in
+from bot.web.serving import page
+from bot.web.site import SITE, Site
+from bot.web.visits import STATIC
 
-SERVICE = web.AppKey("service", Service)
+_RUN, _NOTICE = "/runs/{run:[0-9]{1,15}}", "/notices/{notice:[0-9]{1,15}}"
+_PIPELINE = "/pipelines/{pipeline:[^/]+}"
+_ROWS = "/rows/{position:[0-9]{1,5}}"
+_ACTION = f"/{{action:{'|'.join(actions.ON_RUNS)}}}"
 
 
 def add_routes(app: web.Application, service: Service) -> None:
-    app[SERVICE] = service
+    app[SITE] = site = Site(service)
+    app.on_cleanup.append(site.close)
+    confirmed = {
+        _RUN + _ACTION: page(actions.on_run),
+        _NOTICE + _ACTION: page(actions.on_run),
+        _PIPELINE + "/{action:run|skip}": page(actions.on_pipeline),
+        "/login/{secret}": page(signing_in.use_login, secret="login"),
+    }
+    app.add_routes(
+        [
+            web.get("/", page(monitor.home)),
+            web.get(_PIPELINE, page(monitor.pipeline)),
+            web.get("/feeds", page(monitor.feeds)),
+            web.get("/runs", page(monitor.runs)),
+            web.get("/audit", page(monitor.audit)),
+            web.get("/audit.{ending:csv|json}", page(monitor.audit_export)),
+            web.get(_RUN, page(review.run_page)),
+            web.get(_NOTICE, page(review.notice_page)),
+            *(web.get(item + _ROWS, page(review.rows_page)) for item in (_RUN, _NOTICE)),
+            *(web.post(item + _ROWS, page(review.download)) for item in (_RUN, _NOTICE)),
+            *(add(*route) for route in confirmed.items() for add in (web.get, web.post)),
+            web.get("/review/{secret}", page(signing_in.use_link, secret="link")),
+            web.get("/login", page(signing_in.ask, public=True)),
+            web.post("/login", page(signing_in.mail_link, public=True)),
+            web.post("/logout", page(signing_in.sign_out)),
+            web.post(f"/api{_PIPELINE}/runs", api.endpoint(api.start, "batch", "filename")),
+            web.get(f"/api{_PIPELINE}/runs/latest", api.endpoint(api.read_latest, "batch")),
+            web.get(f"/api{_RUN}", api.endpoint(api.read)),
+            web.static("/static", STATIC),
+        ]
+    )

@@ -37,10 +37,9 @@ def run_lines(
         f"where id in ({ids} limit ?) order by id desc",
         [*given.values(), limit],
     )
-    return [
-        RunLine(**row | {"flagged": bool(row["flagged"]), "created_at": moment(row["created_at"])})
-        for row in rows
-    ]
+    for row in rows:
+        row |= {"flagged": bool(row["flagged"]), "created_at": moment(row["created_at"])}
+    return [RunLine(**row) for row in rows]
 
 
 def latest_by_day(ws: Workspace, pipeline: str, first: str, last: str) -> dict[str, int]:

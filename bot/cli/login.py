@@ -1,0 +1,49 @@
+"""`gatepost login` and `gatepost logout`."""
+
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import As, AsJson, Rules, actor, open_workspace, print_json, say
+
+
+def login(as_: As = None, rules: Rules = None, as_json: AsJson = False) -> None:
+    """Print a link that signs a member in to the pages."""
+    from bot.settings import Config
+    from bot.web.links import login_link
+    from engine.access import LOGIN_LIFETIME
+    from engine.controls.calendar import span
+    from engine.runs.people import require_member
+
+    ws, asker = open_workspace(rules), actor(as_)
+    member, config = require_member(ws.settings(), asker), Config.from_env()
+    link = login_link(ws, config, member, via=asker.via, system_user=asker.system_user)
+    if as_json:
+        print_json({"member": member, "url": link})
+        return
+    say(link)
+    say(f"It signs {member} in once, within {span(LOGIN_LIFETIME)}.", "dim", errors=True)
+    if not ws.is_served():
+        say("No server is running. Start `gatepost serve` first.", "yellow", errors=True)
+    elif not config.public_url:
+        say("If the server is at another address or port, set GATEPOST_URL.", "dim", errors=True)
+
+
+def logout(
+    member: Annotated[
+        str | None, typer.Argument(metavar="[MEMBER]", help="Whose. Default: your own.")
+    ] = None,
+    as_: As = None,
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """End all of a member's sessions and emailed links."""
+    from engine.access import sign_out_everywhere
+    from engine.wording import count
+
+    member = member or as_ or ""
+    ended = sign_out_everywhere(open_workspace(rules), actor(as_), member)
+    if as_json:
+        print_json({"member": member, "ended": ended})
+    else:
+        say(f"Ended {count(ended, 'session or link', 'sessions and links')} of {member}.")

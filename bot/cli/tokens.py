@@ -1,0 +1,91 @@
+"""`gatepost token`."""
+
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import As, AsJson, Rules, actor, open_workspace, print_json, say
+from engine.errors import Refused
+
+app = typer.Typer(help="Make, list and revoke API tokens.", no_args_is_help=True)
+Name = Annotated[str, typer.Argument(metavar="NAME", help="What it is for, such as airflow.")]
+
+
+@app.command()
+def create(
+    name: Name,
+    as_: As = None,
+    pipelines: Annotated[
+        list[str] | None,
+        typer.Option("--pipeline", metavar="NAME", help="Limit it to this one. May be repeated."),
+    ] = None,
+    expires: Annotated[str, typer.Option(metavar="DURATION", help="How long it works.")] = "365d",
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a token that can start and read runs."""
+    from engine.access import create_token
+    from engine.project.fields import parse_duration
+
+    try:
+        lifetime = parse_duration(expires)
+    except ValueError as error:
+        raise Refused(f"--expires: {error}") from None
+    secret = create_token(open_workspace(rules), actor(as_), name, pipelines or (), lifetime)
+    if as_json:
+        print_json({"name": name, "token": secret})
+        return
+    say(secret)
+    say(
+        f"Keep it as GATEPOST_TOKEN. It lasts {expires}, and is not shown again.",
+        "dim",
+        errors=True,
+    )
+
+
+@app.command("list")
+def list_(rules: Rules = None, as_json: AsJson = False) -> None:
+    """List the tokens, without their secrets."""
+    from bot.cli.display import show_table
+    from engine.access import tokens
+
+    ws = open_workspace(rules)
+    found = tokens(ws)
+    if as_json:
+        print_json(
+            [
+                {
+                    "name": token.name,
+                    "pipelines": token.pipelines or None,
+                    "created_by": token.member,
+                    "created_at": token.created_at.isoformat(timespec="seconds"),
+                    "expires_at": token.expires_at.isoformat(timespec="seconds"),
+                }
+                for token in found
+            ]
+        )
+    elif found:
+        rows = [
+            (
+                token.name,
+                ", ".join(token.pipelines) or "all",
+                token.member,
+                f"{token.expires_at:%Y-%m-%d}" if token.expires_at > ws.now() else "expired",
+            )
+            for token in found
+        ]
+        show_table(("token", "pipelines", "made by", "expires"), rows)
+    else:
+        say("There are no tokens. Make one with `gatepost token create NAME --as ADMIN`.")
+
+
+@app.command()
+def revoke(name: Name, as_: As = None, rules: Rules = None, as_json: AsJson = False) -> None:
+    """Make a token stop working, at once."""
+    from engine.access import revoke_token
+
+    revoke_token(open_workspace(rules), actor(as_), name)
+    if as_json:
+        print_json({"name": name, "status": "revoked"})
+    else:
+        say(f"The token {name} is revoked.")

@@ -1,0 +1,54 @@
+"""`gatepost webhook`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import AsJson, Rules, actor, print_json, say
+from bot.shapes import STOPPED
+
+app = typer.Typer(help="Try a webhook.", no_args_is_help=True)
+
+
+@app.command()
+def test(
+    url: Annotated[str, typer.Argument(metavar="URL", help="An https:// address, or env:NAME.")],
+    payload: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A JSON draft. Default: the real body, with examples."),
+    ] = None,
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a draft to a webhook once, and say what came of it."""
+    import asyncio
+    import secrets
+
+    from bot import webhook, webhook_draft
+    from bot.settings import Config, load_env_file
+    from engine.notices.outbox import Undelivered
+    from engine.workspace import system_clock
+
+    for folder in (Path(), rules or Path(os.environ.get("GATEPOST_RULES") or "rules")):
+        load_env_file(folder)
+    address, now = webhook.resolve(url), system_clock()
+    values = webhook_draft.example_values(actor(None).name, now)
+    body = webhook_draft.read_draft(payload, values) if payload else webhook_draft.example_body()
+    secret = Config.from_env().webhook_secret
+    headers = webhook.signed_headers(secrets.token_hex(16), body, secret, now)
+    headers["X-Gatepost-Status"] = "test"
+    code: int | None
+    try:
+        code = asyncio.run(webhook.post(address, body, headers, now))
+        status, message = "delivered", f"Delivered: the webhook answered {code}."
+    except Undelivered as failure:
+        code = failure.status if isinstance(failure, webhook.Declined) else None
+        status, message = "failed", f"Not delivered: {failure}."
+    if as_json:
+        print_json({"status": status, "status_code": code, "message": message})
+    else:
+        say(message, "green" if status == "delivered" else "red")
+    if status == "failed":
+        raise typer.Exit(STOPPED)

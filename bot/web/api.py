@@ -1,0 +1,139 @@
+"""The API for other orchestrators. A token starts runs and reads them. It decides nothing."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path, PurePosixPath
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from bot.shapes import Json, idle_json, refusal_json, run_json
+from bot.web import limits
+from bot.web.site import HEADERS, SITE, Denied, Site, as_denial
+from engine import access
+from engine.access import Credential
+from engine.errors import Refused
+from engine.feeds.starting import Idle
+from engine.runs.plan import KeptFile
+from engine.runs.records import Run, get_run, latest_run
+from engine.runs.requesting import request_run
+from engine.runs.starting import parse_batch
+from engine.wording import listing
+
+Call = Callable[[web.Request, Site, Credential], Awaitable[web.Response]]
+_CHUNK = 1 << 20
+
+
+def endpoint(call: Call, *options: str) -> Handler:
+    """`options` are those that the query may hold."""
+
+    async def handle(request: web.Request) -> web.Response:
+        site = request.app[SITE]
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        try:
+            token = await site.work(access.verify, site.ws, "token", secret.strip())
+            site.admit(request, token)
+            if token is None or scheme.lower() != "bearer":
+                raise Denied(
+                    401,
+                    "The API token is missing, wrong, expired or revoked. An admin makes one with "
+                    "`gatepost token create`.",
+                )
+            if unknown := sorted(set(request.query) - set(options)):
+                known = f"Only {listing(options)} can be given." if options else "There are none."
+                raise Refused(f'There is no option "{unknown[0]}". {known}')
+            response = await call(request, site, token)
+        except Exception as error:
+            denial = as_denial(error, 400)
+            response = web.json_response(
+                refusal_json(denial.message), status=denial.status, headers=denial.headers
+            )
+            if denial.status == 401:
+                response.headers["WWW-Authenticate"] = "Bearer"
+        response.headers.update(HEADERS)
+        return response
+
+    return handle
+
+
+def _run_json(site: Site, run: Run) -> Json:
+    return run_json(run) | {"url": site.service.config.run_link(run.id)}
+
+
+async def _asked_for(request: web.Request, site: Site, token: Credential) -> tuple[str, str | None]:
+    """The pipeline and the batch."""
+    name = request.match_info["pipeline"].removesuffix(".yml")
+    if not token.covers(name):
+        raise Denied(403, f"This token is only for {listing(token.pipelines)}.")
+    try:
+        name = (await site.work(site.ws.project)).pipeline(name).name
+    except Refused as error:
+        raise Denied(404, error.message) from None
+    # An empty one is refused, not ignored: it is usually a template that came out blank.
+    return name, parse_batch(request.query["batch"]) if "batch" in request.query else None
+
+
+async def read(request: web.Request, site: Site, token: Credential) -> web.Response:
+    missing = Denied(404, f"There is no run {request.match_info['run']} that this token can read.")
+    try:
+        run = await site.work(get_run, site.ws, int(request.match_info["run"]))
+    except Refused:
+        raise missing from None
+    if not token.covers(run.pipeline):
+        raise missing
+    return web.json_response(_run_json(site, run))
+
+
+async def read_latest(request: web.Request, site: Site, token: Credential) -> web.Response:
+    pipeline, batch = await _asked_for(request, site, token)
+    run = await site.work(latest_run, site.ws, pipeline, batch)
+    if run is None:
+        raise Denied(404, f"{pipeline} has no run{f' for {batch}' if batch else ''} yet.")
+    return web.json_response(_run_json(site, run))
+
+
+async def start(request: web.Request, site: Site, token: Credential) -> web.Response:
+    pipeline, batch = await _asked_for(request, site, token)
+    source = await _upload(request, site)
+    run = await site.work(request_run, site.ws, pipeline, token.actor, batch=batch, source=source)
+    site.service.wake()
+    if isinstance(run, Idle):
+        return web.json_response(idle_json(pipeline, run.message) | {"url": None})
+    return web.json_response(_run_json(site, run), status=202 if run.status == "running" else 200)
+
+
+async def _upload(request: web.Request, site: Site) -> KeptFile | None:
+    """The body is the file itself, which goes to disk as it comes."""
+    if "filename" not in request.query:
+        if await request.content.read(1):
+            raise Refused(
+                "The body is for a file, and needs ?filename=NAME. Give a batch as ?batch=DATE."
+            )
+        return None
+    name = PurePosixPath(request.query["filename"].replace("\\", "/")).name
+    if not (name.strip(". ") and name.isprintable() and len(name) <= 200):
+        raise Refused("`filename` must be a file's name of up to 200 characters, as in sales.csv.")
+    if request.content_type.startswith("multipart/"):
+        raise Denied(415, "Send the file itself as the body, not a form: curl --data-binary @FILE.")
+    with site.ws.files.scratch() as scratch:
+        size = await _receive(request, site, draft := scratch / "upload")
+        return KeptFile(name, await site.work(site.ws.files.keep, draft), size)
+
+
+async def _receive(request: web.Request, site: Site, into: Path) -> int:
+    too_large = Denied(
+        413,
+        f"An upload may have at most {limits.LARGEST_UPLOAD:,} bytes. Compress the file, or have "
+        "the pipeline read it from storage.",
+    )
+    if (request.content_length or 0) > limits.LARGEST_UPLOAD:
+        raise too_large
+    size = 0
+    with await site.work(into.open, "wb") as file:
+        try:
+            async for chunk in request.content.iter_chunked(_CHUNK):
+                if (size := size + len(chunk)) > limits.LARGEST_UPLOAD:
+                    raise too_large
+                await site.work(file.write, chunk)
+        except (ConnectionError, web.RequestPayloadError):
+            raise Refused("The upload broke off, so nothing was started.") from None
+    return size

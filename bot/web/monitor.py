@@ -1,0 +1,156 @@
+"""The Monitor: what needs attention, the pipelines, the feeds, the runs and the audit trail."""
+
+from calendar import monthrange
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import islice
+from typing import Generic, TypeVar
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+
+from bot.trail import export, period
+from bot.web.calendars import days
+from bot.web.site import Denied
+from bot.web.visits import Download, Visit
+from engine.errors import Refused
+from engine.feeds.status import watch_status
+from engine.overview import overview, pipeline_status
+from engine.runs.attention import Attention, attention
+from engine.runs.audit import Entry, trail
+from engine.runs.decisions import may_approve
+from engine.runs.listing import run_lines
+from engine.runs.records import RunStatus, get_run
+
+T = TypeVar("T")
+PAGE = 50
+FEEDS_PAGE = 20
+STRIP_DAYS = 28
+_ERRORS = ("failed_run", "interrupted", "mistake", "undelivered", "feed")
+
+
+@dataclass(frozen=True)
+class Slice(Generic[T]):
+    items: Sequence[T]
+    offset: int
+    size: int
+    total: int
+
+
+def _slice(items: Sequence[T], offset: int | None, size: int = PAGE) -> Slice[T]:
+    offset = offset if offset and offset < len(items) else 0
+    return Slice(items[offset : offset + size], offset, size, len(items))
+
+
+def home(visit: Visit) -> web.Response:
+    view, member = overview(visit.ws), visit.actor.member or ""
+    errors = [item for item in view.attention if item.kind in _ERRORS]
+    others = [item for item in view.attention if item.kind not in _ERRORS]
+    others.sort(key=lambda item: item.kind != "request")
+    governance = _slice(others, visit.number("governance"))
+
+    def is_mine(item: Attention) -> bool:
+        asks = item.kind == "request" and item.run
+        return bool(asks and item.run and may_approve(get_run(visit.ws, item.run), member))
+
+    return visit.render(
+        "home",
+        errors=_slice(errors, visit.number("errors")),
+        governance=governance,
+        mine={item.run for item in governance.items if is_mine(item)},
+        pipelines=_slice(view.pipelines, visit.number("pipelines")),
+        known=view.project.pipelines,
+    )
+
+
+def pipeline(visit: Visit) -> web.Response:
+    ws, project = visit.ws, visit.ws.project()
+    file = project.pipeline(visit.path["pipeline"])
+    status, today = pipeline_status(ws, file), ws.now().astimezone(file.zone).date()
+    first = _month(visit.query.get("month"), today)
+    last = first.replace(day=monthrange(first.year, first.month)[1])
+    own = [item for item in attention(ws, project) if item.pipeline == file.name]
+    return visit.render(
+        "pipeline",
+        file=file,
+        standing=status,
+        attention=[*own, *status.watch.attention][:PAGE],
+        month=days(ws, file, first, last) if file.definition.feed else None,
+        earlier=f"{first - timedelta(days=1):%Y-%m}",
+        later=f"{last + timedelta(days=1):%Y-%m}" if last < today else None,
+        today=today,
+        runs=run_lines(ws, pipeline=file.name, limit=10),
+        zone=file.zone,
+    )
+
+
+def _month(asked: str | None, today: date) -> date:
+    try:
+        first = date.fromisoformat(f"{asked}-01") if asked else today.replace(day=1)
+    except ValueError:
+        first = date.min
+    if not date(1971, 1, 1) <= first <= today:
+        raise Denied(404, f"There is no calendar for that month. Write one such as {today:%Y-%m}.")
+    return first
+
+
+def feeds(visit: Visit) -> web.Response:
+    ws = visit.ws
+    files = [file for file in ws.project().pipelines.values() if file.definition.feed]
+    shown, strips = _slice(files, visit.number("from"), FEEDS_PAGE), []
+    for file in shown.items:
+        today = ws.now().astimezone(file.zone).date()
+        recent = days(ws, file, today - timedelta(days=STRIP_DAYS - 1), today)
+        strips.append((file, watch_status(ws, file), recent))
+    return visit.render("feeds", feeds=shown, strips=strips)
+
+
+def runs(visit: Visit) -> web.Response:
+    filters = {name: visit.query.get(name) or None for name in ("pipeline", "status")}
+    lines = run_lines(visit.ws, **filters, before=visit.number("before"), limit=PAGE + 1)
+    return visit.render(
+        "runs",
+        runs=lines[:PAGE],
+        older=lines[PAGE - 1].id if len(lines) > PAGE else None,
+        filters=filters,
+        pipelines=list(visit.ws.project().pipelines),
+        statuses=list(RunStatus),
+    )
+
+
+def _entries(visit: Visit, *, newest_first: bool, after: int | None = None) -> Iterator[Entry]:
+    zone, query = ZoneInfo(visit.ws.settings().timezone), visit.query
+    since, until = period(query.get("since"), query.get("until"), zone)
+    pipeline = query.get("pipeline") or None
+    return trail(
+        visit.ws,
+        pipeline=pipeline,
+        since=since,
+        until=until,
+        newest_first=newest_first,
+        after=after,
+    )
+
+
+def audit(visit: Visit) -> web.Response:
+    entries, problem = [], None
+    try:
+        found = _entries(visit, newest_first=True, after=visit.number("before"))
+        entries = list(islice(found, PAGE + 1))
+    except Refused as error:
+        problem = error.message
+    return visit.render(
+        "audit",
+        status=400 if problem else 200,
+        problem=problem,
+        entries=entries[:PAGE],
+        older=entries[PAGE - 1].id if len(entries) > PAGE else None,
+        filters={name: visit.query.get(name, "") for name in ("pipeline", "since", "until")},
+        pipelines=list(visit.ws.project().pipelines),
+    )
+
+
+def audit_export(visit: Visit) -> Download:
+    entries, ending = _entries(visit, newest_first=False), visit.path["ending"]
+    return Download(f"audit.{ending}", lambda into: export(entries, into, as_json=ending == "json"))

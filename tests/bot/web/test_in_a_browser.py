@@ -1,0 +1,97 @@
+from tests.support.browser import DESKTOP, PHONE
+from tests.support.feeds import DUE_AT_SIX, ExampleFeed
+from tests.support.projects import BAD
+from tests.support.smtp import eventually
+
+
+def sign_in(site, tab):
+    tab.goto(site.login_link())
+    tab.get_by_role("button", name="Sign in").click()
+    tab.get_by_role("heading", name="Needs attention").wait_for()
+
+
+def tab_to(tab, label):
+    for _ in range(30):
+        tab.keyboard.press("Tab")
+        if tab.evaluate("document.activeElement.textContent") == label:
+            return
+    raise AssertionError(f"The keyboard does not reach {label}")
+
+
+def test_slack_refuses_the_mail_comes_a_scanner_looks_and_the_approver_approves(idle_site, tab):
+    site = idle_site.start("http", **idle_site.mailbox.env())
+    site.slack.fail("chat.postMessage", "channel_not_found", times=None)
+    site.run()
+    mail = site.mailbox.wait_for("lead@example.com", "Approval needed")
+    assert "channel_not_found" in mail.text
+
+    before = site.audit()
+    for _ in range(2):
+        scanned = site.stranger().get(mail.link)
+        assert scanned.click("Approve").status == 200
+    assert site.audit() == before and site.project.output() is None
+
+    requests = []
+    tab.on("request", lambda request: requests.append(request))
+    tab.set_content(mail.html)
+    tab.get_by_role("link", name="Review and decide").click()
+    tab.get_by_role("cell", name="15.50").wait_for()
+    secret = mail.link.rpartition("/")[2]
+    assert secret not in tab.url + tab.content()
+    tab.get_by_role("link", name="Approve").click()
+    tab.get_by_role("button", name="Approve").dblclick()
+    tab.get_by_role("heading", name="Succeeded").wait_for()
+
+    assert site.project.output() == [["DE", "15.50"], ["FR", "20.00"]]
+    assert site.audit()[len(before) :] == [("approve", "finance-lead"), ("publish", None)]
+    assert all(request.url.startswith(site.url) for request in requests)
+    assert not [request for request in requests if request.headers.get("referer")]
+
+
+def test_download_and_release_by_keyboard_alone(site, tab):
+    site.project.write("sales.csv", BAD)
+    site.run()
+    tab.goto(site.mailbox.wait_for("lead@example.com").link)
+    tab_to(tab, "CSV")
+    with tab.expect_download() as download:
+        tab.keyboard.press("Enter")
+    assert download.value.suggested_filename == "sales-run-1-quality-failing.csv"
+    assert "-20.00" in download.value.path().read_text()
+    tab.reload()
+    tab_to(tab, "Release")
+    tab.keyboard.press("Enter")
+    tab.locator("textarea:focus").wait_for()
+    tab.keyboard.type("A refund")
+    tab_to(tab, "Release")
+    tab.keyboard.press("Enter")
+    tab.get_by_text("Your link is for an earlier step").wait_for()
+    assert ("release", "finance-lead") in site.audit()
+
+
+def test_a_form_on_another_site_decides_nothing_even_with_the_right_fields(site, tab):
+    run = site.run()
+    sign_in(site, tab)
+    tab.goto(f"{site.url}/runs/1/approve")
+    form = tab.locator("main form").evaluate("form => form.outerHTML")
+    tab.goto(f"{site.slack.url}/api/auth.test")
+    tab.set_content(form.replace('action="', f'action="{site.url}'))
+    tab.get_by_role("button", name="Approve").click()
+    tab.get_by_text("came from another site").wait_for()
+    assert site.project.finish(run).status == "waiting"
+
+
+def test_no_page_is_wider_than_its_screen(site, tab):
+    long = "a_long_name_" * 8
+    feed = ExampleFeed(site.project)
+    feed.define(DUE_AT_SIX, name=long)
+    feed.tick()
+    feed.tick("03 11:00")
+    site.project.write("sales.csv", f"{long},country,amount\n{long},DE,-1\n")
+    site.run()
+    eventually(lambda: site.mailbox.mails)
+    sign_in(site, tab)
+    for path in ("", "feeds", "runs", "audit", "runs/1", "runs/1/rerun", f"pipelines/{long}"):
+        assert tab.goto(f"{site.url}/{path}").ok
+        for size in (DESKTOP, PHONE):
+            tab.set_viewport_size(size)
+            assert tab.evaluate("document.documentElement.scrollWidth") <= size["width"], path
