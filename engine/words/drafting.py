@@ -109,7 +109,7 @@ def draft(
                     "question", words, 'A range, or two values? Say "between" or "one of".'
                 )
             if unique_key(sql) or not _only_looks_like_sql(parse_condition(sql)):
-                return replace(_drafted(sql, None, subject), by="sql")
+                return replace(_drafted(sql.removesuffix(";"), None, subject), by="sql")
         except GatepostError as error:
             complaint = error.message
     data = profile(subject.table, title, percentages)

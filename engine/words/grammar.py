@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import groupby, pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,9 @@ from engine.words.sentences import Sentences
 from engine.words.text import Piece, pieces
 from engine.words.units import MONTHS, SCALES, SPELT_NUMBERS, unit_of
 
-MOST_WORDS = 120
+MOST_WORDS = 50
+MOST_LISTED = 100
+_LONG_LIST = 5
 _MOST_STEPS = 60_000
 _LONGEST_VALUE = 4
 _NAME_PADDING = ("of", "value", "values", "number", "numbers", "date", "flag", "address", "fields")
@@ -75,7 +77,7 @@ def keyword_roles(word: str) -> set[str]:
 def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Doubt | None:
     """The one condition that the words mean, or what to ask. None if the grammar cannot tell."""
     sentence = pieces(words, (column.name for column in data.names.columns))
-    if not 0 < len(sentence) <= MOST_WORDS:
+    if len(sentence) > MOST_WORDS + MOST_LISTED * (_LONGEST_VALUE + 1):
         return None
     known = [set() if piece.shape == "quoted" else keyword_roles(piece.lower) for piece in sentence]
     keywords = {place for place, roles in enumerate(known) if roles}
@@ -84,6 +86,12 @@ def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Dou
         _Token(piece, frozenset({*roles, *_roles(piece, bool(roles), piece.place in values, data)}))
         for piece, roles in zip(sentence, known, strict=True)
     ]
+    listed = _long_lists(sentence, keywords, data)
+    if not 0 < len(sentence) - len(listed) <= MOST_WORDS:
+        return None
+    for piece in listed:
+        role = "_LIST_COMMA" if piece.shape == "sign" else _SHAPE_ROLES.get(piece.shape)
+        tokens[piece.place] = _Token(piece, frozenset({role or "VALUE_WORD"}))
     meanings = Sentences(data, parameters, sentence, keywords)
     try:
         forest = _parser().parse(tokens)
@@ -135,6 +143,25 @@ def _value_places(sentence: Sequence[Piece], keywords: set[int], data: Profile) 
             if span[0].shape == "word" and data.holders(" ".join(word.text for word in span)):
                 places.update(word.place for word in span)
     return places
+
+
+def _long_lists(sentence: Sequence[Piece], keywords: set[int], data: Profile) -> list[Piece]:
+    """The insides of long lists of values, where trying other readings would take cubic time."""
+    commas = [piece.place for piece in sentence if (piece.shape, piece.text) == ("sign", ",")]
+
+    def is_value(item: Sequence[Piece]) -> bool:
+        said = [piece.text for piece in item]
+        if len(item) == 1:
+            named = data.names.spells(said) and not data.holders(said[0])
+            return item[0].shape != "sign" and not named and said[0] not in _NO_VALUES
+        plain = all(piece.shape == "word" and piece.place not in keywords for piece in item)
+        return bool(item) and plain and not data.names.spells(said)
+
+    found: list[Piece] = []
+    for are_values, run in groupby(pairwise(commas), lambda c: is_value(sentence[c[0] + 1 : c[1]])):
+        if are_values and len(items := list(run)) >= _LONG_LIST:
+            found += sentence[items[0][0] : items[-1][1]]
+    return found
 
 
 class _Reader:

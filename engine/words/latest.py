@@ -43,7 +43,6 @@ class LatestData:
                 self.origin = f"the data of run {self._run.id}"
                 tables = self._load(replace(self._plan, inputs=self._run.plan.inputs))
             elif file.definition.columns:
-                self.origin = "the registered columns, as there is no data yet"
                 tables = {SOURCE: self._no_rows()}
             else:
                 raise

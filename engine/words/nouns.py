@@ -28,7 +28,6 @@ from engine.words.units import MONTHS, PERCENT, SCALES, SPELT_NUMBERS, UNITS, un
 
 TODAY = Term("current_date", "date")
 ROW_COUNT = Term("count(*)", "number")
-_LONGEST_NAME = 6
 _SIGNS = {"plus": "+", "minus": "-", "times": "*", "x": "*"}
 _FUNCTIONS = {
     word: function
@@ -61,7 +60,6 @@ class Nouns:
 
     def name(self, *words: Piece) -> list[Term]:
         names, said = self.data.names, [word.text for word in words]
-        need(len(words) <= _LONGEST_NAME or names.spells(said))
         need(not self._is_cut_short(words))
         fits = names.fits(said)
         sure = fits if set(fits.values()) - {Fit.VAGUE} else {}

@@ -1,13 +1,11 @@
 """Where in a pipeline a new check can go, and putting it there."""
 
 from dataclasses import dataclass
-from itertools import count
 
 from engine.controls.facts import SOURCE
-from engine.errors import Refused
+from engine.project.changes import free_step_name
 from engine.project.document import Raw
-from engine.project.editing import Change, items, publish
-from engine.project.loading import PipelineFile
+from engine.project.editing import Change, publish
 from engine.project.overlay import Address
 from engine.project.pipeline import Pipeline
 from engine.project.steps import DataCheck
@@ -80,22 +78,7 @@ def add_check(
         place, changes = place_at(file.definition, step), []
         name = place.step
         if place.data_check is None:
-            name = _free_name(file)
+            name = free_step_name(file, "checks")
             changes.append(Change(Address("step", name), "data_check", {}, after=place.step))
-        for item in items(file):
-            if (item.address.step, item.type) == (name, type_) and _same(item.options, options):
-                raise Refused(f"{name} has that check already, as {item.address.id}.")
         changes.append(Change(Address("check", "", name), type_, options, words=words))
         return publish(ws, file.name, changes, actor)[-1]
-
-
-def _same(one: Raw, other: Raw) -> bool:
-    return one | {"prompt": None} == other | {"prompt": None}
-
-
-def _free_name(file: PipelineFile) -> str:
-    definition = file.definition
-    parts = definition.feed.all_parts if definition.feed else ()
-    taken = {name.lower() for name in (*definition.step_names, *definition.inputs, *parts)}
-    names = (f"checks-{number}" if number > 1 else "checks" for number in count(1))
-    return next(name for name in names if name not in taken)

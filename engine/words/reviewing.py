@@ -19,7 +19,6 @@ from engine.tables.options import ReadOptions
 from engine.tables.reading import SourceFile, read_table
 from engine.tables.table import matching_names
 from engine.tables.viewing import Page, page
-from engine.wording import count
 from engine.words.drafting import Draft, as_check, draft
 from engine.words.latest import LatestData
 from engine.words.model import Model
@@ -140,18 +139,22 @@ def _trial(
 ) -> Trial:
     check, result, rows = as_check(found.check), found.result, subject.table.rows
     assert result is not None
-    lines = [f"On {origin}: {result.message}."]
+    lines = [f"On {origin}: {result.message}." if rows else "There are no rows to try it on."]
     verdicts = _verdicts(check, earlier)
     if verdicts and place:
         pauses = place.data_check is None or place.data_check.on_fail == "pause"
         verb = "stopped" if pauses and not place.caveat else "failed in"
-        last = f"the last {count(len(verdicts), 'run')}".replace(" 1 run", " run")
-        lines.append(f"It would have {verb} {sum(verdicts)} of {last} that got this far.")
+        outcome = f"have {verb} {sum(verdicts)} of the last {len(verdicts)} runs"
+        if len(verdicts) == 1:
+            outcome = f"{'' if verdicts[0] else 'not '}have {verb} the last run"
+        lines.append(f"It would {outcome} that got this far.")
     warnings = [place.caveat] if place and place.caveat else []
     if found.never_fails:
         warnings.append("This rule can never fail, whatever the data. Check its wording.")
     elif result.violations and result.violations == rows - (result.skipped or 0):
         warnings.append("It fails every row that it can judge. Is it the wrong way round?")
+    elif 2 * (result.violations or 0) > rows:
+        warnings.append("Most rows break it. Is it the wrong way round?")
     elif result.status is CheckStatus.NO_DATA and rows:
         warnings.append("A check with nothing to judge fails, so this data would not pass.")
     sample = _sample(check, subject) if result.violations else None

@@ -1,4 +1,5 @@
 from pathlib import Path
+from string import ascii_uppercase
 
 import pytest
 
@@ -33,6 +34,12 @@ def test_words_give_their_meaning_or_no_draft(tables, table, words, expected):
         assert found.check == {"unique": {"columns": key} if key[1:] else {"column": key[0]}}
     else:
         assert (found.sql or found.message) == expected
+
+
+def test_a_long_list_keeps_every_value(tables):
+    codes = ["DE", "OR", "IN", "NO", *(f"{a}{b}" for a in "WXYZ" for b in ascii_uppercase[:24])]
+    found = draft(f"country in {', '.join(codes)} and qty > 0", tables["orders"])
+    assert found.sql == f"country IN ({', '.join(map(repr, codes))}) AND qty > 0"
 
 
 def test_no_labelled_rule_is_drafted_wrong(tmp_path):

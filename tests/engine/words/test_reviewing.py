@@ -97,6 +97,7 @@ def test_a_run_that_stopped_earlier_is_not_counted(project):
     project.run()
     trial = review(project.ws, "sales", "no negative revenue", ANALYST).trial
     assert (trial.violations, trial.runs_tried, trial.runs_failed) == (1, 1, 0)
+    assert trial.lines[1] == "It would not have stopped the last run that got this far."
 
 
 def test_a_chosen_place_is_kept_and_its_drawback_named(project):
@@ -146,7 +147,7 @@ def test_rights_and_double_clicks(project):
     with pytest.raises(Refused, match="only an admin"):
         apply(project, "sales", found)
     apply(project, "sales", found, LEAD)
-    with pytest.raises(Refused, match="has that check already"):
+    with pytest.raises(Refused, match="has that already"):
         apply(project, "sales", found, LEAD)
 
 
