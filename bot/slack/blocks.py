@@ -17,7 +17,6 @@ Line = str | Sequence[Span]
 Style = Literal["primary", "danger"]
 
 MESSAGE_BLOCKS = 50
-VIEW_BLOCKS = 100
 # Slack has an undocumented limit on a whole message, and refusals are reported from 11,341 on.
 MESSAGE_BUDGET = 8_000
 LONGEST_TEXT = 3_000
@@ -142,7 +141,6 @@ def button(
     *,
     style: Style | None = None,
     confirm: Block | None = None,
-    url: str | None = None,
 ) -> Block:
     return _present(
         type="button",
@@ -151,7 +149,6 @@ def button(
         value=value,
         style=style,
         confirm=confirm,
-        url=url,
     )
 
 

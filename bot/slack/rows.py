@@ -20,6 +20,7 @@ from engine.errors import Refused
 from engine.runs.people import Actor, require_member
 from engine.runs.records import Run, get_run
 from engine.runs.rows import Selection, download_rows, view_rows
+from engine.tables.table import loose
 from engine.tables.viewing import Page
 from engine.wording import count
 from engine.workspace import Workspace
@@ -27,18 +28,22 @@ from engine.workspace import Workspace
 PAGE_ROWS = 10
 LARGEST_DOWNLOAD_MB = 200
 LARGEST_WORKBOOK_CELLS = 500_000
-_MOST_COLUMNS = 50
+_MOST_COLUMNS = 40
 _LONGEST_CELL = 80
 _GRID_WIDTH = 56
 """The characters that fit across a modal."""
 
 
-def page_blocks(page: Page) -> list[Block]:
-    """A grid where it fits across a modal, and else a paragraph for each row."""
+def page_blocks(page: Page, checked: Sequence[str] = ()) -> list[Block]:
+    """A grid where it fits across a modal, and else a paragraph for each row.
+
+    Where not every column can be shown, the `checked` ones are.
+    """
     if not page.rows:
         return [b.section("There are no rows.")]
-    order = sorted(range(len(page.columns)), key=lambda i: page.columns[i] != REASON)
-    order = order[:_MOST_COLUMNS]
+    wanted = {loose(name) for name in (REASON, *checked)}
+    kept = sorted(range(len(page.columns)), key=lambda i: loose(page.columns[i]) not in wanted)
+    order = sorted(kept[:_MOST_COLUMNS], key=lambda i: (page.columns[i] != REASON, i))
     names = ["breaks" if page.columns[i] == REASON else _cell(page.columns[i]) for i in order]
     rows = [[_cell(row[i]) for i in order] for row in page.rows]
     widths = [max(map(len, column)) for column in zip(names, *rows, strict=True)]
@@ -96,7 +101,9 @@ def _modal(ws: Workspace, selection: Selection, offset: int, actor: Actor) -> Bl
     offered.append(
         b.button("Download as CSV", f"{Action.DOWNLOAD}:csv", packed(*astuple(selection)))
     )
-    blocks += [*page_blocks(page), b.actions(*offered), b.context("Only you can see these rows.")]
+    checks = run.steps[selection.position - 1].checks if selection.position else ()
+    blocks += page_blocks(page, [c.column for c in checks if c.column and c.violations])
+    blocks += [b.actions(*offered), b.context("Only you can see these rows.")]
     return b.modal("Rows", blocks, metadata={"run": run.id, "position": selection.position})
 
 

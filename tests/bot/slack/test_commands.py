@@ -151,3 +151,17 @@ def test_quotes_keep_words_together():
     assert arguments.word() == "daily sales"
     assert arguments.settings() == {"tier": "gold plus", "region": "EU"}
     assert arguments.rest() == "because"
+
+
+def test_run_now_asks_first(team):
+    question = team.analyst.click(team.analyst.ask("status sales"), "Run now")
+    assert "fresh data" in question and team.analyst.wait_for_reply("Waiting for approval")
+
+
+@pytest.mark.parametrize(
+    ("typed", "sql"), [("country must be “DE”", "country = 'DE'"), ("amount > 1", "amount > 1")]
+)
+def test_a_rule_typed_on_a_phone_reads_as_with_plain_characters(team, typed, sql):
+    team.run()
+    team.analyst.command(f"rule sales {typed}")
+    assert sql in team.analyst.wait_for_modal("What it finds")

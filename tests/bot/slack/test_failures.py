@@ -135,3 +135,16 @@ def test_a_late_batch_is_one_thread_across_ticks_and_a_restart(idle_team):
 
     team.slack.wait(lambda: breach.replies and "Nothing more is awaited" in breach)
     assert team.ops.everything == [breach, breach.replies[0]] and "arrived" in breach.replies[0]
+
+
+def test_a_control_at_risk_gives_its_figures_and_can_be_released(team):
+    control = "controls:\n  - completeness: {step: source, at_least: 5000}\nsteps:"
+    team.project.edit("sales.yml", "steps:", control)
+    notice = fail(team, GOOD)
+    assert "at risk" in notice and "3 rows" in notice and "5,000" in notice
+
+    team.analyst.click(notice, "Release")
+    team.analyst.wait_for_modal("5,000")
+    team.analyst.submit({"Reason": "A holiday"})
+
+    assert "released by analyst: A holiday" in team.ops.wait_for("Approval needed")

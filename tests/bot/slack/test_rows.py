@@ -76,11 +76,11 @@ def test_quarantined_rows_can_be_seen_with_their_reasons(team):
     assert "value_range:amount" in team.analyst.wait_for_modal("Rows set aside: 1 to 2 of 2")
 
 
-def test_a_very_wide_table_still_fits(team):
-    names = ",".join(f"{'é' * 90}{n}" for n in range(300))
-    row = ",".join(["-1", *["語" * 200] * 300])
-    team.analyst.click(failure(team, f"amount,{names}\n" + f"{row}\n" * 12), "View rows")
-    assert team.analyst.wait_for_modal("more columns")
+def test_a_very_wide_table_still_fits_and_shows_the_checked_column(team):
+    names = ",".join(f"{'語' * 90}{n}" for n in range(60))
+    row = ",".join([*["語" * 200] * 60, "-7"])
+    team.analyst.click(failure(team, f"{names},amount\n" + f"{row}\n" * 12), "View rows")
+    assert "amount -7" in team.analyst.wait_for_modal("22 more columns")
 
 
 def test_a_refused_upload_is_explained(team):

@@ -1,6 +1,6 @@
 """The real server on the example project, with its team in the stand-in for Slack.
 
-Import the `team` fixture, which is served over Socket Mode, or `either_team` for both transports.
+The fixture `team` is served over Socket Mode, and `either_team` over each transport in turn.
 `idle_team` is not served until `start()`, so a test can first change the project or Slack.
 """
 
