@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.display import capital, label
+from bot.display import capital, label, tone
 from bot.slack.blocks import Line, Span, bold, italic
 from bot.slack.text import clip
 from engine.checks.base import CheckStatus
@@ -12,23 +12,22 @@ from engine.runs.records import Run
 LONGEST_LINE = 400
 INDENT = "\u2003\u2002"
 """About as wide as a mark and its space. Slack may drop ordinary spaces."""
-_MARKS = {
-    "✅": "good passed healthy done sent approved succeeded on_time",
-    "⚠️": "warning flagged released delayed no_data",
-    "🛑": "bad failed at_risk paused breached missing error",
-    "✋": "waiting pending",
-    "⏳": "running expected",
-    "🚫": "rejected cancelled",
-    "⌛": "expired",
-    "⏭️": "superseded bypassed",
-    "ℹ️": "info",
+_TONE_MARKS = {"good": "✅", "warning": "⚠️", "bad": "🛑", "info": "ℹ️", "quiet": "⚪"}
+_MARKS = _TONE_MARKS | {
+    "waiting": "✋",
+    "pending": "✋",
+    "running": "⏳",
+    "rejected": "🚫",
+    "cancelled": "🚫",
+    "expired": "⌛",
+    "superseded": "⏭️",
+    "bypassed": "⏭️",
 }
-_MARK_OF = {status: mark for mark, statuses in _MARKS.items() for status in statuses.split()}
 
 
 def mark(status: str) -> str:
     """For any status or tone. Words always go with it, so it is never the only sign."""
-    return _MARK_OF.get(status, "⚪")
+    return _MARKS.get(status) or _TONE_MARKS[tone(status)]
 
 
 def spoken(status: str) -> str:
