@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TextIO
 
 from engine.errors import Refused
 from engine.runs.audit import Entry
-from engine.tables.writing import _FORMULA_START
+from engine.tables.writing import defused
 
 FIELDS = (
     "at", "member", "via", "action", "pipeline", "run", "reason", "fingerprint", "detail",
@@ -40,10 +39,6 @@ def _bound(text: str, zone: tzinfo, into_the_day: timedelta) -> datetime:
         raise Refused(
             f'"{text}" is no date or time. Write one such as 2027-01-04 or 2027-01-04T06:00.'
         ) from None
-
-
-def defused(text: str) -> str:
-    return re.sub(_FORMULA_START, r"\1'\2", text)
 
 
 def _values(entry: Entry) -> list[str | int | None]:

@@ -1,12 +1,11 @@
 """`gatepost webhook`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bot.cli.common import AsJson, Rules, actor, print_json, say
+from bot.cli.common import AsJson, Rules, actor, print_json, project_folder, say
 from bot.shapes import STOPPED
 
 app = typer.Typer(help="Try a webhook.", no_args_is_help=True)
@@ -31,8 +30,7 @@ def test(
     from engine.notices.outbox import Undelivered
     from engine.workspace import system_clock
 
-    for folder in (Path(), rules or Path(os.environ.get("GATEPOST_RULES") or "rules")):
-        load_env_file(folder)
+    load_env_file(project_folder(rules))
     address, now = webhook.resolve(url), system_clock()
     values = webhook_draft.example_values(actor(None).name, now)
     body = webhook_draft.read_draft(payload, values) if payload else webhook_draft.example_body()

@@ -104,7 +104,7 @@ def _rerun(item: Item) -> str:
     visit, run = item.visit, item.run
     if item.notice:
         raise Denied(403, "An emailed link cannot start a run. Sign in to do that.")
-    if not item.is_latest:
+    if item.newer_run:
         raise Refused(f"There is a newer run than {run.id}. Only the latest can be rerun.")
     step, reason = visit.form.get("step", ""), _reason(visit)
     new = rerun(visit.ws, run.pipeline, step, visit.actor, batch=run.batch, reason=reason)

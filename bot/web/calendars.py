@@ -23,6 +23,8 @@ class Day:
     run: int | None = None
     outstanding: str | None = None
     """A late batch that has not come, and can be skipped."""
+    on_time: int = 0
+    judged: int = 0
 
 
 def days(ws: Workspace, file: PipelineFile, first: date, last: date) -> list[Day]:
@@ -53,7 +55,10 @@ def _due_day(file: PipelineFile, day: date, due: list[Deadline], runs: dict[str,
     worst = min(due, key=lambda deadline: _WORST_FIRST.index(_state(deadline)))
     figure = f"{worst.done.astimezone(file.zone):%H:%M}" if worst.done else ""
     run = runs.get((worst.batch or str(day))[:10])
+    judged = [deadline.state for deadline in due if deadline.state not in (None, "expected")]
+    on_time = sum(state == "on_time" for state in judged)
     if len(due) > 1:
-        figure = f"{sum(_state(deadline) == 'on_time' for deadline in due)}/{len(due)}"
+        figure = f"{on_time}/{len(due)}"
     late = _state(worst) in ("missing", "breached") and not worst.done
-    return Day(day, _state(worst), figure, worst.message, run, worst.batch if late else None)
+    outstanding = worst.batch if late else None
+    return Day(day, _state(worst), figure, worst.message, run, outstanding, on_time, len(judged))

@@ -81,10 +81,10 @@ class Item:
         failures = repeating_failures(self.visit.ws, self.run.id)
         return next((f for f in failures if thread in (None, f.notice)), None)
 
-    @property
-    def is_latest(self) -> bool:
+    @cached_property
+    def newer_run(self) -> int | None:
         latest = latest_run(self.visit.ws, self.run.pipeline, self.run.batch)
-        return latest is not None and latest.id == self.run.id
+        return latest.id if latest and latest.id != self.run.id else None
 
     @cached_property
     def actions(self) -> list[str]:
@@ -96,7 +96,7 @@ class Item:
             "approve": checkpoint and may_approve(run, member),
             "reject": checkpoint and member in (checkpoint.approvers or [member]),
             "release": hold and hold.kind != "approval" and hold.releasable,
-            "rerun": not self.notice and stored and self.is_latest,
+            "rerun": not self.notice and stored and not self.newer_run,
             "snooze": self.failure,
             "cancel": hold or (not self.notice and run.status in UNFINISHED),
         }

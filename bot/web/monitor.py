@@ -15,7 +15,6 @@ from bot.web.calendars import days
 from bot.web.site import Denied
 from bot.web.visits import Download, Visit
 from engine.errors import Refused
-from engine.feeds.status import watch_status
 from engine.overview import overview, pipeline_status
 from engine.runs.attention import Attention, attention
 from engine.runs.audit import Entry, trail
@@ -102,7 +101,7 @@ def feeds(visit: Visit) -> web.Response:
     for file in shown.items:
         today = ws.now().astimezone(file.zone).date()
         recent = days(ws, file, today - timedelta(days=STRIP_DAYS - 1), today)
-        strips.append((file, watch_status(ws, file), recent))
+        strips.append((file, recent))
     return visit.render("feeds", feeds=shown, strips=strips)
 
 

@@ -103,13 +103,15 @@ def main():
             "API, one run": f"/api/runs/{waiting}",
         }
         print(f"{project.ws.store.value('select count(*) from runs'):,} runs")
-        print(f"{'page':30}{'median ms':>10}{'slowest':>10}")
+        print(f"{'page':30}{'median ms':>10}{'slowest':>10}{'CPU ms':>10}")
         medians = []
         for name, address in pages.items():
             visitor = api if "API" in name else site.stranger() if "link" in name else member
+            cpu = time.process_time()
             times = [milliseconds(visitor, address) for _ in range(REPEATS)]
+            cpu = 1000 * (time.process_time() - cpu) / REPEATS
             medians.append(statistics.median(times))
-            print(f"{name:30}{medians[-1]:10.0f}{max(times):10.0f}")
+            print(f"{name:30}{medians[-1]:10.0f}{max(times):10.0f}{cpu:10.0f}")
         site.stop()
     return int(max(medians) >= TARGET_MS)
 

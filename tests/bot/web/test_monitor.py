@@ -47,7 +47,7 @@ def test_the_calendar_shows_each_day_and_a_missing_one_can_be_skipped(idle_site,
     site = idle_site.start("http", **NO_SLACK, **idle_site.mailbox.env())
     member = site.member()
     feeds = member.get("/feeds")
-    assert "25% on time (1 of 4)" in feeds.text and feeds.links["4"] == f"{site.url}/runs/2"
+    assert "1 of 4 on time" in feeds.text and feeds.links["4"] == f"{site.url}/runs/2"
     page = feeds.click("claims")
     assert "2 3 On time 05:40 4 Delayed 06:15 5 Breached 08:00 6 Missing 7 Expected" in page.text
     assert "Arrivals in April 2027" in page.click("Earlier").text

@@ -70,6 +70,7 @@ def test_a_form_left_open_cannot_approve_newer_data(site):
     site.run()
     refused = form.submit()
     assert refused.status == 409 and "Superseded by the newer run 2" in refused.text
+    assert "Open run 2" in refused.click("See the run as it is now").links
     assert site.wait_for_run("waiting").id == 2 and site.project.output() is None
 
 
@@ -107,6 +108,15 @@ def test_snooze_from_a_mail_then_fix_and_rerun(site):
     assert form.submit(step="quality").url == f"{site.url}/runs/2"
     assert site.wait_for_run("waiting").rerun_of == 1
     assert "There is a newer run" in form.submit(step="quality").text
+
+
+def test_a_failed_run_is_run_again_from_its_page(site):
+    (site.project.folder / "sales.csv").unlink()
+    site.run()
+    assert "Failed at the source" in mailed(site).text
+    site.project.write("sales.csv", GOOD)
+    site.member().get("/notices/1").click("Run again on fresh data").submit()
+    assert site.wait_for_run("waiting").id == 2
 
 
 def test_rows_are_paged_masked_and_downloaded_whole(site):
