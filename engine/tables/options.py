@@ -39,8 +39,10 @@ class ReadOptions(Definition):
     format: Format | None = Field(None, description="Default: from the file's name.")
     delimiter: Text | None = Field(None, description="Default: found from the header.")
     encoding: Text = Field("utf-8", description="The text encoding, such as `cp1252`.")
-    skip: Count | None = Field(None, description="Lines above the header.")
-    footer: Count | None = Field(None, description="Rows below the data, such as totals.")
+    skip: Count | None = Field(None, le=100_000, description="Lines above the header.")
+    footer: Count | None = Field(
+        None, le=100_000, description="Rows below the data, such as totals."
+    )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     date_format: Text | None = Field(None, description="Such as `%d/%m/%Y`.")
     empty_values: tuple[str, ...] = Field((), description="Texts that mean empty, such as `NA`.")

@@ -47,7 +47,9 @@ def write_table(table: Table, into: Path, name: str) -> None:
         as_is = "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''"
         _copy(table, f"'{{' || concat_ws(',', {fields}) || '}}'", into, as_is)
     else:
-        _copy(table, "*", into, _delimited(form))
+        # Alone in its row, an empty value would be a blank line, which readers skip.
+        columns = "*" if len(table.columns) > 1 else "coalesce(COLUMNS(*)::VARCHAR, '')"
+        _copy(table, columns, into, _delimited(form))
 
 
 def write_download(table: Table, into: Path, name: str) -> None:
@@ -58,7 +60,7 @@ def write_download(table: Table, into: Path, name: str) -> None:
         return
     with tempfile.TemporaryDirectory(prefix="gatepost-") as scratch:
         rows = Path(scratch) / "rows"
-        _copy(table, ", ".join(map(_defused, table.columns)), rows, _delimited(form))
+        _copy(table, ", ".join(map(_defused_column, table.columns)), rows, _delimited(form))
         with rows.open("rb") as text, into.open("wb") as download:
             # Without the mark, Excel takes the file for the local code page.
             download.write(codecs.BOM_UTF8)
@@ -71,10 +73,21 @@ def _delimited(form: str) -> str:
 
 def _copy(table: Table, columns: str, into: Path, options: str) -> None:
     with session({"data": table}, files=[into]) as opened:
+        types = opened.db.sql("FROM data").types
+        values = ", ".join(map(_spelled, table.names, map(str, types)))
+        rows = f"SELECT {columns} FROM (SELECT {values} FROM data)"
         opened.db.execute(
-            f"COPY (SELECT {columns} FROM data) TO {literal(into.resolve())} "
+            f"COPY ({rows}) TO {literal(into.resolve())} "
             f"({options}, COMPRESSION 'none', USE_TMP_FILE false)"
         )
+
+
+def _spelled(column: str, sql_type: str) -> str:
+    """DuckDB writes `.5` for a decimal type that has no room for a whole part."""
+    name = quoted(column)
+    if re.fullmatch(r"DECIMAL\((\d+),\1\)", sql_type):
+        return f"replace({name}::VARCHAR, '.', '0.') AS {name}"
+    return name
 
 
 def _json_field(column: Column) -> str:
@@ -92,9 +105,14 @@ def _json_field(column: Column) -> str:
     return f"{literal(key + ':')} || coalesce(({value})::VARCHAR, 'null')"
 
 
-def _defused(column: Column) -> str:
+def defused(text: str) -> str:
+    """The text as a CSV cell that no spreadsheet runs as a formula."""
+    return re.sub(_FORMULA_START, r"\1'\2", text)
+
+
+def _defused_column(column: Column) -> str:
     name = quoted(column.name)
-    header = quoted(re.sub(_FORMULA_START, r"\1'\2", column.name))
+    header = quoted(defused(column.name))
     if column.kind not in (Kind.TEXT, Kind.OTHER):
         return f"{name} AS {header}"
     return (

@@ -5,6 +5,20 @@ so a table gets the same verdicts whichever format it came in.
 """
 
 from engine.tables.reading.formats import SourceFile, format_of
-from engine.tables.reading.load import apply_columns, read_table, require_columns
+from engine.tables.reading.load import (
+    Inspection,
+    apply_columns,
+    inspect_table,
+    read_table,
+    require_columns,
+)
 
-__all__ = ["SourceFile", "apply_columns", "format_of", "read_table", "require_columns"]
+__all__ = [
+    "Inspection",
+    "SourceFile",
+    "apply_columns",
+    "format_of",
+    "inspect_table",
+    "read_table",
+    "require_columns",
+]

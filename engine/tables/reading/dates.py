@@ -2,17 +2,25 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.tables.options import DATE_CODES
-from engine.tables.reading.readings import SPACES, Doubt, Reading, Rivals, matches
+from engine.tables.reading.readings import SPACES, Doubt, Reading, Rivals, bound, matches
 from engine.tables.session import literal
 
 _CLOCK = (
     r"(?:T|,? +)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)? ?([AaPp][Mm])? ?"
     r"(Z|UTC|GMT|(?:UTC|GMT)?[-+][0-9]{2}(?::?[0-9]{2})?)?"
 )
-_HOUR, _MINUTE, _SECOND, _FRACTION, _HALF_DAY, _ZONE = range(1, 7)
+_PARTS = ("day", "hour", "minute", "second", "fraction", "half", "zone")
+_FRACTION, _ZONE = _PARTS.index("fraction"), _PARTS.index("zone")
+_ISO_CLOCK = """
+    ' ' || CASE WHEN part.half = '' THEN ('0' || part.hour)::INTEGER
+                WHEN part.hour::INTEGER BETWEEN 1 AND 12
+                THEN part.hour::INTEGER % 12 + 12 * (upper(part.half) = 'PM')::INTEGER END
+    || ':' || lpad(part.minute, 2, '0') || ':' || lpad(part.second, 2, '0')
+    || '.' || rpad(part.fraction, 6, '0') || ltrim(part.zone, 'ZUTCGM')
+"""
 _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? "
 _MONTH = "(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})[.]?"
 _NUMBERED = "[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"
@@ -105,12 +113,17 @@ def read_dates(
     is_plain = target == sql_type and all(re.fullmatch(_PLAIN[sql_type], text) for text in raw)
     if stated and stated.startswith("%Y-%d"):
         is_plain = False
-    if not any(re.match(_DAY_FIRST.pattern, text) for text in rest):
-        choices = choices[:1]
+    readings = [_reading(spellings, whole, sql_type, target, is_plain) for spellings in choices]
+    orders = [_example(rest, "%d", "%m"), _example(rest, "%m", "%d")]
+    if stated or not any(re.match(_DAY_FIRST.pattern, text) for text in rest):
+        readings = readings[:1]
+    else:
+        pairs = zip(readings, orders, strict=True)
+        readings = [replace(reading, option=("date_format", order)) for reading, order in pairs]
     return Rivals(
-        tuple(_reading(spellings, whole, sql_type, target, is_plain) for spellings in choices),
+        tuple(readings),
         doubt="holds dates that read two ways: is the day or the month first? "
-        f'{_SET_FORMAT} to "{_example(rest, "%d", "%m")}" or "{_example(rest, "%m", "%d")}".',
+        f'{_SET_FORMAT} to "{orders[0]}" or "{orders[1]}".',
         advice="Register it as `timestamp`."
         if declared == "date" and timed
         else "Fix the file, set `date_format`, or list what means empty in `empty_values` under "
@@ -148,19 +161,21 @@ def _reading(
     def day(text: str) -> str:
         return f"(CASE {' '.join(spelling.sql(text) for spelling in spellings)} END)::DATE"
 
+    def moment(text: str) -> str:
+        parts = f"regexp_extract({text}, {literal(f'^(.*?)(?:{_CLOCK})?$')}, {list(_PARTS)})"
+        iso = f"{day('part.day')}::VARCHAR || {_ISO_CLOCK}"
+        return bound(parts, "part", f"try_cast({iso} AS {sql_type})")
+
     def convert(text: str) -> str:
         if plain:
             cast = f"try_cast({text} AS {target})"
             return f"CASE WHEN {same(text, cast)} THEN {cast} END"
-        value = day(text)
-        if sql_type != "DATE":
-            bare_day = day(f"regexp_replace({text}, {literal(_CLOCK + '$')}, '')")
-            value = f"try_cast({bare_day}::VARCHAR || {_iso_clock(text)} AS {sql_type})"
+        value = day("text") if sql_type == "DATE" else moment("text")
         if whole:
-            value = f"(CASE {whole.sql(text)} ELSE {value} END)::{sql_type}"
+            value = f"(CASE {whole.sql('text')} ELSE {value} END)::{sql_type}"
         if target == "DATE" and sql_type != "DATE":
-            return f"CASE WHEN {value} = date_trunc('day', {value}) THEN ({value})::DATE END"
-        return f"({value})::{target}"
+            value = bound(value, "moment", "CASE moment WHEN moment::DATE THEN moment END")
+        return bound(text, "text", f"({value})::{target}")
 
     def same(text: str, cast: str) -> str:
         if target == "DATE":
@@ -168,19 +183,3 @@ def _reading(
         return f"{cast} IS NOT NULL AND {matches(text, _PLAIN[target])}"
 
     return Reading(target, convert, same if plain else None)
-
-
-def _iso_clock(text: str) -> str:
-    """SQL for ` 15:04:05.000000+01:00`, which is midnight where the text has no time."""
-
-    def part(group: int) -> str:
-        return f"regexp_extract({text}, {literal(_CLOCK + '$')}, {group})"
-
-    hour = f"coalesce(try_cast(nullif({part(_HOUR)}, '') AS INTEGER), 0)"
-    half_day = f"upper({part(_HALF_DAY)})"
-    return (
-        f"' ' || CASE WHEN {half_day} = '' THEN {hour} WHEN {hour} BETWEEN 1 AND 12 "
-        f"THEN {hour} % 12 + CASE {half_day} WHEN 'PM' THEN 12 ELSE 0 END END::VARCHAR "
-        f"|| ':' || lpad({part(_MINUTE)}, 2, '0') || ':' || lpad({part(_SECOND)}, 2, '0') "
-        f"|| '.' || rpad({part(_FRACTION)}, 6, '0') || ltrim({part(_ZONE)}, 'ZUTCGM')"
-    )

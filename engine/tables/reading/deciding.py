@@ -6,7 +6,8 @@ readings that fit the specimens, and DuckDB tries those that shape alone cannot 
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from engine.tables.options import ReadOptions
 from engine.tables.reading.dates import read_dates
@@ -45,6 +46,14 @@ class Unfit:
 Decision = Reading | Text | Blank | Doubt | Unfit
 
 
+@dataclass
+class _Tally:
+    misfits: list[int]
+    """For each reading that was tried."""
+    first_two_differ: bool = False
+    """Only dates have rival readings, and they are tried first."""
+
+
 @dataclass(frozen=True)
 class Decider:
     opened: Session
@@ -62,12 +71,7 @@ class Decider:
             return found
         # What the shape would hide still counts: a leading zero, an exponent, nanoseconds.
         query = f"""
-            WITH cells AS (
-                SELECT unnest({list(columns)}) AS col,
-                       unnest([{", ".join(f"c{index}" for index in columns)}]) AS cell
-                FROM ({rows})
-            )
-            SELECT col, max(cell), count(*) FROM cells
+            SELECT col, max(cell), count(*) FROM ({_cells(rows, columns)})
             WHERE NOT {one_of(trimmed("cell"), ("", *self.options.empty_values))}
             GROUP BY col, CASE WHEN strlen({trimmed("cell")}) <= {_LONGEST_VALUE} THEN
                 translate(cell, '012345678', '999999999')
@@ -97,9 +101,9 @@ class Decider:
                 trials[index] = proposal
             else:
                 decisions[index] = proposal
-        counts = self._try(rows, trials)
+        tallies = self._try(rows, trials)
         for index, proposals in trials.items():
-            decisions[index] = _winner(proposals, counts[index], declared[index])
+            decisions[index] = _winner(proposals, tallies[index], declared[index])
         return decisions
 
     def _propose(
@@ -132,30 +136,50 @@ class Decider:
         doubts = [answer for answer in answers if isinstance(answer, Doubt)]
         return doubts[0] if doubts else Text(certain=True)
 
-    def _try(self, rows: str, trials: Mapping[int, list[Rivals]]) -> dict[int, list[list[int]]]:
-        """For each proposal, the misfits of each reading, and then the values they disagree on."""
-        lists = []
-        for index, proposals in trials.items():
-            present, tallies = f"NOT {self.is_empty(f'c{index}')}", []
-            for rivals in proposals:
-                values = [reading.convert(trimmed(f"c{index}")) for reading in rivals.readings]
-                tests = [f"({value}) IS NULL" for value in values]
-                tests.append(f"({values[0]}) <> ({values[1]})" if len(values) > 1 else "false")
-                sums = (f"count(CASE WHEN {test} AND {present} THEN 1 END)" for test in tests)
-                tallies.append(f"[{', '.join(sums)}]")
-            lists.append(f"[{', '.join(tallies)}]")
-        if not lists:
+    def _try(self, rows: str, trials: Mapping[int, list[Rivals]]) -> dict[int, _Tally]:
+        if not trials:
             return {}
-        (counts,) = self.opened.db.sql(f"SELECT {', '.join(lists)} FROM ({rows})").fetchall()
-        return dict(zip(trials, counts, strict=True))
+        # Columns that are tried alike share their SQL: DuckDB is slow to plan a long query.
+        alike: dict[str, list[int]] = defaultdict(list)
+        for index, proposals in trials.items():
+            tried = (reading for rivals in proposals for reading in rivals.readings)
+            values = ", ".join(f"({reading.convert('cell')})::VARCHAR" for reading in tried)
+            alike[values].append(index)
+        cases = " ".join(f"WHEN col IN {indexes} THEN [{sql}]" for sql, indexes in alike.items())
+        query = f"""
+            WITH present AS (
+                SELECT col, {trimmed("cell")} AS cell, count(*) AS times
+                FROM ({_cells(rows, trials)}) WHERE NOT {self.is_empty("cell")} GROUP BY ALL
+            ), tried AS (SELECT col, times, CASE {cases} END AS v FROM present)
+            SELECT col, list_transform(v, lambda x: x IS NULL), v[1] <> v[2], sum(times)
+            FROM tried GROUP BY ALL
+        """
+        tallies = {
+            index: _Tally([0] * sum(len(rivals.readings) for rivals in proposals))
+            for index, proposals in trials.items()
+        }
+        for index, failed, differ, times in self.opened.db.sql(query).fetchall():
+            tally = tallies[index]
+            tally.misfits = [n + times * no for n, no in zip(tally.misfits, failed, strict=True)]
+            tally.first_two_differ = tally.first_two_differ or bool(differ)
+        return tallies
 
 
-def _winner(proposals: list[Rivals], counts: list[list[int]], declared: str | None) -> Decision:
-    for rivals, (*misfits, disagreements) in zip(proposals, counts, strict=True):
+def _cells(rows: str, columns: Collection[int]) -> str:
+    cells = ", ".join(f"c{index}" for index in columns)
+    return f"SELECT unnest({list(columns)}) AS col, unnest([{cells}]) AS cell FROM ({rows})"
+
+
+def _winner(proposals: list[Rivals], tally: _Tally, declared: str | None) -> Decision:
+    counts = iter(tally.misfits)
+    for rivals in proposals:
+        misfits = list(islice(counts, len(rivals.readings)))
         fewest = min(misfits)
         best = rivals.readings[misfits.index(fewest)]
+        if len(misfits) > 1 and not any(misfits):
+            return Doubt(rivals.doubt) if tally.first_two_differ else replace(best, option=None)
         if fewest == 0:
-            return Doubt(rivals.doubt) if disagreements and not any(misfits) else best
+            return best
         if declared:
             return Unfit(best, fewest, rivals.advice)
     return Text(certain=False)

@@ -5,6 +5,7 @@ through Python's parser instead, which either reads it or names the line at faul
 """
 
 import csv
+import mmap
 import re
 import shutil
 from collections.abc import Iterable, Iterator
@@ -65,7 +66,8 @@ def open_delimited(
 
     if direct and not padded and not options.footer and _suits_duckdb(head, layout):
         plain = _as_utf8(opened, file, options.encoding)
-        if options.footer == 0 or not _may_end_in_totals(plain):
+        has_totals = options.footer is None and _may_end_in_totals(plain)
+        if not has_totals and not (layout.width == 1 and _has_empty_quotes(plain)):
             return _direct_grid(opened, plain, layout, rows())
     return stage(opened, file, rows(), list(layout.header), "line", layout.delimiter)
 
@@ -143,7 +145,9 @@ def _fitness(layout: _Layout) -> tuple[bool, bool, int, float, int]:
 
 
 def _parse(file: SourceFile, encoding: str, layout: _Layout, padded: bool) -> Iterator[Row]:
-    """The rows below the header, each with the line on which it starts."""
+    """The rows below the header that are not blank, each with the line on which it starts."""
+    # In a file of one column, `""` is how programs tell an empty value from a blank line.
+    empty_value = [""] if layout.width == 1 else None
     with open_text(file, encoding) as text:
         lines: Iterable[str] = islice(bounded_lines(file, text), layout.skip, None)
         if padded:
@@ -155,7 +159,8 @@ def _parse(file: SourceFile, encoding: str, layout: _Layout, padded: bool) -> It
         try:
             for cells in reader:
                 # Old DOS programs end a file with Ctrl-Z.
-                if line > layout.skip + 1 and cells != ["\x1a"]:
+                is_row = cells == empty_value or not (is_blank(cells) or cells == ["\x1a"])
+                if is_row and line > layout.skip + 1:
                     yield line, cells
                 line = layout.skip + reader.line_num + 1
         except csv.Error as error:
@@ -219,6 +224,12 @@ def _may_end_in_totals(file: SourceFile) -> bool:
         stream.seek(max(0, file.path.stat().st_size - _TAIL_BYTES))
         last = stream.read().rstrip(b'\r\n\t ,;|"').splitlines()[-1:]
     return any(re.match(rb"(?i)\W*(grand )?totals?\b", line) for line in last)
+
+
+def _has_empty_quotes(file: SourceFile) -> bool:
+    with file.path.open("rb") as stream:
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content.find(b'""') >= 0
 
 
 def _direct_grid(opened: Session, file: SourceFile, layout: _Layout, rows: Iterable[Row]) -> Grid:

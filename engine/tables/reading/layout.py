@@ -85,12 +85,12 @@ def _is_labelled(cells: Sequence[str]) -> bool:
 def without_footer(
     file: SourceFile, rows: Iterable[Row], footer: int | None, unit: str
 ) -> Iterator[Row]:
-    """The rows that are not blank, less the last `footer`. Unstated, totals there are refused."""
+    """The rows less the last `footer`. Where that is not stated, totals at the end are refused."""
     held: deque[Row] = deque()
     last, count, totals = None, 0, 0
-    for last in (row for row in rows if not is_blank(row[1])):
+    for last in rows:
         count += 1
-        totals += bool(TOTAL.fullmatch(next(filter(str.strip, last[1])).strip()))
+        totals += bool(TOTAL.fullmatch(next(filter(str.strip, last[1]), "").strip()))
         held.append(last)
         if len(held) > (footer or 0):
             yield held.popleft()
@@ -103,5 +103,5 @@ def without_footer(
 
 
 def is_totals(cells: Sequence[str]) -> bool:
-    label, *rest = filled(cells)
+    label, *rest = filled(cells) or [""]
     return bool(TOTAL.fullmatch(label) and rest and all(map(_FIGURE.fullmatch, rest)))

@@ -1,17 +1,19 @@
 """From files to a typed snapshot."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
 
 from engine.errors import GatepostError, Misfit, Unreadable
-from engine.tables.options import ColumnSpec, Format, ReadOptions
+from engine.tables.options import ColumnSpec, ColumnType, Format, ReadOptions
+from engine.tables.reading.deciding import Decision
 from engine.tables.reading.delimited import open_delimited
 from engine.tables.reading.formats import SourceFile, format_of
 from engine.tables.reading.grid import Field, Grid, stack
 from engine.tables.reading.parquet import open_parquet
+from engine.tables.reading.readings import Doubt, Reading
 from engine.tables.reading.snapshot import annotate, needs_change, write_snapshot
 from engine.tables.reading.unpacking import unpack
 from engine.tables.session import Session, session
@@ -30,6 +32,15 @@ _OWN_SIGNATURE = {"parquet": b"PAR1", "xlsx": b"PK\x03\x04"}
 _PARSE_ERRORS = (duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
+@dataclass(frozen=True)
+class Inspection:
+    table: Table
+    shown: Mapping[str, frozenset[str]]
+    """For each `read` option, the values that the file showed it to have."""
+    marks: Mapping[str, ColumnType]
+    """The columns that are text until they are registered, and as what."""
+
+
 def read_table(
     files: Sequence[SourceFile],
     options: ReadOptions,
@@ -44,10 +55,21 @@ def read_table(
     rejects and that are not registered may be left out. A registered column that is missing is
     left for `require_columns` or a control to judge.
     """
+    return inspect_table(files, options, columns, into, only).table
+
+
+def inspect_table(
+    files: Sequence[SourceFile],
+    options: ReadOptions,
+    columns: Mapping[str, ColumnSpec],
+    into: Path,
+    only: Callable[[str], bool] | None = None,
+) -> Inspection:
+    """Reads as `read_table` does, and also tells what was found out on the way."""
     with session(files=[*(file.path for file in files), into]) as opened:
         plain = [_unpacked(opened, file, options) for file in files]
 
-        def load(*, direct: bool) -> Table:
+        def load(*, direct: bool) -> Inspection:
             grids = [_open(opened, file, form, options, direct) for file, form in plain]
             _require_in_all_or_none(grids, columns)
             grid = _with_columns(stack(opened, grids, options.decimal), columns)
@@ -76,7 +98,7 @@ def apply_columns(table: Table, columns: Mapping[str, ColumnSpec], into: Path) -
         grid = open_parquet(opened, SourceFile(table.path, "The step's table"), flatten=False)
         fields = [Field(name, f.type) for name, f in zip(table.names, grid.fields, strict=True)]
         grid = replace(grid, fields=fields)
-        typed = _load(opened, grid, ReadOptions(), columns, into, None, table.path)
+        typed = _load(opened, grid, ReadOptions(), columns, into, None, table.path).table
     merged = (
         replace(
             new,
@@ -177,12 +199,13 @@ def _load(
     into: Path,
     only: Callable[[str], bool] | None,
     stored: Path | None,
-) -> Table:
+) -> Inspection:
     """`stored` is the Parquet file that the grid shows, if there is just one."""
     names = grid.names
     specs = _registered(grid, columns)
     kept = [i for i, name in enumerate(names) if i in specs or only is None or only(name)] or [0]
     table = None
+    decisions: dict[int, Decision] = {}
     if stored and not any(
         needs_change(grid.fields[index].type, specs.get(index, ColumnSpec()).type, options)
         for index in kept
@@ -191,9 +214,16 @@ def _load(
         ((rows,),) = opened.db.sql(f"SELECT count(*) {scan}").fetchall()
         table = Table(stored, opened.columns(scan), rows)
     if table is None or table.names != names:
-        table = write_snapshot(opened, grid, options, specs, kept, into)
+        table, decisions = write_snapshot(opened, grid, options, specs, kept, into)
     private = {names[index] for index, spec in specs.items() if spec.private}
-    return annotate(opened, table, private, {names[index] for index in kept})
+    shown = {d.option for d in decisions.values() if isinstance(d, Reading) and d.option}
+    if grid.delimiter not in (None, ",", "\t"):
+        shown.add(("delimiter", str(grid.delimiter)))
+    return Inspection(
+        annotate(opened, table, private, {names[index] for index in kept}),
+        {key: frozenset(v for k, v in shown if k == key) for key, _ in shown},
+        {names[i]: d.mark for i, d in decisions.items() if isinstance(d, Doubt) and d.mark},
+    )
 
 
 def _registered(grid: Grid, columns: Mapping[str, ColumnSpec]) -> dict[int, ColumnSpec]:

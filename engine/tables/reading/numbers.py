@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
+from engine.tables.options import ColumnType
 from engine.tables.reading.readings import SPACES, Doubt, Reading, Rivals, matches
 from engine.tables.session import literal
 
 NUMERIC_TYPES = ("integer", "number", "percentage", "currency")
+_DRESSED_TYPES: tuple[ColumnType, ...] = ("number", "currency", "percentage")
 _MOST_DIGITS = 38
 _NARROW_WHOLE, _NARROW_SCALE = 12, 4
 _LARGEST_INTEGER = 2**63 - 1
@@ -138,7 +140,8 @@ def read_numbers(
                 if style.value(text) is not None
             ),
         )
-        return Rivals((_reading(style, list(specimens)),), advice=_advice(texts, declared))
+        reading = _with_option(_reading(style, list(specimens)), fitting)
+        return Rivals((reading,), advice=_advice(texts, declared))
     if not fitting:
         return _doubt_about_dress(texts, stated)
     if not stated and (doubt := _doubt_about_codes(fitting[0], texts, unsure)):
@@ -147,15 +150,20 @@ def read_numbers(
     is_long_id = reading.type == f"DECIMAL({_MOST_DIGITS}, 0)" and all(
         text.lstrip("-").isdigit() for text in texts
     )
-    return None if is_long_id else Rivals((reading,))
+    return None if is_long_id else Rivals((_with_option(reading, fitting),))
+
+
+def _with_option(reading: Reading, fitting: Sequence[_Style]) -> Reading:
+    is_comma = [style.mark for style in fitting] == [","]
+    return replace(reading, option=("decimal", ",")) if is_comma else reading
 
 
 def _fits(style: _Style, texts: Sequence[str]) -> bool:
     return all(style.value(text) is not None for text in texts)
 
 
-def _mark_needed(texts: Sequence[str], stated: str | None) -> str | None:
-    for declared in ("number", "currency", "percentage"):
+def _mark_needed(texts: Sequence[str], stated: str | None) -> ColumnType | None:
+    for declared in _DRESSED_TYPES:
         if any(_fits(_Style(mark, declared), texts) for mark in stated or ".,"):
             return declared
     return None
@@ -173,7 +181,7 @@ def _doubt_about_dress(texts: Sequence[str], stated: str | None) -> Doubt | None
         "currency": "currency signs",
         "percentage": "percent signs",
     }[needed]
-    return Doubt(f"holds figures with {dress}. Register it as `{needed}` under `columns`.")
+    return Doubt(f"holds figures with {dress}. Register it as `{needed}` under `columns`.", needed)
 
 
 def _doubt_about_codes(style: _Style, texts: Sequence[str], unsure: str) -> Doubt | None:
@@ -215,9 +223,7 @@ def _reading(style: _Style, specimens: Sequence[str]) -> Reading:
             return Reading("DOUBLE", _as_double(style))
         proven = not (scale or has_special or None in values or whole > _MOST_DIGITS)
         plain = _same_integer if is_plain and proven and sql_type == "BIGINT" else None
-        return Reading(
-            sql_type, _as_whole(style, sql_type, min(scale, _MOST_DIGITS - 1)), plain, proven
-        )
+        return Reading(sql_type, _as_whole(style, sql_type, scale), plain, proven)
     # DuckDB multiplies narrow decimals in 18 digits, so leave room for a product.
     narrow = whole <= _NARROW_WHOLE and scale <= _NARROW_SCALE
     room = _NARROW_WHOLE if narrow else _MOST_DIGITS - scale
@@ -249,7 +255,13 @@ def _same_decimal(whole: int, scale: int) -> Callable[[str, str], str]:
 
 def _as_whole(style: _Style, sql_type: str, scale: int) -> Callable[[str], str]:
     def convert(text: str) -> str:
-        exact = f"try_cast({style.sql(text)} AS DECIMAL({_MOST_DIGITS}, {scale}))"
+        number = style.sql(text)
+        if scale >= _MOST_DIGITS:
+            # No decimal holds such a fraction, and a cast would round it away.
+            number = f"CASE WHEN {matches(number, '[^.eE]*[.]?0*')} THEN {number} END"
+        exact = (
+            f"try_cast({number} AS DECIMAL({_MOST_DIGITS}, {scale if scale < _MOST_DIGITS else 0}))"
+        )
         if not scale:
             return f"try_cast({exact} AS {sql_type})"
         return f"CASE WHEN {exact} % 1 = 0 THEN try_cast({exact} AS {sql_type}) END"

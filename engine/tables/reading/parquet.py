@@ -14,16 +14,17 @@ def open_parquet(opened: Session, file: SourceFile, *, flatten: bool = True) -> 
     scan = opened.parquet(file.path)
     try:
         relation = opened.db.sql(f"FROM {scan}")
-    except duckdb.Error as error:
+        stored = dict(zip(relation.columns, relation.types, strict=True))
+    except (duckdb.Error, RuntimeError) as error:
         raise file.unreadable(
             "it is not a whole Parquet file. It may have been cut off: get it again.",
             detail=str(error),
         ) from None
-    if any(name.endswith("_1") for name in relation.columns):
+    if any(name.endswith("_1") for name in stored):
         named_fields(file, _stored_names(opened, file))
     leaves = [
         leaf
-        for name, type_ in zip(relation.columns, relation.types, strict=True)
+        for name, type_ in stored.items()
         for leaf in _leaves(name, quoted(name), type_, flatten)
     ]
     fields = named_fields(file, [name for name, _, _ in leaves])

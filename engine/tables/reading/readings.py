@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from engine.tables.options import ColumnType
 from engine.tables.session import literal
 
 SPACES = " \t\r\n\u00a0\u202f"
@@ -20,6 +21,8 @@ class Reading:
     """Where a bare cast suffices: SQL that is true if a text and its cast say the same."""
     proven: bool = False
     """The look of the values shows that they all fit. A date, by contrast, may be 30 February."""
+    option: tuple[str, str] | None = None
+    """The `read` option that states what these values happened to show."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Doubt:
     """It stays text until the user settles it. The reason follows the column's name."""
 
     reason: str
+    mark: ColumnType | None = None
+    """The registered type that settles it, if one does."""
+
+
+def bound(value: str, name: str, expression: str) -> str:
+    """SQL for an expression that uses a value many times and computes it once."""
+    return f"list_transform([{value}], lambda {name}: {expression})[1]"
 
 
 def matches(text: str, pattern: str) -> str:

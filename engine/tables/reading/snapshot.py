@@ -36,7 +36,7 @@ def write_snapshot(
     specs: Mapping[int, ColumnSpec],
     kept: Sequence[int],
     into: Path,
-) -> Table:
+) -> tuple[Table, dict[int, Decision]]:
     declared = {index: spec.type for index, spec in specs.items()}
     to_type = {
         index: declared.get(index)
@@ -83,7 +83,7 @@ def write_snapshot(
         _described(column, decisions.get(index))
         for column, index in zip(table.columns, kept, strict=True)
     )
-    return replace(table, columns=tuple(columns))
+    return replace(table, columns=tuple(columns)), decisions
 
 
 def needs_change(stored: str | None, declared: str | None, options: ReadOptions) -> bool:
@@ -214,7 +214,8 @@ def annotate(
 ) -> Table:
     """Adds what checks and pages need to know beyond each column's type."""
     texts = [c.name for c in table.columns if c.kind is Kind.TEXT and c.name in needed]
-    scan, na_like = opened.parquet(table.path), {}
+    scan = opened.parquet(table.path)
+    na_like: dict[str, int] = {}
     # Asked about one column, DuckDB mostly answers from the file's statistics. But it reads
     # those anew for each query, which would make a wide table slow.
     step = 1 if len(table.columns) <= _NARROW_TABLE else len(table.columns)

@@ -1,5 +1,6 @@
 """From a delivered file to its plain bytes, and from those to text."""
 
+import errno
 import gzip
 import tempfile
 import zipfile
@@ -9,12 +10,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO, TextIO
+from zipfile import BadZipFile
 
 from engine.tables.reading import limits
 from engine.tables.reading.formats import SourceFile
 from engine.wording import count, listing
 
-BROKEN_ARCHIVE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
+_BROKEN_ARCHIVE = (EOFError, OSError, ValueError, NotImplementedError, zlib.error, BadZipFile)
 
 
 def new_file(scratch: Path) -> Path:
@@ -35,7 +37,10 @@ def unpack(file: SourceFile, scratch: Path) -> tuple[SourceFile, str]:
                 name = file.name if PurePath(member.filename).suffix == "" else member.filename
                 with archive.open(member) as content:
                     return _spool(file, content, scratch), name
-    except BROKEN_ARCHIVE as error:
+    except _BROKEN_ARCHIVE as error:
+        # A damaged zip can ask for a seek before its start. A full disk is no fault of the file.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise file.unreadable(
             f"it is not a whole {ending} file. It may have been cut off: get it again.",
             detail=str(error),

@@ -45,7 +45,8 @@ def open_workbook(opened: Session, file: SourceFile, options: ReadOptions) -> Gr
     header = list(head[start][1])
 
     def body() -> Iterator[Row]:
-        for row in without_footer(file, chain(head[start + 1 :], rows), options.footer, "row"):
+        used = (row for row in chain(head[start + 1 :], rows) if not is_blank(row[1]))
+        for row in without_footer(file, used, options.footer, "row"):
             header.extend([""] * (len(row[1]) - len(header)))
             yield row
 

@@ -77,6 +77,18 @@ def test_json_lines_are_strict_json_with_every_digit(read):
     assert json.loads(line, parse_float=str) == {"x": "nan", "y": "12345678901234567890.10"}
 
 
+def test_an_empty_value_in_a_lone_column_is_not_lost(read):
+    path = written(read, stored(read, pa.table({"n": [1, None, 2]})), "a.csv")
+    assert path.read_text() == 'n\n1\n""\n2\n'
+    assert read(path)["n"] == [1, None, 2]
+
+
+def test_a_bare_fraction_gets_its_zero(read):
+    table = stored(read, pa.table({"x": pa.array([Decimal("-0.25")], pa.decimal128(2, 2))}))
+    assert written(read, table, "a.csv").read_text() == "x\n-0.25\n"
+    assert written(read, table, "a.jsonl").read_text() == '{"x":-0.25}\n'
+
+
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "x;=1"]
 
 

@@ -133,9 +133,10 @@ def test_packed_files(read):
     [
         (gzip.compress(CLEAN.encode())[:-6], "a.csv.gz", "not a whole .gz file"),
         (zipped(a=CLEAN)[:-9], "a.zip", "not a whole .zip file"),
+        (zipped(a=CLEAN)[:40] + zipped(a=CLEAN)[45:], "a.zip", "not a whole .zip file"),
         (zipped(a=CLEAN, b=CLEAN), "a.zip", r"holds 2 files \(a and b\)"),
     ],
-    ids=["cut gzip", "cut zip", "two members"],
+    ids=["cut gzip", "cut zip", "zip with a hole", "two members"],
 )
 def test_broken_packing(read, content, name, cause):
     with pytest.raises(Unreadable, match=cause):

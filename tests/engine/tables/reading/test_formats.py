@@ -105,6 +105,8 @@ REFUSED = {
         "A2 has a formula that was never calculated",
     ),
     "cut.parquet": (parquet(a=[1])[:-5], "not a whole Parquet file"),
+    "name.parquet": (parquet(name=[1]).replace(b"name", b"n\xffme"), "not a whole Parquet file"),
+    "pages.parquet": (b"PAR1" + b"\xff" * 9 + parquet(a=["NA"])[13:], "it is damaged"),
     "twice.parquet": (parquet(["a", "A"], x=[1], y=[2]), '"a" appears twice'),
 }
 

@@ -151,6 +151,11 @@ def test_stated_date_format(read, date_format, texts, values):
     assert read.column(texts, date_format=date_format)["x"] == values
 
 
+def test_no_column_name_clashes_with_the_readers_own(read):
+    loaded = read("text,part,c0,v3,cell,moment\n1/31/2026,1/31/2026 12:05,x,,5,y\n")
+    assert loaded.rows == [(DAY, NOON, "x", None, 5, "y")]
+
+
 def test_empty_values_apply_to_every_kind_of_column(read, sample):
     loaded = read("land,n\nFR,1\nNA,-999\nN/A,2\n", empty_values=["NA", "-999"])
     assert loaded.rows == [("FR", 1), (None, None), ("N/A", 2)]
@@ -169,6 +174,7 @@ def test_a_column_with_no_values_suits_any_sql(read):
     ("registered", "good", "bad"),
     [
         ("integer", "1", "1.625"),
+        ("integer", "1", "1." + "9" * 40),
         ("number", "1.5", "secret"),
         ("number", "1.5", "$77"),
         ("date", "2026-01-31", "2026-02-30"),

@@ -1,0 +1,43 @@
+"""`gatepost init`."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import AsJson, Rules, print_json, project_folder, say, working
+from engine.errors import Refused
+
+
+def init(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Your data.")],
+    rules: Rules = None,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A `read` option, such as encoding=cp1252."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a project for your own file, with starter checks."""
+    from engine.project.starter import write_starter
+    from engine.wording import count, listing
+
+    stated = {}
+    for pair in read or ():
+        name, _, value = pair.partition("=")
+        if not (name and value):
+            raise Refused(f'--read takes a name and a value, such as sheet=Orders, not "{pair}".')
+        stated[name] = value
+    with working(f"Reading {file}"):
+        starter = write_starter(file, project_folder(rules), stated)
+    files = [str(path) for path in starter.written]
+    message = f"Read {count(starter.rows, 'row')}, and wrote {listing(files)}."
+    if as_json:
+        facts = {"pipeline": starter.pipeline, "files": files, "notes": starter.notes}
+        print_json({"status": "passed", "message": message, "rows": starter.rows, **facts})
+        return
+    say(message, "green")
+    for note in starter.notes:
+        say(note, "yellow")
+    command = ["gatepost", "run", starter.pipeline, *(["--rules", str(rules)] if rules else [])]
+    say(f"Look it over, then run it: {shlex.join(command)}")
