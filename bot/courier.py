@@ -58,6 +58,7 @@ class Courier:
     async def deliver(self, *, beside_server: bool = False) -> None:
         """Tries everything that is due. Email comes last, since Slack's failures add to it."""
         set_up = {*self.transports, SLACK} if beside_server else {*self.transports}
+        await asyncio.to_thread(outbox.give_up_stale, self.ws)
         await asyncio.gather(*(self.drain(name) for name in self.transports if name != EMAIL))
         await asyncio.to_thread(outbox.tend, self.ws, set_up)
         if EMAIL in self.transports:
@@ -96,7 +97,10 @@ class Courier:
             receipt = await self.transports[transport].send(delivery, notice)
         except Exception as error:
             failure = _as_failure(error)
-            log.warning("Notice %s to %s: %s.", delivery.notice, delivery.recipient, failure)
+            facts = {"notice": delivery.notice, "transport": transport}
+            log.warning(
+                "Notice %s to %s: %s.", delivery.notice, delivery.recipient, failure, extra=facts
+            )
             await asyncio.to_thread(outbox.failed, self.ws, delivery, failure)
         else:
             await asyncio.to_thread(outbox.delivered, self.ws, delivery, receipt, notice.revision)

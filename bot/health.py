@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from bot.slack.app import SlackApp
 
 STALLED_AFTER = timedelta(seconds=60)
+FEEDS_STALLED_AFTER = timedelta(minutes=15)
+OUTBOX_STALLED_AFTER = timedelta(minutes=10)
+LEAST_FREE_BYTES = 50_000_000
 HEARTBEAT_EVERY = timedelta(seconds=60)
 log = logging.getLogger(__name__)
 
@@ -31,27 +35,41 @@ class Health:
 
     async def report(self) -> Json:
         """Anybody may ask, so it names no pipeline and no person."""
-        ws, tick = self._service.ws, self._scheduler.last_tick
-        waiting, now = await asyncio.to_thread(stranded, ws), ws.now()
-        age = (now - min(item.since for item in waiting)).total_seconds() if waiting else None
-        stuck = sum(1 for item in waiting if item.error)
         parts: dict[str, Json] = {
-            "scheduler": {
-                "ok": tick is not None and now - tick < STALLED_AFTER,
-                "last_tick": tick and tick.isoformat(timespec="seconds"),
-            },
+            "scheduler": self._scheduling(),
             "slack": self._slack.health() if self._slack else {"ok": True, "message": "not set up"},
-            "outbox": {
-                "ok": not stuck,
-                "undelivered": len(waiting),
-                "oldest_seconds": age and round(age),
-                "message": f"{count(len(waiting), 'notice')} reached nobody yet"
-                if waiting
-                else "empty",
-            },
+            "outbox": await asyncio.to_thread(self._outbox),
+            "disk": await asyncio.to_thread(self._disk),
         }
         status = "ok" if all(part["ok"] for part in parts.values()) else "degraded"
         return {"status": status if parts["scheduler"]["ok"] else "down", **parts}
+
+    def _scheduling(self) -> Json:
+        now, tick = self._service.ws.now(), self._scheduler.last_tick
+        ticking = tick is not None and now - tick < STALLED_AFTER
+        watching = now - self._scheduler.last_look < FEEDS_STALLED_AFTER
+        return {
+            "ok": ticking and watching,
+            "last_tick": tick and tick.isoformat(timespec="seconds"),
+            "last_feed_look": self._scheduler.last_look.isoformat(timespec="seconds"),
+        }
+
+    def _outbox(self) -> Json:
+        ws, config = self._service.ws, self._service.config
+        waiting = stranded(ws)
+        age = ws.now() - min(item.since for item in waiting) if waiting else None
+        overdue = age and age > OUTBOX_STALLED_AFTER and (config.slack_bot_token or config.smtp_url)
+        message = f"{count(len(waiting), 'notice')} reached nobody yet" if waiting else "empty"
+        return {
+            "ok": not (overdue or any(item.error for item in waiting)),
+            "undelivered": len(waiting),
+            "oldest_seconds": None if age is None else round(age.total_seconds()),
+            "message": message,
+        }
+
+    def _disk(self) -> Json:
+        free = shutil.disk_usage(self._service.ws.state).free
+        return {"ok": free >= LEAST_FREE_BYTES, "free_bytes": free}
 
     async def answer(self, _: web.Request) -> web.Response:
         """503 only for what a restart could mend. Slack being away is `degraded`, with 200."""

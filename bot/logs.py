@@ -11,6 +11,8 @@ from pathlib import Path
 from engine.errors import GatepostError
 
 _OURS = ("bot", "engine")
+_FACTS = ("run", "pipeline", "status", "notice", "transport")
+_REPEAT_AFTER_SECONDS = 60
 
 
 def describe(error: BaseException) -> str:
@@ -37,6 +39,8 @@ class JsonLines(logging.Formatter):
         if record.name.partition(".")[0] not in _OURS:
             # Libraries put addresses with tickets, and whole payloads, into their messages.
             entry["message"] = f"A library logged a problem in {record.funcName}."
+        else:
+            entry |= {name: getattr(record, name) for name in _FACTS if hasattr(record, name)}
         if record.exc_info and record.exc_info[1]:
             entry["error"] = describe(record.exc_info[1])
         return json.dumps(entry, ensure_ascii=False)
@@ -49,10 +53,30 @@ class Readable(JsonLines):
         return " ".join(filter(None, parts))
 
 
+class OnceAMinute(logging.Filter):
+    """The scheduler meets a lasting trouble every second, and must not fill a disk saying so."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._since = 0.0
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        if abs(record.created - self._since) >= _REPEAT_AFTER_SECONDS:
+            self._since, self._said = record.created, set()
+        news = (message := record.getMessage()) not in self._said
+        self._said.add(message)
+        return news
+
+
 def start_logging() -> None:
     """A terminal gets the same entries as plain lines."""
     handler = logging.StreamHandler()
     handler.setFormatter(Readable() if sys.stderr.isatty() else JsonLines())
+    handler.addFilter(OnceAMinute())
+    logging.captureWarnings(True)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     for name in _OURS:
         logging.getLogger(name).setLevel(logging.INFO)

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -20,9 +20,11 @@ from engine.runs.mistakes import report_mistakes
 from engine.runs.records import Run
 from engine.runs.schedule import due_slots, run_slot
 from engine.runs.timers import expire_due, remind_due
+from engine.store.retention import prune_if_due
 from engine.workspace import Workspace
 
 TICK_SECONDS = 1
+PRUNE_EVERY = timedelta(hours=1)
 log = logging.getLogger(__name__)
 
 
@@ -68,12 +70,15 @@ class Scheduler:
         """`wake` is called, from any thread, when there may be new runs or notices."""
         self.ws = ws
         self.last_tick: datetime | None = None
+        self.last_look = ws.now()
+        """When the feeds were last watched without trouble."""
         self._wake = wake
         self._stopping = threading.Event()
         self._runs = Jobs(workers, "run", wake)
         self._starts = Jobs(workers, "start", wake)
         self._looks = Jobs(1, "look", wake)
-        self._pools = (self._looks, self._starts, self._runs)
+        self._chores = Jobs(1, "chore", wake)
+        self._pools = (self._chores, self._looks, self._starts, self._runs)
         self._timer = AsyncIOScheduler(timezone=UTC)
         self._ticking = threading.Lock()
 
@@ -103,6 +108,8 @@ class Scheduler:
 
     def _look(self, project: Project) -> None:
         ws, now = self.ws, self.ws.now()
+        # First, since on a full disk whatever follows may fail, and this may make room.
+        self._chores.submit("retention", self._prune)
         ws.last_good.save()
         for mistake in report_mistakes(ws, project):
             log.error("%s", mistake)
@@ -117,7 +124,13 @@ class Scheduler:
     def _watch_feeds(self, project: Project) -> bool:
         for name in watch.tick(self.ws, project):
             self._runs.submit(name, partial(self._run_next_batch, name))
+        self.last_look = self.ws.now()
         return False
+
+    def _prune(self) -> None:
+        pruned = prune_if_due(self.ws, PRUNE_EVERY)
+        if pruned.runs or pruned.files:
+            log.info("Retention removed the data of %s runs: %s files.", pruned.runs, pruned.files)
 
     def _run_next_batch(self, name: str) -> bool:
         """One batch, and then back into the queue, so that a backlog starves no other pipeline."""

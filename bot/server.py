@@ -5,6 +5,7 @@ import errno
 import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -22,6 +23,7 @@ from bot.web.app import add_routes
 from engine.errors import Refused
 from engine.notices import outbox
 from engine.runs.executing import forgive_interruptions
+from engine.store.retention import clear_leftovers
 from engine.workspace import SERVER_LOCK, Workspace
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 STEP_PATIENCE_SECONDS = 8
 """Platforms kill a process as soon as ten seconds after SIGTERM."""
 _LAST_NOTICES_SECONDS = 1.5
+_BLOCKING_CALLS = 32
+"""A small machine's default is five, which a few long downloads would take from the scheduler."""
 log = logging.getLogger(__name__)
 
 
@@ -41,6 +45,7 @@ class Server:
         self.ended_cleanly = True
         """False if a step was still at work when it had to stop."""
         self._loop = asyncio.get_running_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(_BLOCKING_CALLS, "call"))
         self._alarms: list[asyncio.Event] = []
         self._tasks: list[asyncio.Task[None]] = []
         self.scheduler = Scheduler(ws, config.workers, self.wake)
@@ -102,6 +107,8 @@ class Server:
         return listener
 
     async def _start(self, courier: Courier, slack: "SlackApp | None", health: Health) -> None:
+        await asyncio.to_thread(clear_leftovers, self.ws)
+        await asyncio.to_thread(outbox.give_up_stale, self.ws)
         await asyncio.to_thread(outbox.retry_now, self.ws)
         self._when_woken("runs", partial(asyncio.to_thread, self.scheduler.dispatch))
         self._when_woken(

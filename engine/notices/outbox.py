@@ -5,13 +5,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from engine.notices.posting import EMAIL, SLACK, mailboxes, queue
+from engine.notices.posting import EMAIL, SLACK, Content, audience_of, mailboxes, post, queue
 from engine.project.settings import Member
-from engine.store.database import stamp
+from engine.runs import audit
+from engine.runs.people import GATEPOST
+from engine.runs.records import get_run
+from engine.store.database import Row, stamp
 from engine.workspace import Workspace
 
 GIVE_UP_AFTER = timedelta(days=7)
-"""For notices that ask nothing of anybody. Open requests and files to send are never given up."""
+"""For old news, and for files that mail keeps refusing. Open requests and problems never are."""
+_TRIES_FOR_A_FILE = 20
+"""Days on which Gatepost was not running prove nothing about an address."""
 LONGEST_WAIT = timedelta(minutes=5)
 SLACK_NOT_SET_UP = "Slack is not set up"
 Receipt = Mapping[str, str]
@@ -196,8 +201,45 @@ def tend(ws: Workspace, set_up: Collection[str]) -> None:
         _fall_back(ws, "o.pending", [], SLACK_NOT_SET_UP)
         mailed = "select 1 from outbox e where e.notice = o.notice and e.sent_at is not null"
         _drop(ws, f"o.transport = ? and o.sent_at is null and exists ({mailed})", [SLACK])
-    stale = "n.created_at < ? and n.kind != 'send' and h.status is not 'open'"
-    _drop(ws, f"{stale} and o.sent_at is null", [now - GIVE_UP_AFTER])
+    give_up_stale(ws)
+
+
+def give_up_stale(ws: Workspace) -> None:
+    # A problem is said once, so its first notice must get through for as long as it lasts.
+    lasts = (
+        "n.parent is null and n.closed_at is null "
+        "and n.kind in ('failed_check', 'control', 'failed_run', 'feed', 'mistake')"
+    )
+    stale = f"n.created_at < ? and n.kind != 'send' and h.status is not 'open' and not ({lasts})"
+    _drop(ws, f"{stale} and o.sent_at is null", [ws.now() - GIVE_UP_AFTER])
+    if _refused_files(ws):
+        with ws.store.transaction():
+            for row in _refused_files(ws):
+                _give_up_file(ws, row)
+
+
+def _refused_files(ws: Workspace) -> list[Row]:
+    return ws.store.rows(
+        "select o.id, o.recipient, o.error, n.pipeline, n.run, n.position "
+        "from outbox o indexed by outbox_pending join notices n on n.id = o.notice "
+        "where o.pending and n.kind = 'send' and o.attempts >= ? and o.first_try_at < ?",
+        [_TRIES_FOR_A_FILE, ws.now() - GIVE_UP_AFTER],
+    )
+
+
+def _give_up_file(ws: Workspace, row: Row) -> None:
+    """The run said that it was sent, so the trail and the team must hear otherwise."""
+    ws.store.update("outbox", {"id": row["id"]}, pending=False)
+    line = f"Given up on {row['recipient']} after {GIVE_UP_AFTER.days} days: {row['error']}."
+    audit.record(ws, GATEPOST, "give_up", get_run(ws, row["run"]), detail=line)
+    about = {key: row[key] for key in ("pipeline", "run", "position")}
+    post(
+        ws,
+        "announcement",
+        Content("A file was never sent", [line], "bad"),
+        audience_of(ws),
+        **about,
+    )
 
 
 def _drop(ws: Workspace, test: str, arguments: list[object]) -> None:

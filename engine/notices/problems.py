@@ -72,9 +72,15 @@ def resolve(
     run: int | None = None,
     position: int | None = None,
 ) -> None:
-    """Closes the problem if it is open. A recovery is also said in its thread."""
-    sql = "delete from problems where pipeline = ? and topic = ? returning notice"
-    for notice in ws.store.values(sql, [pipeline, topic]):
+    """Closes the problem if it is open. A recovery is also said in its thread.
+
+    A run that was approved late says nothing about what went wrong in a newer one.
+    """
+    sql = (
+        "delete from problems where pipeline = ? and topic = ? and (run > ?) is not true "
+        "returning notice"
+    )
+    for notice in ws.store.values(sql, [pipeline, topic, run]):
         if recovered:
             content = Content(resolution.rstrip("."), tone="good")
             reply(ws, notice, "recovery", content, run=run, position=position)

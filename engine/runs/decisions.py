@@ -10,6 +10,7 @@ from engine.errors import Refused
 from engine.project.steps import Checkpoint
 from engine.runs import audit, baselines
 from engine.runs.changes import end_run, set_status, set_step, settle_hold
+from engine.runs.endings import being_published
 from engine.runs.people import TERMINAL, Actor, require_member
 from engine.runs.records import UNFINISHED, Hold, Run, RunStatus, get_run, hold_by_ticket
 from engine.runs.timers import expire_due
@@ -170,7 +171,7 @@ def cancel(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> R
     with _deciding(ws, target, actor) as (run, member):
         if run.status not in UNFINISHED:
             raise Refused(f"{_not_open(run)} There is nothing to cancel.")
-        if any(step.destination and not step.settled for step in run.steps):
+        if being_published(run):
             raise Refused(
                 f"Run {run.id} is publishing at this moment. It is too late to stop that."
             )

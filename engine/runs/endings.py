@@ -8,6 +8,7 @@ from engine.runs import audit
 from engine.runs.changes import end_run, set_status, set_step
 from engine.runs.people import GATEPOST
 from engine.runs.records import Run, RunStatus, get_run
+from engine.storage import printable
 from engine.wording import listing
 from engine.workspace import Workspace
 
@@ -24,18 +25,26 @@ def control_topic(control: str) -> str:
     return f"run control {control}"
 
 
+def being_published(run: Run) -> str | None:
+    """The output that the run has begun to put in place, and has not recorded as done."""
+    return next((s.destination for s in run.steps if s.destination and not s.settled), None)
+
+
 def fail_run(ws: Workspace, run: Run, position: int, error: GatepostError) -> None:
-    message = f"Failed at {run.place(position)}: {error.message}"
+    cause, detail = printable(error.message), error.detail and printable(error.detail)
+    if path := being_published(get_run(ws, run.id)):
+        cause += f" {path} may hold this run's data already."
+    message = f"Failed at {run.place(position)}: {cause}"
     if position:
         set_step(ws, run, position, status="failed", settled=False)
-    set_status(ws, run, RunStatus.FAILED, message, detail=error.detail)
+    set_status(ws, run, RunStatus.FAILED, message, detail=detail)
     audit.record(ws, GATEPOST, "fail", run, detail=message)
     problem = Problem(
         run.pipeline,
         failure_topic(run.batch),
         signature=_step_name(run, position),
         kind="failed_run",
-        content=Content("The run failed", [error.message], "bad"),
+        content=Content("The run failed", [cause], "bad"),
         message=message,
         run=run.id,
         position=position,
@@ -66,7 +75,7 @@ def succeed(ws: Workspace, run: Run) -> None:
     for topic in problems.open_topics(ws, run.pipeline).keys() - judged:
         if topic.startswith((check_topic(""), control_topic(""))):
             gone = "It has been switched off or removed."
-            problems.resolve(ws, run.pipeline, topic, gone, recovered=False)
+            problems.resolve(ws, run.pipeline, topic, gone, recovered=False, run=run.id)
 
 
 def supersede(ws: Workspace, run: Run, message: str) -> None:

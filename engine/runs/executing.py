@@ -63,12 +63,14 @@ def advance(
             where = {"id": row["id"], "status": RunStatus.RUNNING}
             ws.store.update("runs", where, executing=True, interruptions=interruptions)
             try:
-                while (
-                    not stopping() and (run := get_run(ws, row["id"])).status is RunStatus.RUNNING
-                ):
+                while (run := get_run(ws, row["id"])).status is RunStatus.RUNNING:
+                    if stopping():
+                        break
                     _take_step(ws, run, interruptions, progress)
             finally:
                 ws.store.update("runs", where, executing=False)
+            facts = {"run": run.id, "pipeline": pipeline, "status": run.status}
+            log.info("Run %s of %s: %s.", run.id, pipeline, run.status, extra=facts)
     return taken
 
 
@@ -83,9 +85,10 @@ def forgive_interruptions(ws: Workspace, pipelines: Iterable[str]) -> None:
 def _take_step(ws: Workspace, run: Run, interruptions: int, progress: Progress | None) -> None:
     step = next((step for step in run.steps if not step.settled), None)
     position = 0 if run.tables is None else step.position if step else len(run.steps)
+    work_is_left = run.tables is None or step or not all(c.judged for c in run.controls)
     try:
         try:
-            if interruptions >= MAX_INTERRUPTIONS:
+            if interruptions >= MAX_INTERRUPTIONS and work_is_left:
                 raise GatepostError(
                     f"Gatepost was stopped {MAX_INTERRUPTIONS} times during this run. "
                     "Check whether it runs out of memory, then run the pipeline again."
@@ -93,7 +96,8 @@ def _take_step(ws: Workspace, run: Run, interruptions: int, progress: Progress |
             if progress and (step or run.tables is None):
                 progress(run, position)
             _work(ws, run, step)
-        except (Overtaken, sqlite3.Error):
+        except (Overtaken, sqlite3.OperationalError):
+            # A state that cannot be written is not the run's fault. It goes on once that is mended.
             raise
         except Exception as error:
             with ws.store.transaction():

@@ -7,7 +7,7 @@ from engine.errors import Refused
 from engine.runs import audit
 from engine.runs.changes import open_hold, set_status, set_step, set_tables, settle_hold
 from engine.runs.decisions import remember_released, require_reason
-from engine.runs.endings import supersede_older
+from engine.runs.endings import being_published, supersede_older
 from engine.runs.people import Actor, require_admin, require_member
 from engine.runs.plan import Plan, capture_code, capture_inputs
 from engine.runs.records import (
@@ -81,7 +81,7 @@ def rerun(
 
 def _same_input(old: Plan, new: Plan, name: str) -> bool:
     source = new.pipeline.inputs.get(name)
-    return source is not None and source.path == old.pipeline.inputs[name].path
+    return source is not None and source.origin == old.pipeline.inputs[name].origin
 
 
 def _rerunnable(ws: Workspace, pipeline: str, batch: str | None, known: int | None = None) -> Run:
@@ -91,6 +91,8 @@ def _rerunnable(ws: Workspace, pipeline: str, batch: str | None, known: int | No
     if run.captured is None or run.pruned:
         why = "is past its retention" if run.pruned else "could not be read"
         raise Refused(f"The data of run {run.id} {why}. Run {pipeline} again instead.")
+    if run.status is RunStatus.RUNNING and being_published(run):
+        raise Refused(f"Run {run.id} is publishing at this moment. Let it end, then rerun.")
     return run
 
 

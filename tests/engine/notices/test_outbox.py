@@ -3,6 +3,7 @@ import pytest
 from engine.notices import outbox
 from engine.notices.notice import get_notice
 from engine.notices.outbox import Undelivered
+from engine.runs.audit import trail
 from engine.runs.decisions import approve
 from tests.support.projects import BAD, LEAD
 
@@ -108,3 +109,28 @@ def test_old_news_is_given_up_but_an_open_request_never(project):
     project.clock.forward(days=8)
     outbox.tend(project.ws, BOTH)
     assert [get_notice(project.ws, d.notice).kind for d in leased(project, "slack")] == ["request"]
+
+
+def test_a_problem_that_lasts_is_never_given_up(project):
+    (project.folder / "sales.csv").unlink()
+    project.run()
+    project.clock.forward(days=8)
+    outbox.tend(project.ws, BOTH)
+    project.run()
+    [delivery] = leased(project, "slack")
+    assert get_notice(project.ws, delivery.notice).kind == "failed_run"
+
+
+def test_a_file_that_mail_refuses_for_a_week_is_given_up_aloud(project):
+    project.write("sales.yml", "source: sales.csv\nsteps: [{name: m, send: {to: [a@example.com]}}]")
+    project.run()
+    for days in (30, *[0.3] * 23):
+        project.clock.forward(days=days)
+        outbox.tend(project.ws, BOTH)
+        [delivery] = leased(project, "email")
+        outbox.failed(project.ws, delivery, Undelivered("no such address", lasting=True))
+    project.clock.forward(days=0.3)
+    outbox.tend(project.ws, BOTH)
+    line = "Given up on a@example.com after 7 days: no such address."
+    assert (project.notices()[-1].lines, list(trail(project.ws))[-1].detail) == ((line,), line)
+    assert outbox.stranded(project.ws) == []

@@ -116,3 +116,24 @@ def test_a_missing_source_fails_the_run_and_says_where(project):
     (project.folder / "sales.csv").unlink()
     run = project.run()
     assert (run.status, "sales.csv" in run.message) == ("failed", True)
+
+
+def test_a_late_approval_does_not_hide_the_failure_of_newer_data(project):
+    older = project.run()
+    project.write("sales.csv", "a,b\n1,2\n3,4,5\n")
+    project.run()
+    approved(project, older)
+    assert (project.attention(), "recovery" in project.notice_kinds()) == (["failed_run"], False)
+
+
+def test_a_late_approval_does_not_close_a_check_that_was_added_since(project):
+    older = project.run(batch="2027-01-04")
+    project.edit(
+        "sales.yml",
+        "  - name: sign-off",
+        "  - name: size\n    data_check: {on_fail: flag, checks: [row_count: {at_least: 9}]}\n"
+        "  - name: sign-off",
+    )
+    project.run(batch="2027-01-05")
+    approved(project, older)
+    assert project.attention() == ["request", "failed_check"]

@@ -1,13 +1,16 @@
+import sqlite3
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
-from engine.errors import Refused
-from engine.runs import audit
+from engine.errors import GatepostError, Refused
+from engine.runs import audit, transforming
 from engine.runs.decisions import approve, cancel
 from engine.runs.executing import advance, execution_lock
 from engine.runs.records import get_run
+from engine.runs.rerunning import rerun
 from engine.runs.starting import start_run
 from engine.store.database import FORMAT
 from tests.support.projects import LEAD, OPERATOR
@@ -33,6 +36,8 @@ def test_a_run_killed_while_publishing_resumes_and_publishes_once(project):
     assert project.attention() == ["interrupted"]
     with pytest.raises(Refused, match="too late"):
         cancel(project.ws, run.id, LEAD, "Stop")
+    with pytest.raises(Refused, match="publishing"):
+        rerun(project.ws, "sales", "quality", LEAD)
     assert (project.finish(run).status, len(project.output())) == ("succeeded", 2)
     assert [entry.action for entry in audit.trail(project.ws)].count("publish") == 1
 
@@ -43,6 +48,22 @@ def test_three_interruptions_fail_the_run(project):
         die_while_publishing(project)
     run = project.finish(run)
     assert (run.status, "stopped 3 times" in run.message) == ("failed", True)
+    assert "out/revenue.csv may hold this run's data already" in run.message
+
+
+def test_a_run_with_nothing_left_to_do_succeeds_however_often_it_was_interrupted(project):
+    run = approve(project.ws, project.run().id, LEAD)
+    advance(project.ws, "sales", stopping=lambda: get_run(project.ws, run.id).steps[-1].settled)
+    project.ws.store.update("runs", {"id": run.id}, interruptions=2, executing=True)
+    assert project.finish(run).status == "succeeded"
+
+
+@pytest.mark.parametrize(
+    "error", [sqlite3.IntegrityError(), GatepostError("caf\udce9", detail="\udce9")]
+)
+def test_no_error_leaves_a_run_to_be_tried_for_ever(project, monkeypatch, error):
+    monkeypatch.setattr(transforming, "make_table", Mock(side_effect=error))
+    assert project.run().status == "failed"
 
 
 def test_an_orderly_stop_is_no_interruption(project):

@@ -1,0 +1,73 @@
+"""`gatepost backup` and `gatepost restore`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.common import AsJson, Rules, actor, open_workspace, print_json, say, working
+
+if TYPE_CHECKING:
+    from engine.store.backup import Copy
+
+
+def backup(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new folder for the copy.")],
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the state: runs, their data, decisions and the audit trail. Safe while serving."""
+    from engine.store.backup import back_up
+
+    ws = open_workspace(rules)
+    with working("Copying the state"):
+        copy = back_up(ws, folder, actor(None))
+    _report(copy, "backed_up", f"Backed up {_contents(copy)} to {copy.folder}.", as_json)
+
+
+def restore(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder made by `backup`.")],
+    rules: Rules = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring a backup into an empty state folder."""
+    from engine.store import backup
+    from engine.wording import listing
+
+    ws = open_workspace(rules)
+    with working("Checking and copying the backup"):
+        copy = backup.restore(ws, folder, actor(None))
+    lines = [
+        f"Restored {_contents(copy)} to {copy.folder}, as of {copy.made_at:%Y-%m-%d %H:%M %Z}."
+    ]
+    if copy.superseded:
+        runs = listing(map(str, copy.superseded))
+        lines.append(f"Superseded run {runs}: newer data has been published since.")
+    lines.append("Later decisions are not in it, so look at `gatepost status` before you serve.")
+    _report(copy, "restored", " ".join(lines), as_json)
+
+
+def _contents(copy: "Copy") -> str:
+    from rich.filesize import decimal
+
+    from engine.wording import count
+
+    return f"{count(copy.runs, 'run')} and {count(copy.files, 'file')} ({decimal(copy.size)})"
+
+
+def _report(copy: "Copy", status: str, message: str, as_json: bool) -> None:
+    if not as_json:
+        say(message)
+        return
+    print_json(
+        {
+            "status": status,
+            "folder": str(copy.folder),
+            "made_at": copy.made_at.isoformat(timespec="seconds"),
+            "runs": copy.runs,
+            "files": copy.files,
+            "bytes": copy.size,
+            "superseded": copy.superseded,
+            "message": message,
+        }
+    )
