@@ -227,9 +227,8 @@ def _may_end_in_totals(file: SourceFile) -> bool:
 
 
 def _has_empty_quotes(file: SourceFile) -> bool:
-    with file.path.open("rb") as stream:
-        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return content.find(b'""') >= 0
+    with file.path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b'""') >= 0
 
 
 def _direct_grid(opened: Session, file: SourceFile, layout: _Layout, rows: Iterable[Row]) -> Grid:
