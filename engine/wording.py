@@ -40,3 +40,7 @@ def percent(part: int | Decimal, whole: int | Decimal) -> str:
     """A share that is cut off rather than rounded, so it never reads as 0% or 100% untruly."""
     share = (Decimal(10_000 * part) / whole).to_integral_value(ROUND_DOWN) / 100
     return "under 0.01%" if part and not share else f"{figure(share)}%"
+
+
+def missing_extra(what: str, extra: str) -> str:
+    return f"{what} needs an extra. In Gatepost's folder, run: uv tool install '.[{extra}]'"

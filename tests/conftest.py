@@ -6,7 +6,8 @@ from hypothesis import settings
 from tests.support.projects import ExampleProject
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("browser", "clouds", "https", "smtp", "slack.team", "site")
+    f"tests.support.{name}"
+    for name in ("browser", "clouds", "databases", "https", "smtp", "slack.team", "site")
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

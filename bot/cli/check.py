@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,6 +13,9 @@ from bot.shapes import PASSED, REFUSED, STOPPED, checks_json
 def check(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The data.")],
     checks: Annotated[Path, typer.Argument(metavar="CHECKS.yml", help="The checks.")],
+    engine: Annotated[
+        Literal["duckdb", "spark"], typer.Option(help="Where the checks run.")
+    ] = "duckdb",
     set_: Set = None,
     as_json: AsJson = False,
 ) -> None:
@@ -20,8 +23,9 @@ def check(
     from engine.checks.runner import has_error, summary
     from engine.checks.standalone import check_file
 
+    today = datetime.now().astimezone().date()
     with working(f"Checking {file}"):
-        report = check_file(file, checks, parse_settings(set_), datetime.now().astimezone().date())
+        report = check_file(file, checks, parse_settings(set_), today, spark=engine == "spark")
     if as_json:
         results = checks_json(report.results)
         print_json({"status": report.status, "rows": report.rows, "checks": results})

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -85,10 +86,13 @@ def parse_settings(pairs: list[str] | None) -> dict[str, str]:
 
 
 def deliver(ws: "Workspace") -> None:
+    """The chores of a command that may have no server to leave them to."""
     from bot.courier import deliver_now
     from bot.settings import Config
+    from engine.store.retention import prune_if_due
 
     deliver_now(ws, Config.from_env())
+    prune_if_due(ws, timedelta(days=1))
 
 
 def plain(text: object) -> str:

@@ -10,6 +10,7 @@ import typer
 
 from bot.cli import (
     audit,
+    backup,
     check,
     decide,
     demo,
@@ -52,6 +53,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     export.export,
     login.login,
     login.logout,
+    backup.backup,
+    backup.restore,
 )
 INTERRUPTED = 130
 

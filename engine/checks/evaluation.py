@@ -47,6 +47,21 @@ def evaluated(condition: Condition, today: date) -> exp.Expr:
     return tree
 
 
+def _adds_days(node: exp.Expr, columns: Columns) -> bool:
+    def kinds(side: exp.Expr) -> set[Kind]:
+        return {columns[column.name].kind for column in side.find_all(exp.Column)}
+
+    day = node.this
+    is_date = isinstance(day, exp.Column) and kinds(day) == {Kind.DATE}
+    is_date |= isinstance(day, exp.Cast) and day.to.is_type("date")
+    plain = not node.expression.find(exp.Interval, exp.Div)
+    return is_date and plain and kinds(node.expression) == {Kind.INTEGER}
+
+
+def _is_negative(number: exp.Expr) -> exp.Expr:
+    return exp.LT(this=exp.paren(number), expression=exp.Literal.number(0))
+
+
 def _big(number: exp.Expr) -> exp.Expr:
     return exp.cast(number, "bigint")
 
@@ -60,6 +75,11 @@ def _exact(node: exp.Expr, columns: Columns, today: date) -> exp.Expr:
         return count_where(node.this)
     if isinstance(node, _DIVISIONS):
         node.set("expression", exp.Nullif(this=node.expression, expression=exp.Literal.number(0)))
+    elif isinstance(node, exp.Add | exp.Sub) and _adds_days(node, columns):
+        # The database adds only 32-bit numbers to a date.
+        node.set("expression", exp.cast(node.expression, "int"))
+    elif isinstance(node, exp.Sqrt):
+        node.set("this", case(_is_negative(node.this), exp.Null(), node.this.copy()))
     elif isinstance(node, exp.DataType) and node.is_type("decimal") and not node.expressions:
         return exp.DataType.build("decimal(38, 10)")
     elif isinstance(node, exp.Mul) and node.this.is_int and node.expression.is_int:
@@ -121,6 +141,8 @@ def _meets_bad_number(node: exp.Expr, columns: Columns) -> exp.Expr | None:
     if isinstance(node, _DIVISIONS):
         zero = exp.EQ(this=exp.paren(node.expression.this), expression=exp.Literal.number(0))
         found.append(exp.and_(zero, exp.not_(is_null(node.this))))
+    elif isinstance(node, exp.Sqrt):
+        found.append(_is_negative(node.this.args["default"]))
     elif isinstance(node, exp.Pow) or (
         isinstance(node, exp.Cast) and node.to.is_type("double", "float")
     ):

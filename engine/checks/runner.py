@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, Literal
 
-import duckdb
 from sqlglot import exp
 
 from engine.checks.base import Check, CheckStatus, Subject, Verdict
 from engine.errors import GatepostError
-from engine.tables.session import DEFAULT_TIMEOUT, Session, explain, session
+from engine.tables.engines import Engine, open_tables
+from engine.tables.session import DEFAULT_TIMEOUT
 from engine.tables.sql import to_sql
 from engine.wording import count
 
@@ -55,10 +56,10 @@ def check_ids(checks: Sequence[Check]) -> list[str]:
 
 
 def open_subject(
-    subject: Subject, timeout: timedelta, **more: Any
-) -> AbstractContextManager[Session]:
+    subject: Subject, timeout: timedelta, into: Path | None = None
+) -> AbstractContextManager[Engine]:
     tables = {**subject.others, CHECKED: subject.table}
-    return session(tables, timeout=timeout, zone=subject.zone, **more)
+    return open_tables(tables, into=into, timeout=timeout, zone=subject.zone, ordered=False)
 
 
 def run_checks(
@@ -77,13 +78,13 @@ def run_checks(
     with open_subject(subject, timeout) as opened:
         try:
             numbers = _scan(opened, measures)
-        except duckdb.Error:
+        except GatepostError:
             # One at a time, so that one bad check spoils one verdict.
             for id_, own in measures.items():
                 try:
                     numbers |= _scan(opened, {id_: own})
-                except duckdb.Error as error:
-                    errors[id_] = explain(error)
+                except GatepostError as error:
+                    errors[id_] = error
     return [
         _result(id_, check, Verdict(CheckStatus.ERROR, errors[id_].message))
         if id_ in errors
@@ -92,12 +93,12 @@ def run_checks(
     ]
 
 
-def _scan(opened: Session, measures: Mapping[str, Measures]) -> dict[str, dict[str, Any]]:
+def _scan(opened: Engine, measures: Mapping[str, Measures]) -> dict[str, dict[str, Any]]:
     sql = {id_: {name: to_sql(e) for name, e in own.items()} for id_, own in measures.items()}
     wanted = list(dict.fromkeys(text for own in sql.values() for text in own.values()))
     values = {}
     if wanted:
-        row = opened.db.execute(f"SELECT {', '.join(wanted)} FROM {CHECKED}").fetchall()[0]
+        row = opened.fetch(f"SELECT {', '.join(wanted)} FROM {CHECKED}")[0]
         values = dict(zip(wanted, row, strict=True))
     return {id_: {name: values[text] for name, text in own.items()} for id_, own in sql.items()}
 

@@ -43,7 +43,9 @@ class Report:
     results: list[CheckResult]
 
 
-def check_file(data: str, checks: Path, overrides: Mapping[str, str], today: date) -> Report:
+def check_file(
+    data: str, checks: Path, overrides: Mapping[str, str], today: date, *, spark: bool = False
+) -> Report:
     document = parse_document(str(checks), read_text(checks))
     written = document.raw.get("parameters")
     texts = (
@@ -63,6 +65,10 @@ def check_file(data: str, checks: Path, overrides: Mapping[str, str], today: dat
             # A column is missing, and the suggestion should come from all of them.
             table = read_table([file], spec.read, spec.columns, Path(scratch, "whole"))
         require_columns(table, spec.columns)
+        if spark:
+            from engine.spark.tables import share
+
+            table = share(table, Path(scratch), Path(scratch, "shared"))
         results = run_checks(spec.checks, Subject(table, today, parameters))
     return Report(overall(results, spec.fail_if), table.rows, results)
 

@@ -7,7 +7,8 @@ from sqlglot import exp
 from engine.checks.base import Check, Numbers, Subject, Verdict, no_data, passes_if, require_one
 from engine.checks.expressions import case, count_where, is_empty, present
 from engine.project.fields import Names, Percent, Text
-from engine.tables.sql import ROW_NUMBER, column_sql
+from engine.tables.sql import column_sql
+from engine.tables.table import ROW_NUMBER
 from engine.wording import count, figure, listing, percent
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from engine.checks.base import Check, Subject
 from engine.checks.runner import CHECKED, open_subject
-from engine.tables.query import inherit, numbered
+from engine.tables.query import inherit
 from engine.tables.session import DEFAULT_TIMEOUT, literal, quoted
-from engine.tables.sql import ROW_NUMBER, to_sql
-from engine.tables.table import Table
+from engine.tables.sql import to_sql
+from engine.tables.table import ROW_NUMBER, Table
 
 REASON = "gatepost_reason"
 _FOUND = "__gatepost_found"
@@ -28,13 +28,14 @@ def _select(
         for id_, check in checks.items()
         if (violation := check.violation(subject)) is not None
     )
-    query = f"""
-        SELECT * EXCLUDE ({ROW_NUMBER}, {_FOUND}){extra}
-        FROM (SELECT *, concat_ws('; ', {reasons or "NULL"}) AS {_FOUND} FROM {numbered(CHECKED)})
-        WHERE {_FOUND} {wanted} ORDER BY {ROW_NUMBER}
-    """
-    with open_subject(subject, timeout, files=[into]) as opened:
-        return inherit(opened, opened.save(query, into), subject.table.columns)
+    with open_subject(subject, timeout, into) as opened:
+        found = f"concat_ws('; ', {reasons or 'NULL'}) AS {_FOUND}"
+        marked = f"SELECT *, {found} FROM {opened.numbered(CHECKED)}"
+        query = f"""
+            SELECT * EXCLUDE ({ROW_NUMBER}, {_FOUND}){extra} FROM ({marked})
+            WHERE {_FOUND} {wanted} ORDER BY {ROW_NUMBER}
+        """
+        return inherit(opened.save(query, into), subject.table.columns)
 
 
 def breaking_rows(

@@ -22,7 +22,7 @@ from engine.project.loading import PipelineFile, Project, bound
 from engine.project.pipeline import parameter_values
 from engine.tables.python_step import code_files, script_path
 from engine.tables.query import prepare
-from engine.tables.sql import parameter_sql
+from engine.tables.sql import bound_statement, parameter_sql
 from engine.wording import suggestion
 
 
@@ -49,6 +49,10 @@ def sql_mistakes(file: PipelineFile, today: date) -> Iterator[Mistake]:
     pipeline, parameters = file.definition, parameter_values(file.settings.parameters, today)
     parts = pipeline.feed.all_parts.keys() - {DATA} if pipeline.feed else set()
     tables = ["input", SOURCE, *parts, *pipeline.inputs]
+    for name, source in {SOURCE: pipeline.source, **pipeline.inputs}.items():
+        if source and source.query:
+            place: Place = ("inputs", name) if name in pipeline.inputs else (SOURCE,)
+            yield from _trying(file, place, partial(bound_statement, source.query, parameters))
     for index, step in enumerate(pipeline.steps):
         if step.sql:
             yield from _trying(
@@ -75,17 +79,16 @@ def _lint_check(check: Check, tables: list[str], parameters: Parameters) -> None
 
 def _file_mistakes(project: Project, file: PipelineFile) -> Iterator[Mistake]:
     pipeline = file.definition
-    if pipeline.source:
-        yield from _trying(
-            file, ("source",), partial(storage.locate, project.folder, pipeline.source.path)
-        )
+    paths: list[tuple[Place, str | None]] = [
+        ((SOURCE,), pipeline.source.path if pipeline.source else None)
+    ]
+    paths += [(("inputs", name), source.path) for name, source in pipeline.inputs.items()]
     for index, step in enumerate(pipeline.steps):
         if step.python:
             script = script_path(project.folder, step.python)
             yield from _trying(file, ("steps", index, "python"), partial(code_files, script))
         if step.output:
-            yield from _trying(
-                file,
-                ("steps", index, "output"),
-                partial(storage.locate, project.folder, step.output.path),
-            )
+            paths.append((("steps", index, "output"), step.output.path))
+    for place, path in paths:
+        if path:
+            yield from _trying(file, place, partial(storage.locate, project.folder, path))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_validator
 
@@ -22,6 +22,7 @@ from engine.project.fields import (
     by_type,
     parse_value,
 )
+from engine.project.sources import Source
 from engine.project.steps import Step
 from engine.tables.options import ColumnSpec, ReadOptions
 from engine.tables.session import DEFAULT_TIMEOUT
@@ -31,19 +32,6 @@ Complaints = Iterator[tuple[Place, str]]
 
 def parameter_values(texts: Mapping[str, str], today: date) -> Parameters:
     return {name: parse_value(text) for name, text in texts.items()} | {"date": today}
-
-
-class Source(Definition):
-    """A table to read. A bare path is short for `{path: …}`."""
-
-    path: Text = Field(description="A local file or an `s3://` or `az://` one. May hold `{date}`.")
-    read: ReadOptions | None = Field(None, description="Default: the pipeline's `read`.")
-    columns: dict[Text, ColumnSpec] = Field({}, description="An input's own schema.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
 
 
 class Pipeline(Definition):
@@ -63,6 +51,7 @@ class Pipeline(Definition):
     share_values: Names | None = Field(
         None, description="Columns whose values the language model may see."
     )
+    engine: Literal["duckdb", "spark"] = Field("duckdb", description="Where steps and checks run.")
     timeout: Duration = Field(DEFAULT_TIMEOUT, description="The longest that one step may take.")
 
     @model_validator(mode="wrap")
@@ -92,10 +81,16 @@ class Pipeline(Definition):
         for place, name in places:
             if name.lower() in taken or (place[0] == "inputs" and name.lower() in steps):
                 yield place, f'"{name}" names another table already. Choose another name.'
-        read = {source.path for source in (self.source, *self.inputs.values()) if source}
+        read = {source.path for source in (self.source, *self.inputs.values()) if source} - {None}
         for index, step in enumerate(self.steps):
             if step.output and step.output.path in read:
                 yield ("steps", index, "output"), "this would overwrite a file that it reads."
+            if self.source and self.source.database and step.passes_original:
+                yield ("steps", index, step.kind), "a database has no original file to pass on."
+        if self.engine == "spark":
+            from engine.spark.limits import spark_complaints
+
+            yield from spark_complaints(self.steps)
         keys = [control.key for control in self.controls]
         for index, control in enumerate(self.controls):
             if control.key in keys[:index]:
@@ -120,13 +115,12 @@ class Pipeline(Definition):
 
     def read_options(self, table: str) -> ReadOptions:
         """For the source, another part of a feed, or an input."""
-        if table in self.inputs:
-            own = self.inputs[table].read
-        elif self.feed:
-            own = self.feed.part_options(DATA if table == SOURCE else table)
-        else:
-            own = self.source.read if self.source else None
-        return own or self.read
+        source = self.inputs.get(table, self.source)
+        if source is None:
+            own = self.feed and self.feed.part_options(DATA if table == SOURCE else table)
+            return own or self.read
+        options = source.read or self.read
+        return options.model_copy(update={"format": None}) if source.database else options
 
     def registered(self, table: str) -> Mapping[str, ColumnSpec]:
         if table == SOURCE:

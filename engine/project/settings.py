@@ -87,6 +87,9 @@ class Settings(Definition):
     fallback_after: Duration = Field(
         parse_duration("2m"), description="How long Slack is tried before email is sent."
     )
+    spark_folder: Text | None = Field(
+        None, description="Snapshots for Spark, at one path on all machines. Default: in the state."
+    )
     retention: Duration = Field(
         parse_duration("30d"), description="How long the data of ended runs is kept."
     )

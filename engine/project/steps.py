@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -25,6 +25,7 @@ from engine.project.fields import (
     is_channel,
     one_or_many,
 )
+from engine.project.sources import Located
 from engine.tables.options import ColumnSpec
 from engine.tables.writing import output_format
 from engine.wording import count, listing
@@ -150,20 +151,23 @@ def _check_format(name: str) -> None:
 FileName = Annotated[Text, AfterValidator(_known_placeholders)]
 
 
-class Output(Definition):
+class Output(Located):
     """Publishes the table, whole or not at all. A bare path is short for `{path: …}`."""
 
-    path: FileName = Field(description="Its ending sets the format. May hold `{date}`, `{run}`.")
+    path: FileName | None = Field(
+        None, description="Its ending sets the format. May hold `{date}` and `{run}`."
+    )
     original: bool = Field(False, description="Write the delivered file's own bytes.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+    mode: Literal["replace", "append"] | None = Field(
+        None, description="Whether a database's table keeps the rows of other batches."
+    )
 
     @model_validator(mode="after")
-    def _has_format(self) -> Self:
-        if not self.original:
+    def _is_one_place(self) -> Self:
+        self.require_one_place({"original"}, {"mode"})
+        if self.database and not (self.table and self.mode):
+            raise ValueError("give the `table`, and `mode: replace` or `mode: append`.")
+        if self.path and not self.original:
             _check_format(self.path)
         return self
 
@@ -227,6 +231,10 @@ class Step(Definition):
     @property
     def makes_table(self) -> bool:
         return self.kind in ("sql", "python", "remove_duplicates")
+
+    @property
+    def passes_original(self) -> bool:
+        return bool((self.output and self.output.original) or (self.send and self.send.original))
 
     @property
     def enabled(self) -> bool:

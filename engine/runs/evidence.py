@@ -10,9 +10,10 @@ from engine.errors import GatepostError
 from engine.runs import baselines
 from engine.runs.publishing import destination_of
 from engine.runs.records import Evidence, Hold, Run
-from engine.tables.session import quoted, session
+from engine.tables.engines import fetch
+from engine.tables.session import quoted
 from engine.tables.table import Table
-from engine.wording import count, figure, listing, percent
+from engine.wording import count, listing, percent
 from engine.workspace import Workspace
 
 
@@ -78,8 +79,7 @@ def _totals(table: Table, names: Sequence[str]) -> dict[str, str]:
     if not columns:
         return {}
     sums = ", ".join("0" if c.untyped else f"coalesce(sum({quoted(c.name)}), 0)" for c in columns)
-    with session({"t": table}) as opened:
-        values = opened.db.execute(f"SELECT {sums}, count(*) FROM t").fetchall()[0]
+    [values] = fetch({"t": table}, f"SELECT {sums}, count(*) FROM t")
     # The last digits of a sum of floats depend on the order of adding.
     return {
         column.name: f"{value:.12g}" if isinstance(value, float) else str(value)
@@ -103,8 +103,8 @@ def _changes(now: dict[str, Any], before: dict[str, Any]) -> Iterator[str]:
 
 def _against(value: Decimal, earlier: str | int | None) -> str:
     if earlier is None or not (value.is_finite() and (old := Decimal(earlier)).is_finite()):
-        return figure(value)
+        return f"{value:,f}"
     if value == old:
-        return f"{figure(value)} (the same)"
+        return f"{value:,f} (the same)"
     size = f" {percent(abs(value - old), abs(old))}" if old else ""
-    return f"{figure(value)} ({'up' if value > old else 'down'}{size} from {figure(old)})"
+    return f"{value:,f} ({'up' if value > old else 'down'}{size} from {old:,f})"

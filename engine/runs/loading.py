@@ -21,6 +21,12 @@ def read_inputs(ws: Workspace, plan: Plan) -> dict[str, Table]:
             table = read_table(files, pipeline.read_options(name), registered, scratch / "table")
             if not (name == SOURCE and pipeline.judges_drift):
                 require_columns(table, registered)
+            if pipeline.engine == "spark":
+                from engine.spark.tables import share
+
+                named = ws.settings().spark_folder
+                folder = ws.folder / named if named else ws.state / "spark"
+                table = share(table, folder, scratch / "shared")
             tables[name] = ws.files.keep_table(table)
     return tables
 

@@ -4,14 +4,17 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from datetime import date
-from functools import cached_property
-from pathlib import PurePath
+from functools import cache, cached_property
+from pathlib import Path, PurePath
 from typing import Any, Self
 
 from engine import storage
 from engine.controls.facts import SOURCE
+from engine.databases.connecting import connected
+from engine.databases.reading import read_rows
 from engine.errors import GatepostError
 from engine.project.document import Raw
 from engine.project.fields import Parameters
@@ -77,7 +80,7 @@ class Plan:
 
     def source_digest(self) -> str:
         """Changes when loading would give other tables."""
-        keys = ("source", "feed", "inputs", "read", "columns")
+        keys = ("source", "feed", "inputs", "read", "columns", "engine")
         written = [self.definition.get(key) for key in keys]
         return self._digest(written, self._contents(), self.pipeline.judges_drift)
 
@@ -103,8 +106,12 @@ def keep_copy(ws: Workspace, location: str, name: str | None = None) -> KeptFile
     """Copies a file into the state, where nothing can change it."""
     with ws.files.scratch() as scratch:
         storage.fetch(location, draft := scratch / "copy")
-        size = draft.stat().st_size
-        return KeptFile(name or PurePath(location).name, ws.files.keep(draft), size)
+        return _kept(ws, draft, name or PurePath(location).name)
+
+
+def _kept(ws: Workspace, draft: Path, name: str) -> KeptFile:
+    size = draft.stat().st_size
+    return KeptFile(name, ws.files.keep(draft), size)
 
 
 def capture_inputs(
@@ -112,13 +119,28 @@ def capture_inputs(
 ) -> dict[str, Sequence[KeptFile]]:
     """Copies each table's file, unless it is among those `given`."""
     pipeline, inputs = plan.pipeline, dict(given)
-    for name, source in {SOURCE: pipeline.source, **pipeline.inputs}.items():
-        if name in inputs:
-            continue
-        if source is None:
-            raise GatepostError("A feed runs on a batch of delivered files, and none was given.")
-        location = storage.locate(ws.folder, source.path.replace("{date}", plan.day))
-        inputs[name] = [keep_copy(ws, location)]
+    with ExitStack() as transactions:
+
+        @cache
+        def connection(database: str) -> Any:
+            """One for each database, so that its tables are all read as of one moment."""
+            opening = connected(database, pipeline.timeout, plan.zone, read_only=True)
+            return transactions.enter_context(opening)
+
+        for name, source in {SOURCE: pipeline.source, **pipeline.inputs}.items():
+            if name in inputs:
+                continue
+            if source is None:
+                raise GatepostError(
+                    "A feed runs on a batch of delivered files, and none was given."
+                )
+            if source.database:
+                with ws.files.scratch() as scratch:
+                    read_rows(connection(source.database), source, plan.values, scratch / "rows")
+                    inputs[name] = [_kept(ws, scratch / "rows", f"{source.table or name}.parquet")]
+            else:
+                path = (source.path or "").replace("{date}", plan.day)
+                inputs[name] = [keep_copy(ws, storage.locate(ws.folder, path))]
     return inputs
 
 

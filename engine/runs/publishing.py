@@ -4,15 +4,18 @@ from pathlib import Path, PurePath
 
 from engine import storage
 from engine.controls.facts import SOURCE
+from engine.databases.connecting import connected
+from engine.databases.writing import Contents, Destination
 from engine.errors import GatepostError
 from engine.notices.posting import Audience, Content, post
+from engine.project.steps import Output
 from engine.runs import audit
 from engine.runs.changes import hold_files, require_running, set_step
 from engine.runs.endings import got_past, supersede
 from engine.runs.people import GATEPOST
 from engine.runs.plan import KeptFile
-from engine.runs.records import Run
-from engine.store.database import Row
+from engine.runs.records import Run, get_run
+from engine.tables.engines import as_one_file
 from engine.tables.writing import write_table
 from engine.wording import count, listing
 from engine.workspace import Workspace
@@ -29,7 +32,9 @@ def destination_of(run: Run, position: int) -> str | None:
     step = run.definition(position)
     if step.send:
         return f"{listing(step.send.to)} by email"
-    return _filled(step.output.path, run) if step.output else None
+    if step.output and step.output.database:
+        return f"the table {step.output.table} in {step.output.database.removeprefix('env:')}"
+    return _filled(step.output.path, run) if step.output and step.output.path else None
 
 
 def _original(run: Run) -> KeptFile:
@@ -46,45 +51,88 @@ def _original(run: Run) -> KeptFile:
 def _content(ws: Workspace, run: Run, position: int, original: bool, name: str, into: Path) -> Path:
     if original:
         return ws.files.path(_original(run).digest)
-    write_table(run.tables_before(position)["input"], into, name)
+    table = as_one_file(run.tables_before(position)["input"], into.with_name("whole"))
+    write_table(table, into, name)
     return into
 
 
-def _is_older(run: Run, held: Row) -> bool:
-    if run.batch and held["batch"] and run.batch != held["batch"]:
-        return bool(run.batch < held["batch"])
-    return bool(run.captured < held["captured"])
-
-
 def publish(ws: Workspace, run: Run, position: int) -> None:
-    output, path = run.definition(position).output, destination_of(run, position)
-    assert output and path
+    output, place = run.definition(position).output, destination_of(run, position)
+    assert output and place
+    try:
+        (_to_database if output.database else _to_file)(ws, run, position, output, place)
+    except _HoldsNewer as held:
+        with ws.store.transaction():
+            require_running(ws, run)
+            supersede(ws, run, f"Nothing was written: {place} holds newer data ({held}).")
+        return
+    except GatepostError:
+        ws.store.update("steps", {"run": run.id, "position": position}, destination=None)
+        raise
+    with ws.store.transaction():
+        _finish(ws, run, position, "publish", place)
+
+
+class _HoldsNewer(Exception):
+    pass
+
+
+def _require_not_older(
+    run: Run, captured_later: bool, held_batch: str | None, held_by: int
+) -> None:
+    """Between two batches the business date decides. Otherwise the order of capture does."""
+    if run.batch and held_batch and run.batch != held_batch:
+        captured_later = run.batch < held_batch
+    if captured_later:
+        raise _HoldsNewer(f"run {held_by}" + (f", batch {held_batch}" if held_batch else ""))
+
+
+def _commit_to(ws: Workspace, run: Run, position: int, place: str) -> None:
+    """The point after which the run can no longer be cancelled."""
+    with ws.store.transaction():
+        require_running(ws, run)
+        ws.store.update("steps", {"run": run.id, "position": position}, destination=place)
+
+
+def _to_file(ws: Workspace, run: Run, position: int, output: Output, path: str) -> None:
     location, store = storage.locate(ws.folder, path), ws.store
     with ws.files.scratch() as scratch, ws.lock(f"destination:{location}"):
         key = _key(ws, location)
-        held = store.row("select * from destinations where location = ?", [key])
-        if held and _is_older(run, held):
-            with store.transaction():
-                require_running(ws, run)
-                newer = f"run {held['run']}" + (f", batch {held['batch']}" if held["batch"] else "")
-                supersede(ws, run, f"{path} holds newer data ({newer}), so nothing was written.")
-            return
+        if held := store.row("select * from destinations where location = ?", [key]):
+            _require_not_older(run, held["captured"] > run.captured, held["batch"], held["run"])
         file = _content(ws, run, position, output.original, path, scratch / "output")
         with storage.staged(file, location) as reveal:
             # Recorded first: after a crash the record may be ahead of the file, never behind it.
             with store.transaction():
-                require_running(ws, run)
+                _commit_to(ws, run, position, path)
                 store.put(
                     "destinations", location=key, batch=run.batch, captured=run.captured, run=run.id
                 )
-                store.update("steps", {"run": run.id, "position": position}, destination=path)
-            try:
-                reveal()
-            except GatepostError:
-                store.update("steps", {"run": run.id, "position": position}, destination=None)
-                raise
-    with store.transaction():
-        _finish(ws, run, position, "publish", path)
+            reveal()
+
+
+def _to_database(ws: Workspace, run: Run, position: int, output: Output, place: str) -> None:
+    assert output.database and output.table and run.captured
+    # A time as well as a number, since the table may outlive this state and its numbering.
+    captured_at = get_run(ws, run.captured).created_at
+    ours = Contents(run.batch, captured_at, run.captured, run.id)
+    label = f"{run.pipeline} {run.batch or f'{captured_at:%Y-%m-%dT%H:%M:%SZ} run {run.captured}'}"
+    with (
+        ws.files.scratch() as scratch,
+        connected(output.database, run.plan.pipeline.timeout, run.plan.zone) as connection,
+    ):
+        destination = Destination(
+            connection, output.table, label if output.mode == "append" else None
+        )
+        held = destination.holds()
+        # It was written before a crash.
+        if held == ours and run.steps[position - 1].destination:
+            return
+        if held:
+            later = (held.captured_at, held.captured) > (captured_at, run.captured)
+            _require_not_older(run, later, held.batch, held.run)
+        destination.write(run.tables_before(position)["input"], ours, scratch)
+        _commit_to(ws, run, position, place)
 
 
 def _key(ws: Workspace, location: str) -> str:

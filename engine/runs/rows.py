@@ -11,6 +11,7 @@ from engine.runs import audit
 from engine.runs.checking import checks_with_rows, subject_at
 from engine.runs.people import Actor, require_access
 from engine.runs.records import Run, get_run
+from engine.tables.engines import as_one_file
 from engine.tables.table import Table, loose
 from engine.tables.viewing import Page, masked, page
 from engine.tables.writing import write_download
@@ -41,7 +42,8 @@ def view_rows(
 def download_rows(ws: Workspace, selection: Selection, actor: Actor, into: Path, name: str) -> int:
     """Writes every row, as CSV or xlsx by `name`'s ending, and returns how many."""
     with _selected(ws, selection, actor) as (run, table, scratch):
-        write_download(masked(table, scratch / "masked"), into, name)
+        whole = as_one_file(masked(table, scratch / "masked"), scratch / "whole")
+        write_download(whole, into, name)
     detail = f"{count(table.rows, 'row')} of {run.place(selection.position)}"
     audit.record(ws, actor, "download", run, detail=detail)
     return table.rows

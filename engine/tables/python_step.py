@@ -86,7 +86,7 @@ def run_python(
         raise GatepostError(f"{reference} {problem}.", detail=detail or None)
     with session(files=[into]) as opened:
         made = Table(into, opened.columns(f"FROM {opened.parquet(into)}"), outcome["rows"])
-        made = inherit(opened, made, table.columns)
+    made = inherit(made, table.columns)
     if not any(column.private for column in table.columns):
         return made
     # Nothing shows what a new column was made from.

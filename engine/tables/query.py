@@ -3,43 +3,39 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import pairwise
 from pathlib import Path
 
 import duckdb
-from sqlglot import TokenType, exp
+from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from engine.checks.expressions import present
 from engine.errors import GatepostError
 from engine.project.fields import Parameters
-from engine.tables.session import Session, quoted, session
+from engine.tables.engines import fetch, open_tables
+from engine.tables.session import quoted
 from engine.tables.sql import (
     DIALECT,
-    ROW_NUMBER,
+    ONE_SELECT,
+    bound_statement,
     needs_meaning,
-    parameter_sql,
     parse,
     to_sql,
-    tokenize,
 )
-from engine.tables.table import Column, Kind, Table
+from engine.tables.table import ROW_NUMBER, Column, Kind, Table
 from engine.wording import suggestion
 
 _ROW_MAKERS = (exp.Unnest, exp.Explode, exp.GenerateSeries)
+_SELECT = duckdb.StatementType.SELECT
 _NAMELESS = (exp.Columns, exp.TableColumn, exp.PositionalColumn, exp.Pivot, exp.Unnest, exp.Lateral)
-_ONE_SELECT = "A `sql` step is one SELECT, such as `select * from input`."
 
 
 def prepare(sql: str, tables: Iterable[str], parameters: Parameters) -> tuple[str, exp.Expr]:
     """The query with its parameters bound, and its tree. The text is the user's, not a rewrite."""
-    tokens = tokenize(sql)
-    while tokens and tokens[-1].token_type is TokenType.SEMICOLON:
-        tokens.pop()
-    text = sql[: tokens[-1].end + 1] if tokens else ""
+    text = bound_statement(sql, parameters)
     tree = parse(text)
     if not isinstance(tree, exp.Query) or tree.find(exp.DML, exp.Into):
-        raise GatepostError(_ONE_SELECT)
+        raise GatepostError(ONE_SELECT)
     known = [*tables, *(cte.alias for cte in tree.find_all(exp.CTE))]
     for table in tree.find_all(exp.Table):
         if isinstance(table.this, _ROW_MAKERS):
@@ -52,10 +48,6 @@ def prepare(sql: str, tables: Iterable[str], parameters: Parameters) -> tuple[st
             raise GatepostError(
                 f'There is no table "{table.name}". {suggestion(table.name, known)}'
             )
-    for mark, name in reversed(list(pairwise(tokens))):
-        if mark.token_type is TokenType.PARAMETER and mark.text == "$":
-            value = to_sql(parameter_sql(name.text, parameters))
-            text = text[: mark.start] + value + text[name.end + 1 :]
     return text, tree
 
 
@@ -73,15 +65,10 @@ def run_query(
     used = {name: table for name, table in tables.items() if name.lower() in mentioned}
     sources = [column for table in used.values() for column in table.columns]
     sources += _renamed_ambiguous(tree, sources)
-    with session(used, files=[into], timeout=timeout, zone=zone) as opened:
-        statements = opened.db.extract_statements(text)
-        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise GatepostError(_ONE_SELECT)
-        names = [column.name for column in opened.columns(text)]
-        for index, name in enumerate(names):
-            if name.lower() in map(str.lower, names[:index]):
-                raise GatepostError(f'The query gives two columns "{name}". Rename one with AS.')
-        made = inherit(opened, opened.save(text, into), sources)
+    with open_tables(used or tables, into=into, timeout=timeout, zone=zone) as opened:
+        if [statement.type for statement in duckdb.extract_statements(text)] != [_SELECT]:
+            raise GatepostError(ONE_SELECT)
+        made = inherit(opened.save(text, into), sources)
     if not any(column.private for column in sources):
         return made
     public = _provably_public(tree, used)
@@ -139,7 +126,7 @@ def _hides_names(node: exp.Expr) -> bool:
     return isinstance(node, _NAMELESS) or bool(node.args.get("by_name"))
 
 
-def inherit(opened: Session, made: Table, sources: Sequence[Column]) -> Table:
+def inherit(made: Table, sources: Sequence[Column]) -> Table:
     """Carries over what was learnt about the columns that a step passed on."""
     by_name = {column.name.lower(): column for column in reversed(sources)}
     columns = []
@@ -152,18 +139,11 @@ def inherit(opened: Session, made: Table, sources: Sequence[Column]) -> Table:
             and not column.untyped
             and (old.ambiguity or old.na_like)
         ):
-            value = quoted(column.name)
-            [(na_like,)] = opened.db.execute(
-                f"SELECT count(*) FROM {opened.parquet(made.path)} "
-                f"WHERE trim({value}) IN ('NA', 'N/A', 'NULL')"
-            ).fetchall()
+            looks_empty = f"trim({quoted(column.name)}) IN ('NA', 'N/A', 'NULL')"
+            [(na_like,)] = fetch({"made": made}, f"SELECT count(*) FROM made WHERE {looks_empty}")
             column = replace(column, ambiguity=old.ambiguity, na_like=na_like)
         columns.append(column)
     return replace(made, columns=tuple(columns))
-
-
-def numbered(table: str) -> str:
-    return f"(SELECT *, row_number() OVER () AS {ROW_NUMBER} FROM {quoted(table)})"
 
 
 def remove_duplicates(
@@ -174,11 +154,11 @@ def remove_duplicates(
     keys = ", ".join(to_sql(present(column)) for column in compared if column not in ignored)
     if not keys:
         raise GatepostError("`except` lists every column, so there is nothing left to compare.")
-    rows = numbered("input")
-    query = f"""
-        SELECT * EXCLUDE ({ROW_NUMBER}) FROM {rows}
-        WHERE {ROW_NUMBER} IN (SELECT max({ROW_NUMBER}) FROM {rows} GROUP BY {keys})
-        ORDER BY {ROW_NUMBER}
-    """
-    with session({"input": table}, files=[into], timeout=timeout) as opened:
-        return inherit(opened, opened.save(query, into), table.columns)
+    with open_tables({"input": table}, into=into, timeout=timeout) as opened:
+        rows = opened.numbered("input")
+        query = f"""
+            SELECT * EXCLUDE ({ROW_NUMBER}) FROM {rows}
+            WHERE {ROW_NUMBER} IN (SELECT max({ROW_NUMBER}) FROM {rows} GROUP BY {keys})
+            ORDER BY {ROW_NUMBER}
+        """
+        return inherit(opened.save(query, into), table.columns)

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from engine.errors import GatepostError
-from engine.tables.table import Column, Kind, Table
+from engine.tables.table import ROW_NUMBER, Column, Kind, Table
 
 DEFAULT_TIMEOUT = timedelta(minutes=30)
 _KINDS = {
@@ -48,8 +49,17 @@ class Session:
         link.symlink_to(path.resolve())
         return literal(link)
 
-    def parquet(self, path: Path) -> str:
-        return f"read_parquet({self.alias(path)}, hive_partitioning=false)"
+    def parquet(self, *paths: Path) -> str:
+        return f"read_parquet([{', '.join(map(self.alias, paths))}], hive_partitioning=false)"
+
+    def fetch(self, query: str) -> list[tuple[Any, ...]]:
+        try:
+            return self.db.execute(query).fetchall()
+        except duckdb.Error as error:
+            raise explain(error) from None
+
+    def numbered(self, table: str) -> str:
+        return f"(SELECT *, row_number() OVER () AS {ROW_NUMBER} FROM {quoted(table)})"
 
     def columns(self, query: str) -> tuple[Column, ...]:
         """What a query would give, without running it."""
@@ -67,6 +77,7 @@ class Session:
     def save(self, query: str, into: Path) -> Table:
         """Writes a query's rows, in order, as a snapshot. `into` must be among the `files`."""
         relation = self.db.sql(query)
+        require_distinct(relation.columns)
         # Parquet would round the 128-bit integers that `sum` gives to doubles.
         huge = [
             quoted(name)
@@ -90,6 +101,16 @@ class Session:
         return Table(into, self.columns(f"FROM {self.parquet(into)}"), rows)
 
 
+def require_distinct(names: Sequence[str]) -> None:
+    """Left alone, the second would be renamed without a word."""
+    seen = set()
+    for name in names:
+        # DuckDB ignores the case of ASCII letters only.
+        if (folded := name.encode().lower()) in seen:
+            raise GatepostError(f'The query gives two columns "{name}". Rename one with AS.')
+        seen.add(folded)
+
+
 def _kind(type_id: str) -> Kind:
     if type_id.startswith("timestamp"):
         return Kind.TIMESTAMP
@@ -111,7 +132,8 @@ def session(
     A DuckDB error that escapes becomes a `GatepostError` that quotes no cell.
     """
     tables = tables or {}
-    allowed = [path.resolve() for path in (*files, *(table.path for table in tables.values()))]
+    parts = {name: table.parts for name, table in tables.items()}
+    allowed = [path.resolve() for paths in (files, *parts.values()) for path in paths]
     with tempfile.TemporaryDirectory(prefix="gatepost-") as scratch:
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
@@ -133,8 +155,8 @@ def session(
                     """
                 )
                 opened = Session(db, Path(scratch))
-                for name, table in tables.items():
-                    db.execute(f"CREATE VIEW {quoted(name)} AS FROM {opened.parquet(table.path)}")
+                for name, paths in parts.items():
+                    db.execute(f"CREATE VIEW {quoted(name)} AS FROM {opened.parquet(*paths)}")
                 yield opened
             except duckdb.Error as error:
                 raise explain(error) from None

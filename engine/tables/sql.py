@@ -3,9 +3,10 @@
 import logging
 from datetime import date
 from decimal import Decimal
+from itertools import pairwise
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from engine.errors import GatepostError
@@ -13,12 +14,11 @@ from engine.project.fields import Parameters, Value
 from engine.wording import suggestion
 
 DIALECT = "duckdb"
-ROW_NUMBER = "__gatepost_row"
-"""The column that holds a row's place in its table, while a query needs it."""
 
 # It warns on standard error about statements that we go on to refuse in our own words.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
+ONE_SELECT = "Write one SELECT, such as `select * from input`."
 _UNREADABLE = "The SQL cannot be read. Check its quotes and brackets."
 _TREATS_AS_TEXT = (
     exp.Select, exp.Alias, exp.Group, exp.Distinct, exp.Count, exp.Is, exp.Like, exp.ILike,
@@ -38,11 +38,22 @@ def parse(sql: str, into: type[exp.Expr] | None = None) -> exp.Expr:
         raise GatepostError(_UNREADABLE) from None
 
 
-def tokenize(sql: str) -> list[sqlglot.Token]:
+def bound_statement(sql: str, parameters: Parameters) -> str:
+    """One statement in the user's own text, with each `$name` replaced by its value."""
     try:
-        return sqlglot.tokenize(sql, DIALECT)
+        tokens = sqlglot.tokenize(sql, DIALECT)
     except SqlglotError:
         raise GatepostError(_UNREADABLE) from None
+    while tokens and tokens[-1].token_type is TokenType.SEMICOLON:
+        tokens.pop()
+    if not tokens or any(token.token_type is TokenType.SEMICOLON for token in tokens):
+        raise GatepostError(ONE_SELECT)
+    text = sql[: tokens[-1].end + 1]
+    for mark, name in reversed(list(pairwise(tokens))):
+        if mark.token_type is TokenType.PARAMETER and mark.text == "$":
+            value = to_sql(parameter_sql(name.text, parameters))
+            text = text[: mark.start] + value + text[name.end + 1 :]
+    return text
 
 
 def to_sql(expression: exp.Expr) -> str:

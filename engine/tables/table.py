@@ -10,6 +10,9 @@ from pathlib import Path
 from engine.errors import GatepostError
 from engine.wording import listing, suggestion
 
+ROW_NUMBER = "__gatepost_row"
+"""The column that holds a row's place in its table, while a query needs it."""
+
 
 class Kind(StrEnum):
     TEXT = "text"
@@ -47,6 +50,12 @@ class Table:
     path: Path
     columns: tuple[Column, ...]
     rows: int
+    spark: bool = False
+    """It is kept for Spark: `path` leads to a folder of parts, whose names give their order."""
+
+    @property
+    def parts(self) -> list[Path]:
+        return sorted(self.path.resolve().glob("part-*.parquet")) if self.spark else [self.path]
 
     @property
     def names(self) -> list[str]:

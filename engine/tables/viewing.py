@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.tables.session import literal, quoted, session
+from engine.tables.engines import open_tables
+from engine.tables.session import literal, quoted
 from engine.tables.table import Table
 
 MASK = "••••"
@@ -30,13 +31,13 @@ def _masking(table: Table, cast: str = "") -> str:
 def page(table: Table, limit: int, offset: int = 0, zone: str = "UTC") -> Page:
     offset = min(max(offset, 0), table.rows)
     query = f"SELECT {_masking(table, '::VARCHAR')} FROM t LIMIT {limit:d} OFFSET {offset:d}"
-    with session({"t": table}, zone=zone) as opened:
-        rows = opened.db.execute(query).fetchall()
+    with open_tables({"t": table}, zone=zone) as opened:
+        rows = opened.fetch(query)
     return Page(tuple(table.names), tuple(rows), offset, table.rows)
 
 
 def masked(table: Table, into: Path) -> Table:
     if not any(column.private for column in table.columns):
         return table
-    with session({"t": table}, files=[into]) as opened:
+    with open_tables({"t": table}, into=into) as opened:
         return opened.save(f"SELECT {_masking(table)} FROM t", into)

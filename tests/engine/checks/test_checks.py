@@ -4,6 +4,7 @@ import pytest
 from engine.checks import runner
 from engine.checks.standalone import check_file
 from engine.errors import Mistakes
+from tests.support.check_cases import CASES, column, custom
 from tests.support.projects import Clock
 
 
@@ -16,78 +17,6 @@ def report(tmp_path):
         return check_file(str(tmp_path / "t.csv"), tmp_path / "c.yml", {}, Clock().now.date())
 
     return run
-
-
-def column(*values):
-    return "id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate(values))
-
-
-def custom(sql):
-    return f'custom: {{sql: "{sql}"}}'
-
-
-CASES = {
-    "row count at its bound": (column(1, 2), "row_count: {at_least: 2}", "passed", None, None),
-    "row count above": (column(1, 2), "row_count: {at_most: 1}", "failed", None, None),
-    "row count between": (column(1, 2), "row_count: {between: [2, 3]}", "passed", None, None),
-    "no rows, as wanted": (column(), "row_count: {exactly: 0}", "passed", None, None),
-    "just under 5% empty": (column(*[""] * 999, *[1] * 19001), "null_percent: {column: v, less_than: 5}", "passed", 999, 0),
-    "5% is not less than 5%": (column("", *[1] * 19), "null_percent: {column: v, less_than: 5}", "failed", 1, 0),
-    "one in 30,000 is not none": (column("", *[1] * 29999), "null_percent: {column: v, exactly: 0}", "failed", 1, 0),
-    "blank text is empty": (column(" ", "\t", "\u00a0", "a"), "null_percent: {column: v, greater_than: 70}", "passed", 3, 0),
-    "NaN is empty": (column("NaN", 1.5), "null_percent: {column: v, exactly: 50}", "passed", 1, 0),
-    "Namibia is not empty": (column("NA", "FR"), "null_percent: {column: v, exactly: 0}", "passed", 0, 0),
-    "duplicates are the surplus": (column(1, 1, 1, 2, ""), "unique: {column: v}", "failed", 2, 1),
-    "mostly distinct": (column(1, 1, 2, 3), "unique: {column: v, at_least: 75}", "passed", 1, 0),
-    "leading zeros count": (column("0042", 42), "unique: {column: v}", "passed", 0, 0),
-    "empty keys are skipped": ("n,a,b\n1,,\n2,,\n3,1,2\n", "unique: {columns: [a, b]}", "passed", 0, 2),
-    "half-empty keys repeat": ("a,b\n1,\n1,\n1,2\n", "unique: {columns: [a, b]}", "failed", 1, 0),
-    "bounds are inclusive": (column(0, 100, ""), "value_range: {column: v, between: [0, 100]}", "passed", 0, 1),
-    "zero is not positive": (column(0, 1), "value_range: {column: v, is: positive}", "failed", 1, 0),
-    "zero is not negative": (column(0, -1), "value_range: {column: v, is: negative}", "failed", 1, 0),
-    "NaN and infinity violate": (column(4, "NaN", "inf"), "value_range: {column: v, is: positive}", "failed", 2, 0),
-    "text violates a range": (column(4, "abc", "0x1F", " "), "value_range: {column: v, at_least: 0}", "failed", 2, 1),
-    "long numbers compare exactly": (column("92345678901234567891"), "value_range: {column: v, at_most: 92345678901234567890}", "failed", 1, 0),
-    "a late decimal": (column(*[1] * 30000, -0.4), "value_range: {column: v, at_least: 0}", "failed", 1, 0),
-    "7 of 100 within 7": (column(*[-1] * 7, *[1] * 93), "value_range: {column: v, is: positive, tolerance: 7}", "passed", 7, 0),
-    "tolerance is of all rows": (column(-1, "", "", ""), "value_range: {column: v, is: positive, tolerance: 25}", "passed", 1, 3),
-    "dates against today": (column("2027-01-04", "2027-01-05"), "value_range: {column: v, at_most: $date}", "failed", 1, 0),
-    "a time within its day": (column("2027-01-04 23:00:00"), "value_range: {column: v, at_most: $date}", "passed", 0, 0),
-    "dates are no numbers": (column("2027-01-04"), "value_range: {column: v, is: positive}", "error", None, None),
-    "ambiguous dates": (column("01/02/2026"), "value_range: {column: v, at_most: $date}", "error", None, None),
-    "header only, range": (column(), "value_range: {column: v, at_least: 0}", "no_data", None, 0),
-    "header only, unique": (column(), "unique: {column: v}", "no_data", None, 0),
-    "header only, nulls": (column(), "null_percent: {column: v, exactly: 0}", "no_data", None, 0),
-    "header only, custom": (column(), custom("v > 0"), "no_data", None, 0),
-    "header only, total": (column(), custom("count_if(v < 0) = 0"), "no_data", None, 0),
-    "all empty": (column("", ""), custom("year(v) > 2000"), "no_data", None, 2),
-    "an empty side is skipped": ("paid,billed\n5,9\n,9\n", custom("paid <= billed"), "passed", 0, 1),
-    "if-then": ("status,on\nshipped,\nnew,\n", custom("status <> 'shipped' OR \\\"on\\\" IS NOT NULL"), "failed", 1, 0),
-    "blank is null in SQL": (column(" ", "a"), custom("v IS NOT NULL"), "failed", 1, 0),
-    "not the empty text": (column("", "a"), custom("v <> ''"), "failed", 1, 0),
-    "007 is not 7": (column("007", "7"), custom("v = 7"), "failed", 1, 0),
-    "text is no number": (column("abc", 5), custom("v > 0"), "error", None, None),
-    "NaN in a rule": (column("NaN", "inf", 1), custom("v > 0"), "failed", 2, 0),
-    "NaN under NOT": (column("NaN", 1), custom("NOT (v < 0)"), "failed", 1, 0),
-    "NaN in a total": (column("NaN", 1), custom("sum(v) > 0"), "failed", None, None),
-    "division by zero": (column(0, 2, ""), custom("10 / v > 0"), "failed", 1, 1),
-    "remainder by zero": (column(0, 2), custom("10 % v = 0"), "failed", 1, 0),
-    "coalesce hides nothing": (column(0, 2), custom("coalesce(10 / v, 1) > 0"), "failed", 1, 0),
-    "OR protects a division": (column(0, 2), custom("v = 0 OR 10 / v > 0"), "passed", 0, 0),
-    "CASE protects a division": (column(0, 2), custom("CASE WHEN v = 0 THEN 1 ELSE 10 / v END > 0"), "passed", 0, 0),
-    "nullif protects a division": (column(0, 2), custom("10 / nullif(v, 0) > 0"), "passed", 0, 1),
-    "a total divided by zero": (column(0, 0), custom("count(*) / sum(v) > 0"), "failed", None, None),
-    "big products": (column(100000), custom("v * v = 100000 * 100000"), "passed", 0, 0),
-    "exact money": ("a,b,c\n0.1,0.2,0.3\n", custom("a + b = c"), "passed", 0, 0),
-    "a total": (column(1, 2), custom("sum(v) < 1e6 AND count(*) = 2"), "passed", None, None),
-    "a share of rows": (column("", 2), custom("100.0 * count_if(v IS NULL) / count(*) <= 2"), "failed", None, None),
-    "loose names": ("ShipDate\n2027-01-01\n", custom("ship_date <= current_date"), "passed", 0, 0),
-    "listed text": (column("a", "A", ""), "allowed_values: {column: v, values: [a, b]}", "failed", 1, 1),
-    "listed numbers": (column("7.0", 19, 8), "allowed_values: {column: v, values: [7, 19, x]}", "failed", 1, 0),
-    "NO is Norway": (column("NO"), "allowed_values: {column: v, values: [NO]}", "passed", 0, 0),
-    "the whole value matches": (column("A1", "A12", ""), "pattern: {column: v, matches: 'A[0-9]'}", "failed", 1, 1),
-    "a broken pattern": (column("a"), "pattern: {column: v, matches: '('}", "error", None, None),
-}  # fmt: skip
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -1,0 +1,1 @@
+"""Tables in PostgreSQL, as sources and as destinations."""

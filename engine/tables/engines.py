@@ -1,0 +1,53 @@
+"""Runs SQL where its tables are: in DuckDB, or on Spark. The SQL is always DuckDB's."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Protocol
+
+from engine.tables.session import DEFAULT_TIMEOUT, session
+from engine.tables.table import Table
+
+
+class Engine(Protocol):
+    """Its errors are `GatepostError`s that quote no cell."""
+
+    def fetch(self, query: str) -> list[tuple[Any, ...]]: ...
+
+    def save(self, query: str, into: Path) -> Table:
+        """Writes a query's rows, in order, as a snapshot."""
+
+    def numbered(self, table: str) -> str:
+        """SQL for that table with one more column, `ROW_NUMBER`, which rises in its order."""
+
+
+def open_tables(
+    tables: Mapping[str, Table],
+    *,
+    into: Path | None = None,
+    timeout: timedelta = DEFAULT_TIMEOUT,
+    zone: str = "UTC",
+    ordered: bool = True,
+) -> AbstractContextManager[Engine]:
+    """`into` is where it may save. Aggregates need no order, which Spark would pay for."""
+    if any(table.spark for table in tables.values()):
+        from engine.spark.tables import spark_tables
+
+        return spark_tables(tables, timeout, zone, ordered=ordered)
+    return session(tables, files=[into] if into else [], timeout=timeout, zone=zone)
+
+
+def fetch(tables: Mapping[str, Table], query: str) -> list[tuple[Any, ...]]:
+    """For aggregates."""
+    with open_tables(tables, ordered=False) as opened:
+        return opened.fetch(query)
+
+
+def as_one_file(table: Table, into: Path) -> Table:
+    """A table that the writers can take. Spark gathers its parts into one file first."""
+    if not table.spark:
+        return table
+    from engine.spark.tables import gather
+
+    return gather(table, into)
