@@ -15,6 +15,8 @@ async def examine(ws: Workspace, config: Config) -> list[Finding]:
         asyncio.to_thread(files.definitions, ws, project),
         asyncio.to_thread(files.state, ws),
         asyncio.to_thread(files.locations, ws, project),
+        asyncio.to_thread(services.databases, project),
+        asyncio.to_thread(services.spark, project),
         slack.examine(ws, project, config),
         services.mail(ws, project, config),
         asyncio.to_thread(services.webhooks, project),

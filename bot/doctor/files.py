@@ -83,11 +83,12 @@ def locations(ws: Workspace, project: Project) -> list[Finding]:
 def _paths(project: Project) -> Iterator[tuple[str, Trial, str]]:
     for name, file in project.pipelines.items():
         pipeline = file.definition
-        for source in filter(None, (pipeline.source, *pipeline.inputs.values())):
-            yield name, _read, source.path
+        sources = filter(None, (pipeline.source, *pipeline.inputs.values()))
+        yield from ((name, _read, source.path) for source in sources if source.path)
         if pipeline.feed:
             yield name, storage.list_folder, pipeline.feed.folder
-        yield from ((name, _write, step.output.path) for step in pipeline.steps if step.output)
+        outputs = (step.output for step in pipeline.steps if step.output)
+        yield from ((name, _write, output.path) for output in outputs if output.path)
 
 
 def _fixed_folder(location: str) -> str:

@@ -1,14 +1,18 @@
-"""Mail, webhooks and the language model."""
+"""Mail, webhooks, databases, Spark and the language model."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 from bot import webhook
 from bot.doctor.findings import Finding, as_sentence
 from bot.mail.transport import MailTransport
 from bot.settings import Config
+from engine.databases import connecting
 from engine.errors import GatepostError
 from engine.notices.outbox import Undelivered
 from engine.project.loading import Project
+from engine.spark import cluster
 from engine.tables.table import Column, Kind
 from engine.wording import count, listing
 from engine.words.model import Model, ModelFailed, prompt, read_answer
@@ -56,6 +60,29 @@ def webhooks(project: Project) -> list[Finding]:
                     failures.append(Finding("webhooks", "failed", message, "Set it in .env."))
     message = f"{count(whole, 'address is', 'addresses are')} set. None was called."
     return [*([Finding("webhooks", "passed", message)] if whole else []), *failures]
+
+
+def databases(project: Project) -> list[Finding]:
+    names: set[str] = set()
+    for file in project.pipelines.values():
+        pipeline = file.definition
+        places = (pipeline.source, *pipeline.inputs.values(), *(s.output for s in pipeline.steps))
+        names |= {place.database for place in places if place and place.database}
+    return [_tried("database", name, partial(connecting.probe, name)) for name in sorted(names)]
+
+
+def spark(project: Project) -> list[Finding]:
+    if not any(file.definition.engine == "spark" for file in project.pipelines.values()):
+        return []
+    return [_tried("spark", "Spark", cluster.probe)]
+
+
+def _tried(topic: str, name: str, probe: Callable[[], None]) -> Finding:
+    try:
+        probe()
+    except GatepostError as error:
+        return Finding(topic, "failed", error.message)
+    return Finding(topic, "passed", f"{name} answers.")
 
 
 def model() -> list[Finding]:

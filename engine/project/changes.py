@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from itertools import pairwise
+from itertools import pairwise, product
 
 from sqlglot import exp
 
@@ -89,7 +89,14 @@ def applied(
         for position, change in enumerate(map(work.named, changes))
         if work.take(change, author, stamp(now))
     }
-    changed = with_edits(file, work.ordered_edits(), texts, today)
+    try:
+        changed = with_edits(file, work.ordered_edits(), texts, today)
+    except Mistakes as error:
+        removed = [c.address.id for c in changes if c.address.part == "step" and c.options is None]
+        for mistake, name in product(error.mistakes, removed):
+            if mistake.path[:1] == ("controls",) and f'"{name}"' in mistake.message:
+                raise Refused(f"A control watches {name}. Edit or remove it first.") from None
+        raise
     known = {mistake.message for mistake in _later_mistakes(file, today)}
     if fresh := [m for m in _later_mistakes(changed, today) if m.message not in known]:
         raise Mistakes([replace(mistake, file=file.name, line=None) for mistake in fresh])

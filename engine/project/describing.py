@@ -1,8 +1,11 @@
 """Checks, controls and changes to them, in words."""
 
+from typing import Any
+
 from engine.checks.base import Check
 from engine.checks.runner import check_ids
 from engine.controls.base import Control
+from engine.controls.calendar import span
 from engine.project.changes import Change
 from engine.project.document import Raw
 from engine.project.fields import Switchable
@@ -40,27 +43,29 @@ def describe(item: Switchable) -> str:
     if item.type == "alert":
         return "sends an alert and goes on"
     people = listing(item.approvers or ["any member"], "or")
-    return f"waits for {count(item.quorum, 'approval')} from {people}"
+    barred = "" if item.self_approval else ", but not whoever started or released the run"
+    limit = f", for up to {span(item.expires_after)}" if item.expires_after else ""
+    return f"waits for {count(item.quorum, 'approval')} from {people}{barred}{limit}"
 
 
-def differences(old: Raw, new: Raw) -> list[str]:
-    """`at_most: 100 → 120`, for each option that differs, apart from being switched on."""
-    found = []
-    for key in {**old, **new}:
-        if key == "enabled" or old.get(key) == new.get(key):
-            continue
-        if key not in new:
-            found.append(f"{key}: removed")
-        elif key in _SECRET_OPTIONS:
-            found.append(f"{key}: a new address")
-        else:
-            was = f"{_shown(old[key])} → " if key in old else ""
-            found.append(f"{key}: {was}{_shown(new[key])}")
-    return found
+def differences(old: Raw, new: Raw) -> dict[str, str]:
+    """`100 → 120` by option, for each that differs, apart from being switched on."""
+    keys = (key for key in {**old, **new} if key != "enabled" and old.get(key) != new.get(key))
+    return {key: _difference(key, old.get(key), new.get(key)) for key in keys}
 
 
-def _shown(value: object) -> str:
-    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
+def _difference(key: str, old: Any, new: Any) -> str:
+    if key in _SECRET_OPTIONS:
+        return "removed" if new is None else "a new address"
+    if isinstance(old, list) and isinstance(new, list) and max(len(old), len(new)) > 2:
+        ways = {"adds": sorted({*new} - {*old}), "drops": sorted({*old} - {*new})}
+        moves = [f"{verb} {listing(values)}" for verb, values in ways.items() if values]
+        return ", and ".join(moves) or "reordered"
+    return _shown(new) if old is None else f"{_shown(old)} → {_shown(new)}"
+
+
+def _shown(value: Any) -> str:
+    return listing(value) if isinstance(value, list) else "not set" if value is None else str(value)
 
 
 def sentence(change: Change, before: PipelineFile, after: PipelineFile) -> str:
@@ -75,5 +80,5 @@ def sentence(change: Change, before: PipelineFile, after: PipelineFile) -> str:
     if old and new and old.enabled != new.enabled:
         verb = "Switched on" if new.enabled else "Switched off"
     found = differences(change.seen, change.options)
-    details = f" ({'; '.join(found)})" if found else ""
+    details = f" ({'; '.join(f'{key}: {how}' for key, how in found.items())})" if found else ""
     return f"{verb} {address}{details}{meaning}."

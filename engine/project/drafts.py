@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 
+from engine.controls.facts import SOURCE
 from engine.errors import GatepostError, Mistakes, Refused
 from engine.project import editing
 from engine.project.changes import Change, Outcome, Overtaken, applied, items
@@ -95,10 +96,11 @@ def amend(ws: Workspace, pipeline: str, changes: Sequence[Change], actor: Actor)
         shown = items(draft.file)
         for change in changes:
             change = _with_emptied_step(change, shown)
-            address, earlier = change.address, named.get(change.address)
+            address = change.address
+            earlier = None if change.seen is None else named.get(address)
             clashing = [c for c in clashing if c.address != address or not address.id]
             if change.options is None and address.part == "step":
-                fitting = [c for c in fitting if c.address.step != address.id]
+                fitting = _without_step(fitting, address.id, draft.file)
             item = item_at(shown, address)
             if earlier:
                 combined = replace(earlier, options=change.options)
@@ -126,6 +128,14 @@ def _with_emptied_step(change: Change, shown: Sequence[Item]) -> Change:
         if step and beside[0].address == address:
             return Change(step.address, step.type, None, step.options)
     return change
+
+
+def _without_step(changes: Sequence[Change], name: str, file: PipelineFile) -> list[Change]:
+    """Changes to its checks go with a step. New steps that followed it move up."""
+    names = [SOURCE, *file.definition.step_names]
+    before = names[names.index(name) - 1] if name in names else name
+    kept = (change for change in changes if change.address.step != name)
+    return [replace(change, after=before) if change.after == name else change for change in kept]
 
 
 def _try(ws: Workspace, draft: Draft, changes: Sequence[Change], actor: Actor) -> None:
@@ -193,7 +203,7 @@ def publish(ws: Workspace, pipeline: str, version: str, actor: Actor) -> list[st
     with ws.store.transaction():
         draft = get_draft(ws, pipeline, actor)
         if draft.clashes:
-            raise Refused("Nothing was published. First settle what has changed in the meantime.")
+            raise Refused("Nothing was published, because the rules have changed since you began.")
         if not draft.size:
             raise Refused("Your draft holds no changes.")
         if draft.version != version:

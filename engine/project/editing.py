@@ -61,6 +61,8 @@ def require_rights(settings: Settings, actor: Actor, outcome: Outcome) -> None:
             require_admin(settings, actor, "edit, switch off or remove a control")
         elif change.type not in (*CHECKS, "data_check"):
             require_admin(settings, actor, "add a Checkpoint or a feed control")
+        elif (change.options or {}).get("on_fail") == "quarantine":
+            require_admin(settings, actor, "add a Data Check that takes rows out")
         elif (step := change.address.step) in lenient:
             require_admin(
                 settings, actor, f"add to {step}, which fails only when all its checks do"

@@ -1,10 +1,12 @@
 """Tries a draft's checks on the data that runs have stored."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from engine.checks.base import Check, Subject
 from engine.checks.runner import CheckResult, run_checks
 from engine.controls.facts import SOURCE
+from engine.errors import GatepostError
 from engine.project.describing import definitions
 from engine.project.drafts import Draft
 from engine.project.loading import PipelineFile
@@ -42,7 +44,10 @@ def try_draft(ws: Workspace, draft: Draft) -> dict[Address, tuple[int, CheckResu
     found: dict[Address, tuple[int, CheckResult]] = {}
     for step, checks in by_step.items():
         position = position_in(draft.file.definition.step_names, step)
-        if stored := stored_subject(ws, draft.file, position):
-            results = run_checks(list(checks.values()), stored[1], draft.file.definition.timeout)
-            found |= {a: (stored[0], result) for a, result in zip(checks, results, strict=True)}
+        # Data that is out of reach must not stand in the way of publishing.
+        with suppress(GatepostError):
+            if stored := stored_subject(ws, draft.file, position):
+                run, subject = stored
+                results = run_checks(list(checks.values()), subject, draft.file.definition.timeout)
+                found |= {a: (run, result) for a, result in zip(checks, results, strict=True)}
     return found

@@ -118,9 +118,10 @@ def test_storage_webhooks_and_definitions_are_tried(project, doctor):
     project.write("out", "a file where the folder should be")
     project.write("claims.yml", "feed: {folder: landing, files: 'c_{date}.csv'}")
     project.write("daily.yml", "source: 'day_{date}.csv'\ninputs: {more: absent.csv}")
+    project.write("ledger.yml", "source: {database: 'env:LEDGER_URL', query: select 1}")
     project.write("broken.yml", "sorce: x.csv")
     project.edit("sales.yml", "type: approval,", "type: approval, webhook: 'env:HOOK',")
-    failed = said(doctor(), "failed")
+    failed = said(outcome := doctor(), "failed")
     for words in (
         "sales: Cannot write",
         "claims: Cannot list",
@@ -130,6 +131,7 @@ def test_storage_webhooks_and_definitions_are_tried(project, doctor):
     ):
         assert words in failed
     assert "day_" not in failed
+    assert "database" in [f["topic"] for f in outcome.json["findings"] if f["status"] == "failed"]
 
 
 def test_a_state_that_cannot_be_used_or_is_open_to_all_is_reported(project, doctor):

@@ -10,7 +10,7 @@ from bot.slack import blocks as b
 from bot.slack.blocks import Block
 from bot.slack.manage.buttons import Click, Form, tag
 from bot.slack.manage.inputs import title
-from bot.slack.phrases import brief, mark
+from bot.slack.phrases import brief, first, mark
 from engine.project.changes import Change, items
 from engine.project.describing import definitions, describe
 from engine.project.drafts import Draft, get_draft
@@ -107,8 +107,8 @@ def _cards(
     file, last = draft.file, None
     defined, drafted = definitions(file), {c.address: c for c in draft.outcome.effective}
     for item in shown:
+        yield b.divider()
         if (group := heading(file, item.address)) != last:
-            yield b.divider()
             yield b.lines([b.bold(last := group)])
         definition, change = defined[item.address], drafted.get(item.address)
         own = change is not None and change.seen is None
@@ -163,12 +163,12 @@ def _suggested(draft: Draft) -> Iterator[Block]:
             yield b.section(brief(f"Passes when {each.condition}"), add)
         more = len(offered) - _MOST_SUGGESTIONS
         rest = f" There will be {more:,} more here after these." if more > 0 else ""
-        yield b.context(f"From the columns' marks. Add makes one live at once.{rest}")
+        yield b.context(f"Each goes live as soon as you add it.{rest}")
 
 
 def done_screen(pipeline: str, headline: str, sentences: Sequence[str], advice: str) -> Block:
     blocks = [
-        b.lines([f"{mark('good')} ", b.bold(headline)], *map(brief, sentences)),
+        b.lines([f"{mark('good')} ", b.bold(headline)], *first([*map(brief, sentences)], 10)),
         b.context(advice),
         b.actions(back()),
     ]

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 from bot.slack import blocks as b
 from bot.slack.blocks import Block, Line, bold, italic
 from bot.slack.manage.buttons import Click, Form, tag
-from bot.slack.manage.cards import back, banner, heading, meaning
-from bot.slack.phrases import brief, first, mark
+from bot.slack.manage.cards import back, banner, heading, kind, meaning
+from bot.slack.manage.inputs import title
+from bot.slack.phrases import INDENT, brief, first, mark
 from bot.slack.text import clip
 from engine.checks.base import CheckStatus
 from engine.checks.runner import CheckResult
 from engine.project.changes import Change, items
 from engine.project.describing import definitions, differences
+from engine.project.document import Raw
 from engine.project.drafts import Clash, Draft, get_draft
 from engine.project.overlay import Address, Item
 from engine.project.trials import try_draft
@@ -19,7 +21,7 @@ from engine.runs.people import Actor
 from engine.wording import count
 from engine.workspace import Workspace
 
-_MOST_UNCHANGED = 300
+_MOST_UNCHANGED = 200
 
 
 def review_screen(ws: Workspace, pipeline: str, actor: Actor, note: str | None = None) -> Block:
@@ -27,7 +29,7 @@ def review_screen(ws: Workspace, pipeline: str, actor: Actor, note: str | None =
     changes = draft.outcome.effective
     blocks = banner(note)
     if draft.clashes:
-        blocks.append(b.lines([bold("⚠️ Settle these before you publish")]))
+        blocks.append(b.lines([bold("To settle before you can publish")]))
         blocks += [block for clash in draft.clashes for block in _clash(clash)]
         blocks.append(b.divider())
     if changes:
@@ -56,30 +58,29 @@ def _ways_back(draft: Draft) -> Iterator[Block]:
 
 
 def _clash(clash: Clash) -> Iterator[Block]:
-    change, theirs = clash.change, clash.theirs
+    change, seen = clash.change, clash.change.seen or {}
     rows: list[Line] = [[bold(brief(clash.reason))]]
-    if theirs:
-        rows.append(f"Theirs: {_listed(differences(change.seen or {}, theirs.options))}")
-    name = change.address if change.address.id else f"new {change.type}"
-    if change.options is None:
-        rows.append(f"Yours: remove {name}")
+    verbs = {"drop": "Drop mine"}
+    mine = "remove it" if change.options is None else _listed(seen, change.options)
+    if theirs := clash.theirs:
+        rows += [f"Theirs  ·  {_listed(seen, theirs.options)}", f"Yours  ·  {mine}"]
+        altered = [differences(seen, o).keys() for o in (change.options or seen, theirs.options)]
+        apart = change.options is not None and not altered[0] & altered[1]
+        verbs = {"mine": "Keep both" if apart else "Use mine", "theirs": "Keep theirs"}
     else:
-        mine = _listed(differences(change.seen or {}, change.options))
-        rows.append(f"Yours: {mine}" if theirs else f"Yours ({name}): {mine}")
+        name = change.address if change.address.id else f"a new {kind(change.type)}"
+        rows.append(f"Yours, for {name}  ·  {mine}")
     yield b.quote(*rows)
-    verbs = (
-        {"mine": "Put mine on top", "theirs": "Keep theirs"} if theirs else {"drop": "Drop mine"}
-    )
     yield b.actions(
-        *(
-            b.button(verbs[verb], f"{Click.SETTLE}:{verb}", f"{verb} {tag(change)}")
-            for verb in verbs
-        )
+        *(b.button(verbs[v], f"{Click.SETTLE}:{v}", f"{v} {tag(change)}") for v in verbs)
     )
 
 
-def _listed(found: list[str]) -> str:
-    return clip(" · ".join(found), 1_000) or "switched on or off"
+def _listed(old: Raw, new: Raw) -> str:
+    found = [f"{title(key)}: {how}" for key, how in differences(old, new).items()]
+    if old.get("enabled") != new.get("enabled"):
+        found.insert(0, "Switched off" if "enabled" in new else "Switched on")
+    return clip("  ·  ".join(found), 1_000)
 
 
 def _with_removed(draft: Draft) -> list[Item]:
@@ -135,21 +136,21 @@ def _difference(change: Change, was: str | None, now: str | None) -> Iterator[Li
     if change.options is None or now is None:
         yield ["➖ ", bold("Removed: "), was or ""]
         return
-    found = differences(change.seen or {}, change.options)
     if was is None:
         yield ["➕ ", bold("New: "), now]
     elif was.endswith(now) or now.endswith(was):
         verb = "Changed" if was == now else "Switched on" if was.endswith(now) else "Switched off"
         yield ["✏️ ", bold(f"{verb}: "), min(was, now, key=len)]
     else:
-        yield ["✏️ ", bold("Now: "), now]
-        yield ["       ", bold("Was: "), was]
-    if found and (was or change.address.part != "check"):
-        yield ["       ", italic(_listed(found))]
+        yield ["✏️ ", bold("Was: "), was]
+        yield [INDENT, bold("Now: "), now]
+    # The sentence may not show every option.
+    if differences(seen := change.seen or {}, change.options) and (was or not change.address.step):
+        yield [INDENT, italic(_listed(seen, change.options))]
 
 
 def _trial(run: int, result: CheckResult) -> Line:
     verdict = "fail" if result.failing else "pass"
     words = "It cannot run" if result.status is CheckStatus.ERROR else f"It would {verdict}"
     sign = mark("failed" if result.failing else "passed")
-    return f"{sign} {words} on the data of run {run}: {brief(result.message)}"
+    return f"{INDENT}{sign} {words} on the data of run {run}: {brief(result.message)}"

@@ -10,11 +10,12 @@ from bot.slack.manage import inputs
 from bot.slack.manage.buttons import Click, Form
 from bot.slack.manage.cards import back, kind, meaning
 from bot.slack.phrases import brief
+from bot.slack.text import escape
 from engine.checks.registry import CHECKS
 from engine.controls.base import Control
 from engine.controls.facts import SOURCE
 from engine.controls.registry import CONTROLS
-from engine.errors import GatepostError, Refused
+from engine.errors import GatepostError, Mistakes
 from engine.project import drafts
 from engine.project.changes import Change, definition_of, free_step_name
 from engine.project.describing import definitions
@@ -39,10 +40,10 @@ class Unfit(GatepostError):
         self.by_input = by_input
 
 
-def place_menu(action: str, pipeline: Pipeline, chosen: Place) -> Block:
-    offered = [chosen, *(place for place in places(pipeline) if place != chosen)][: b.MOST_OPTIONS]
-    labels = {place.step: place.label for place in sorted(offered, key=lambda p: p.position)}
-    return b.select(action, labels, "Choose", chosen.step)
+def place_chooser(action: str, pipeline: Pipeline, chosen: Place, subject: str) -> Block:
+    others = [place for place in places(pipeline) if place != chosen][: b.MOST_OPTIONS]
+    menu = b.select(action, {place.step: place.label for place in others}, "Put it elsewhere")
+    return b.section(f"{subject} goes {chosen.label}.", menu if others else None)
 
 
 def catalogue(ws: Workspace, pipeline: str, actor: Actor, step: str | None) -> Block:
@@ -50,20 +51,22 @@ def catalogue(ws: Workspace, pipeline: str, actor: Actor, step: str | None) -> B
     place = place_at(definition, step) if step else by_preference(definition)[0]
     blocks = [
         b.header("Checks"),
-        b.section("Put it", place_menu(Click.CATALOGUE, definition, place)),
+        place_chooser(Click.CATALOGUE, definition, place, "A new check"),
         *([b.context(f"⚠️ {place.caveat}")] if place.caveat else []),
         *map(_entry, CHECKS),
     ]
     if actor.member in ws.settings().admins:
-        blocks += [b.header("Checkpoints"), _entry("checkpoint"), b.header("Controls")]
+        blocks += [b.divider(), b.header("Sign-off and controls"), _entry("checkpoint")]
         blocks += [_entry(name) for name, cls in CONTROLS.items() if _suits(cls, definition)]
     metadata = {"pipeline": pipeline, "step": place.step}
     return b.modal("Catalogue", [*blocks, b.actions(back())], metadata=metadata)
 
 
 def _entry(type_: str) -> Block:
-    summary = inputs.prose(definition_of(type_).__doc__)
-    return b.section(f"{kind(type_)}\n{summary}", b.button("Add", Click.NEW, type_))
+    """These words are the product's own, so they alone may go in markup."""
+    words = escape(f"*{kind(type_)}*\n{inputs.prose(definition_of(type_).__doc__)}")
+    text = {"type": "mrkdwn", "text": words, "verbatim": True}
+    return {"type": "section", "text": text, "accessory": b.button("Add", Click.NEW, type_)}
 
 
 def _suits(control: type[Control], pipeline: Pipeline) -> bool:
@@ -106,7 +109,7 @@ def edit_form(
 ) -> Block:
     """After a `failure`, which it shows, saving leads straight to the review."""
     now = meaning(item, definitions(file)[item.address])
-    lead = [b.lines([b.bold(brief(str(item.address)))], now, failure or "")]
+    lead = [b.lines([b.bold(now)], failure or ""), b.context(brief(str(item.address)))]
     change = Change(item.address, item.type, item.options, item.options)
     return _form(ws, file, actor, change, lead, "Edit", then_review=failure is not None)
 
@@ -125,6 +128,7 @@ def _form(
     content = {"change": asdict(change), "offered": offered}
     key = drafts.remember_form(ws, content, actor)
     fields = inputs.inputs_of(definition_of(change.type), offered)
+    fields.sort(key=lambda field: field.key not in (change.seen or {}))
     blocks = [*lead, *inputs.blocks_for(fields, change.seen or {}), b.actions(back())]
     if parameters := file.settings.parameter_texts(ws.env):
         known = listing((f"${name} (now {value})" for name, value in parameters.items()), "or")
@@ -157,11 +161,17 @@ def save(
     content = drafts.recall_form(ws, key, actor)
     change = drafts.change_from(content["change"])
     fields = inputs.inputs_of(definition_of(change.type), content["offered"])
-    changes = _changes(change, inputs.read(fields, change.seen or {}, answers), answers)
+    options = inputs.read(fields, seen := change.seen or {}, answers)
+    if options.get("sql") != seen.get("sql") and options.get("prompt") == seen.get("prompt"):
+        # Notices would go on quoting words that described the earlier SQL.
+        options.pop("prompt", None)
+    changes = _changes(change, options, answers)
     try:
         draft = drafts.amend(ws, pipeline, changes, actor)
     except GatepostError as error:
-        about_name = _NAME in answers and (isinstance(error, Refused) or "name" in error.message)
+        about_name = _NAME in answers and (
+            not isinstance(error, Mistakes) or error.mistakes[0].path[-1:] == ("name",)
+        )
         found = inputs.complaints(fields, error, answers)
         raise Unfit({_NAME: " ".join(found.values())} if about_name else found) from None
     added = [each.address for each in draft.outcome.effective if each.seen is None]

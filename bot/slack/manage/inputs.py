@@ -22,13 +22,15 @@ Offered = Mapping[str, Sequence[str]]
 
 _ELSEWHERE = ("id", "enabled", "checks")
 _PARAGRAPHS = ("sql", "message")
+_TITLES = {"sql": "SQL", "prompt": "Caption"}
+_HINTS = {"prompt": "The rule in words, for readers. Only the SQL decides what passes."}
 _UNSET = "∅"
 _LONGEST_VALUE = 150
 _ENDS = ("lowest", "highest")
 
 
 def title(name: str) -> str:
-    return "SQL" if name == "sql" else name.replace("_", " ").capitalize()
+    return _TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
 def prose(text: str | None) -> str:
@@ -102,7 +104,7 @@ def _alternatives(annotation: Any) -> Iterator[Any]:
 
 def blocks_for(inputs: Sequence[Input], options: Raw) -> Iterator[Block]:
     for each in inputs:
-        label, hint = title(each.key), prose(each.field.description)
+        label, hint = title(each.key), _HINTS.get(each.key) or prose(each.field.description)
         optional = not each.field.is_required()
         if each.shape == "pair":
             values = each.shown(options) or ["", ""]

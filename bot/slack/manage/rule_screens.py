@@ -6,7 +6,7 @@ from bot.slack import blocks as b
 from bot.slack.blocks import Block, bold
 from bot.slack.manage.buttons import Click, Form, tag
 from bot.slack.manage.cards import banner, pipeline_field
-from bot.slack.manage.forms import place_menu
+from bot.slack.manage.forms import place_chooser
 from bot.slack.phrases import mark
 from bot.slack.rows import page_blocks
 from bot.slack.text import clip
@@ -73,22 +73,23 @@ def review_screen(
 ) -> Block:
     draft, place = review.draft, review.place
     assert draft.sql and draft.read_back and draft.by and place
+    meaning, *more = _parts(draft.read_back)
     typed_sql = draft.words == draft.sql
     edits = (
         {"sql": "Edit the SQL"} if typed_sql else {"words": "Edit the words", "sql": "Edit the SQL"}
     )
     blocks = [
         *banner(note),
-        *([] if typed_sql else [b.lines([bold("You said")]), b.quote(draft.words)]),
-        b.lines([bold("What it means")]),
-        *map(b.lines, _parts(draft.read_back)),
+        *([] if typed_sql else [b.lines([bold("You said")], f"“{draft.words}”")]),
+        b.lines([bold("What it means")], meaning),
+        *map(b.lines, more),
         *map(b.preformatted, _parts(draft.sql)),
         b.context(_AUTHORS[draft.by]),
         b.actions(*(b.button(edits[key], f"{Click.REWRITE}:{key}", key) for key in edits)),
         b.divider(),
         *_trial(review),
         b.divider(),
-        b.section(f"Add it to {metadata['pipeline']}", place_menu(Click.PLACE, pipeline, place)),
+        place_chooser(Click.PLACE, pipeline, place, f"In {metadata['pipeline']}, it"),
         b.context(f"{_consequence(review)} Nothing is live until you apply it."),
     ]
     return b.modal(

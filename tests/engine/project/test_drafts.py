@@ -11,6 +11,7 @@ from tests.support.rule_changes import (
     ROWS,
     SIGN_OFF,
     add,
+    checkpoint,
     edit,
     live,
     new_data_check,
@@ -83,6 +84,22 @@ def test_undoing_the_only_check_of_a_new_data_check_undoes_both(project):
     amend(project, *new_data_check("later", "totals", add("unique", "later", column="country")))
     undone = drafts.undo(project.ws, "sales", Address("check", "unique:country", "later"), LEAD)
     assert undone.size == 0
+
+
+def test_a_drafted_step_moves_up_when_the_one_before_it_is_removed(project):
+    draft = amend(project, checkpoint("a", "totals"), checkpoint("b", "a"))
+    amend(project, remove(project, Address("step", "a"), draft.file))
+    with pytest.raises(Refused, match='a step "b" already'):
+        amend(project, *new_data_check("b", "publish", add("unique", "b", column="country")))
+    publish(project)
+    assert steps(project) == ("quality", "totals", "b", "sign-off", "publish")
+
+
+def test_a_step_that_a_control_watches_is_not_removed(project):
+    control = "controls: [milestone: {step: sign-off, deadline: '07:00'}]"
+    project.edit("sales.yml", "steps:", f"{control}\nsteps:")
+    with pytest.raises(Refused, match="A control watches sign-off"):
+        amend(project, remove(project, SIGN_OFF))
 
 
 def test_two_admins_who_change_different_things_both_get_theirs(project):
@@ -176,6 +193,13 @@ def test_changed_checks_are_tried_on_the_data_that_their_step_saw(project):
         "custom:revenue": (1, "failed"),
     }
     assert len(items(draft.file)) == len(live(project)) + 3
+
+
+def test_data_that_is_gone_leaves_a_check_untried(project):
+    project.run().tables["source"].path.unlink()
+    draft = amend(project, edit(project, AMOUNT, tolerance="34"))
+    assert try_draft(project.ws, draft) == {}
+    assert len(publish(project)) == 1
 
 
 def test_a_form_belongs_to_whoever_opened_it_for_a_week(project):

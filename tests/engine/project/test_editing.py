@@ -79,6 +79,18 @@ def test_adding_to_a_data_check_that_fails_only_with_all_takes_an_admin(project)
         publish(project.ws, "sales", [add("unique", column="order_id")], ANALYST)
 
 
+def test_a_new_data_check_that_takes_rows_out_takes_an_admin(project):
+    step = Change(Address("step", "x"), "data_check", {"on_fail": "quarantine"}, after="totals")
+    with pytest.raises(Refused, match="only an admin"):
+        publish(project.ws, "sales", [step, add("custom", "x", sql="revenue > 16")], ANALYST)
+
+
+def test_a_change_to_a_long_list_is_told_as_what_comes_and_goes(project):
+    publish(project.ws, "sales", [add("allowed_values", column="x", values=[*"abcd"])], LEAD)
+    change = edit(project, Address("check", "allowed_values:x", "quality"), values=[*"bcde"])
+    assert "(values: adds e, and drops a)" in publish(project.ws, "sales", [change], LEAD)[0]
+
+
 def test_an_outsider_adds_nothing(project):
     with pytest.raises(Refused, match="only members"):
         publish(project.ws, "sales", [add("unique", column="order_id")], OUTSIDER)

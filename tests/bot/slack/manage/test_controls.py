@@ -30,18 +30,17 @@ def edit(person, card, values):
 
 def begin(person, kind, place=None):
     person.click(person.wait_for_modal(LIST), LIST)
-    catalogue = person.wait_for_modal("Put it")
+    catalogue = person.wait_for_modal("A new check goes")
     if place:
-        version = catalogue.version
         person.choose(catalogue, place)
-        person.slack.wait(lambda: catalogue.version > version)
-    person.click(catalogue, "Add", near=f"{kind}\n")
+        person.wait_for_modal(f"goes {place}")
+    person.click(catalogue, "Add", near=f"*{kind}*")
     return person.slack.wait(lambda: person.modal.inputs and person.modal)
 
 
 def review(person):
     person.click(person.wait_for_modal("Your draft holds"), "Review and publish")
-    return person.wait_for_modal("Review your draft\n") and person.wait_for_modal("[All rules]")
+    return person.wait_for_modal("[All rules]")
 
 
 def publish(person):
@@ -133,6 +132,15 @@ def test_a_number_is_bound_to_a_parameter_and_mistakes_appear_under_their_input(
     assert team.project.run().status == "paused"
 
 
+def test_words_that_described_the_earlier_sql_go_with_it(team):
+    check = "custom: {prompt: amounts stay under 50, sql: amount < 50}"
+    team.project.edit("sales.yml", "value_range: {column: amount, is: positive}", check)
+    rules(team.lead)
+    edit(team.lead, "stay under 50", {"SQL": "amount < 90"})
+    publish(team.lead)
+    assert live(team.project)[Address("check", "custom", "quality")] == {"sql": "amount < 90"}
+
+
 def test_a_check_a_checkpoint_and_a_control_are_added_from_the_catalogue(team):
     lead = team.lead
     team.project.run()
@@ -143,7 +151,7 @@ def test_a_check_a_checkpoint_and_a_control_are_added_from_the_catalogue(team):
     assert begin(lead, "Checkpoint").values["After the step"] == "sign-off"
     assert "already" in lead.submit({"Name": "totals", "Type": "approval"})["Name"]
     lead.submit({"Name": "second", "Approvers": ["controller"], "Expires after": "2d"})
-    assert "Arrival" not in begin(lead, "Completeness")
+    begin(lead, "Completeness")
     lead.submit({"Step": "totals", "At least": "2", "Notify": "false"})
     publish(lead)
     assert steps(team.project) == ("quality", "totals", "checks", "sign-off", "second", "publish")
@@ -153,6 +161,12 @@ def test_a_check_a_checkpoint_and_a_control_are_added_from_the_catalogue(team):
         {"column": "country", "values": ["DE", "FR"]},
         {"step": "totals", "at_least": "2", "notify": "false"},
     ]
+
+
+def test_the_catalogue_leaves_out_what_only_a_feed_can_have(team):
+    team.lead.click(rules(team.lead), LIST)
+    catalogue = team.lead.wait_for_modal("Milestone")
+    assert [name for name in ("Arrival", "Ordering", "Schema drift") if name in catalogue] == []
 
 
 def test_a_new_type_of_check_needs_no_slack_code(team, monkeypatch):
@@ -192,7 +206,7 @@ def test_every_entry_of_the_catalogue_has_a_form_that_slack_accepts(team):
     assert arrival == {"expected": "06:00", "days": ["mon-fri"], "grace_minutes": "30"}
 
 
-@pytest.mark.parametrize(("choice", "fewest"), [("Put mine on top", "1"), ("Keep theirs", "3")])
+@pytest.mark.parametrize(("choice", "fewest"), [("Use mine", "1"), ("Keep theirs", "3")])
 def test_two_admins_editing_at_once_lose_nothing(team, choice, fewest):
     lead, controller = team.lead, team.controller
     rules(lead)
@@ -235,7 +249,7 @@ def test_a_member_sees_the_rules_and_cannot_loosen_them(team):
     assert "amount is positive" in cards
     assert "Switch off" not in cards
     team.analyst.click(cards, LIST)
-    assert "Checkpoint" not in team.analyst.wait_for_modal("Put it")
+    assert "Checkpoint" not in team.analyst.wait_for_modal("A new check goes")
     team.analyst.click(team.ops.wait_for("checks failed"), "Edit check")
     team.analyst.wait_for_modal("only an admin")
 

@@ -106,12 +106,7 @@ def test_the_words_and_the_sql_can_be_edited_and_what_was_last_reviewed_is_appli
 def test_the_person_picks_where_it_goes(team):
     team.lead.command("rule sales no duplicate country")
     team.lead.choose(team.lead.wait_for_modal(REVIEW), "in a new Data Check after totals")
-    team.slack.wait(
-        lambda: (
-            '"initial_option": {"text": {"type": "plain_text", "text": "in a new'
-            in json.dumps(team.lead.modal.body)
-        )
-    )
+    team.lead.wait_for_modal("it goes in a new Data Check after totals")
     team.lead.submit()
     team.lead.wait_for_modal("is live")
     assert steps(team.project)[1:3] == ("totals", "checks")
