@@ -40,7 +40,8 @@ _CHANGES = re.compile(
     r"|dedupe|deduplicate|clear|multiply|trim|sort|cap|correct)\b"
 )
 _QUESTIONS = re.compile(r"(how|what|which|who|why|show|list|tell|give|thanks?|hello|hi)\b")
-_INTERVAL = re.compile(r"(?i)\bin\s*\[[\d\s.-]+,[\d\s.-]+\]")
+# Valid SQL, but `in [1, 9]` is two values there, and `= 1-9` is minus eight.
+_RANGE_OR_NOT = re.compile(r"(?i)\bin\s*\[[\d\s.-]+,[\d\s.-]+\]|([^<>!]=\s*|\bin\s*\()\d+-\d+\)?$")
 _NO_RULE = f"That does not read as a rule about the data. {ABILITIES}"
 
 
@@ -100,22 +101,17 @@ def draft(
     if len(typed) > MAX_LENGTH:
         return Draft("refused", typed, f"A rule may have at most {MAX_LENGTH:,} characters.")
     words = tidy(typed)
-    # Curly quotes inside a SQL text are part of that text, so SQL is first tried untouched.
-    complaint = None
-    for sql in dict.fromkeys((words,) if re.search(r"&#?\w+;", typed) else (typed.strip(), words)):
-        try:
-            if _INTERVAL.search(sql):
-                return Draft(
-                    "question", words, 'A range, or two values? Say "between" or "one of".'
-                )
-            if unique_key(sql) or not _only_looks_like_sql(parse_condition(sql)):
-                return replace(_drafted(sql.removesuffix(";"), None, subject), by="sql")
-        except GatepostError as error:
-            complaint = error.message
+    if _RANGE_OR_NOT.search(words):
+        return Draft("question", words, 'Is that a range? Say "between" or "one of".')
+    as_sql, complaint = _as_sql(typed, subject)
+    if as_sql and not _may_be_words(as_sql.words):
+        return as_sql
     data = profile(subject.table, title, percentages)
     meaning = understand(words, data, subject.parameters)
     if isinstance(meaning, Logic):
         return _from_grammar(meaning, words, subject)
+    if as_sql and meaning is None:
+        return as_sql
     if refusal := _refusal(words, data):
         return Draft("refused", words, refusal)
     if meaning and (meaning.final or model is None):
@@ -138,8 +134,21 @@ def draft(
     return Draft("question", words, message, lacks_column=unknown, wants_model=True)
 
 
-def _only_looks_like_sql(tree: exp.Expr) -> bool:
-    """`0 < qty < 9`, `day > 2024-03-01`, `n = 1-5` and `n > 0 or null` mean otherwise in SQL."""
+def _as_sql(typed: str, subject: Subject) -> tuple[Draft | None, str | None]:
+    """The text as typed SQL, or why it is none."""
+    # Curly quotes inside a SQL text are part of that text, so it is first tried untouched.
+    untouched = () if re.search(r"&#?\w+;", typed) else (typed.strip(),)
+    complaint = None
+    for sql in dict.fromkeys((*untouched, tidy(typed))):
+        try:
+            return replace(_drafted(sql.removesuffix(";"), None, subject), by="sql"), None
+        except GatepostError as error:
+            complaint = error.message
+    return None, complaint
+
+
+def _may_be_words(sql: str) -> bool:
+    """`0 < qty < 9`, `day > 2024-03-01` and `n > 0 or null` mean something else as SQL."""
     comparisons = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ)
     return any(
         (isinstance(node, comparisons) and isinstance(node.this, comparisons))
@@ -148,7 +157,7 @@ def _only_looks_like_sql(tree: exp.Expr) -> bool:
         or (isinstance(node, exp.Null) and isinstance(node.parent, (exp.Connector, *comparisons)))
         or (isinstance(node, exp.Boolean) and isinstance(node.parent, exp.Or))
         or (isinstance(node, exp.Mod) and node.this.is_number and not node.expression.is_number)
-        for node in tree.walk()
+        for node in parse(sql, exp.Condition).walk()
     )
 
 

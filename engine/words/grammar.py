@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise, product
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from lark import Lark, UnexpectedInput
-from lark.lexer import Lexer
 from lark.parsers.earley_forest import SymbolNode, TokenNode
 
 from engine.project.fields import Parameters
@@ -48,21 +49,32 @@ class _TooManyReadings(Exception):
     pass
 
 
-class _ReadyTokens(Lexer):
-    def __init__(self, _: object) -> None:
-        pass
-
-    def lex(self, tokens: Any) -> Iterator[Any]:  # type: ignore[override]
-        yield from tokens
-
-
 @cache
 def _parser() -> Lark:
     grammar = Path(__file__).with_name("rules.lark").read_text(encoding="utf-8")
-    lark = Lark(grammar, lexer=_ReadyTokens, ambiguity="forest")
+    return Lark(grammar, lexer="basic", ambiguity="forest")
+
+
+@cache
+def _terminals_by_rule() -> dict[int, frozenset[str]]:
+    return {
+        id(rule): frozenset(symbol.name for symbol in rule.expansion if symbol.is_term)
+        for rule in _parser().rules
+    }
+
+
+def _parse(tokens: list[_Token]) -> Any:
+    """Most rules need a word that the sentence lacks. Leaving them out saves most of the time."""
+    present = frozenset().union(*(token.roles for token in tokens))
+    usable = {rule for rule, terminals in _terminals_by_rule().items() if terminals <= present}
+    earley = copy(_parser().parser.parser)
+    earley.predictions = {
+        name: [rule for rule in rules if id(rule) in usable]
+        for name, rules in earley.predictions.items()
+    }
     # Lark gives a token one type, but "total" may be a column, a value or a sum.
-    lark.parser.parser.term_matcher = lambda terminal, token: terminal.name in token.roles
-    return lark
+    earley.term_matcher = lambda terminal, token: terminal.name in token.roles
+    return earley.parse(SimpleNamespace(lex=lambda _: tokens), "start")
 
 
 @cache
@@ -94,7 +106,7 @@ def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Dou
         tokens[piece.place] = _Token(piece, frozenset({role or "VALUE_WORD"}))
     meanings = Sentences(data, parameters, sentence, keywords)
     try:
-        forest = _parser().parse(tokens)
+        forest = _parse(tokens)
         found = _Reader(meanings).read(forest)
     except (UnexpectedInput, _TooManyReadings, RecursionError):
         return None

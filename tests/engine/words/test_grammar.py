@@ -36,6 +36,12 @@ def test_words_give_their_meaning_or_no_draft(tables, table, words, expected):
         assert (found.sql or found.message) == expected
 
 
+def test_words_that_fit_two_columns_are_reworded_with_the_answer(tables):
+    asked = draft("no missing emails", tables["staff"])
+    assert asked.candidates == ("Home Email", "Work Email")
+    assert draft(asked.reworded("Work Email"), tables["staff"]).sql == '"Work Email" IS NOT NULL'
+
+
 def test_a_long_list_keeps_every_value(tables):
     codes = ["DE", "OR", "IN", "NO", *(f"{a}{b}" for a in "WXYZ" for b in ascii_uppercase[:24])]
     found = draft(f"country in {', '.join(codes)} and qty > 0", tables["orders"])

@@ -109,7 +109,7 @@ def test_a_chosen_place_is_kept_and_its_drawback_named(project):
 
 
 @pytest.mark.parametrize(
-    ("words", "sql"), [("margin must be positive", "amount > 0"), ("margin > 1", "amount > 1")]
+    ("words", "sql"), [("the buyer's margin is positive", "amount > 0"), ("net > 1", "amount > 1")]
 )
 def test_a_question_can_be_answered_with_a_candidate(project, words, sql):
     asked = review(project.ws, "sales", words, ANALYST).draft
