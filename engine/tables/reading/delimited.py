@@ -17,7 +17,13 @@ from engine.tables.options import ReadOptions
 from engine.tables.reading import limits
 from engine.tables.reading.formats import SourceFile
 from engine.tables.reading.grid import Grid, Row, check_width, csv_scan, named_fields, stage
-from engine.tables.reading.layout import HEAD_ROWS, find_header, is_blank, without_footer
+from engine.tables.reading.layout import (
+    HEAD_ROWS,
+    find_header,
+    is_blank,
+    require_header,
+    without_footer,
+)
 from engine.tables.reading.unpacking import bounded_lines, new_file, open_text, too_long
 from engine.tables.session import Session, literal
 from engine.wording import count
@@ -58,6 +64,8 @@ def open_delimited(
     head = _head(file, options)
     layout = _find_layout(file, head, options, usual)
     check_width(file, layout.width)
+    if options.skip is None:
+        require_header(file, layout.header, layout.body, f"line {layout.skip + 1:,}")
     padded = len(head) > 1 and all(line.rstrip("\r\n")[-1:] in ("", " ") for line in head)
 
     def rows() -> Iterator[Row]:

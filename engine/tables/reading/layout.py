@@ -7,6 +7,7 @@ when the rows after it make that plain.
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from engine.tables.reading.formats import SourceFile
 from engine.tables.reading.grid import Row
@@ -16,6 +17,9 @@ HEAD_ROWS = 60
 TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _MOST_BARE_TITLES = 3
 _FIGURE = re.compile(r"[^\w]*[0-9][0-9\W]*")
+_AMOUNT = re.compile(r"[-+$€£]?[0-9][0-9.,]*")
+_DAY = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}")
+_EMAIL = re.compile(r"[^@\s]{1,64}@[-\w.]{1,200}\.[A-Za-z]{2,}")
 _PERIOD = re.compile(r"(19|20)[0-9]{2}([-/][0-9]{1,2}){0,2}")
 
 
@@ -80,6 +84,33 @@ def _is_labelled(cells: Sequence[str]) -> bool:
     texts = filled(cells)
     is_comment = texts[0].startswith("# ") and (len(texts) == 1 or ": " in texts[0])
     return is_comment or (len(texts) == 2 and texts[0].endswith(":") and texts[1][-1] != ":")
+
+
+def require_header(
+    file: SourceFile, header: Sequence[str], below: Sequence[Sequence[str]], place: str
+) -> None:
+    """A row of data taken for the header would go unchecked, and be quoted in notices."""
+    names = [name.strip() for name in header]
+    numbers = [int(name) for name in names if re.fullmatch("[0-9]{1,9}", name)]
+    steps = {after - before for before, after in pairwise(numbers)}
+    # Months, weeks or sizes across the top.
+    is_series = len(numbers) > 2 and len(steps) == 1 and min(steps) > 0
+
+    def is_value(index: int, name: str) -> bool:
+        under = filled([row[index] for row in below if index < len(row)])[:1]
+        if _EMAIL.fullmatch(name):
+            return True
+        if _DAY.match(name):
+            return any(map(_DAY.match, under))
+        is_label = _PERIOD.fullmatch(name) or (is_series and name.isdigit())
+        return bool(_AMOUNT.fullmatch(name) and not is_label and all(map(_FIGURE.fullmatch, under)))
+
+    if any(is_value(index, name) for index, name in enumerate(names)):
+        raise file.unreadable(
+            "the first row looks like data, so the header seems to be missing. Add one. If it is "
+            "the header, set `skip` under `read` to the number of lines above it, such as 0.",
+            place,
+        )
 
 
 def without_footer(

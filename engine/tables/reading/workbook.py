@@ -19,7 +19,13 @@ from engine.tables.options import ReadOptions
 from engine.tables.reading import limits
 from engine.tables.reading.formats import SourceFile
 from engine.tables.reading.grid import Grid, Row, check_width, stage
-from engine.tables.reading.layout import HEAD_ROWS, find_header, is_blank, without_footer
+from engine.tables.reading.layout import (
+    HEAD_ROWS,
+    find_header,
+    is_blank,
+    require_header,
+    without_footer,
+)
 from engine.tables.reading.unpacking import check_unpacked_size
 from engine.tables.session import Session
 from engine.tables.table import matching_names
@@ -43,6 +49,9 @@ def open_workbook(opened: Session, file: SourceFile, options: ReadOptions) -> Gr
     if start is None or not head:
         raise file.unreadable("the sheet is empty: there is not even a header.")
     header = list(head[start][1])
+    if options.skip is None:
+        below = [cells for _, cells in head[start + 1 :]]
+        require_header(file, header, below, f"row {head[start][0]:,}")
 
     def body() -> Iterator[Row]:
         used = (row for row in chain(head[start + 1 :], rows) if not is_blank(row[1]))

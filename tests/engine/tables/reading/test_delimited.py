@@ -112,6 +112,19 @@ def test_columns_that_are_left_out_are_still_checked(read):
         read(CLEAN + "3,Cy,9\n" * 50_000 + "4,Di", only=lambda name: name == "id")
 
 
+@pytest.mark.parametrize("row", ["7,Ann,10.50", "Ann,ann@example.com", "Ann,2026-01-31"])
+def test_a_missing_header_is_refused_without_quoting_the_row(read, row):
+    with pytest.raises(Unreadable, match=r"line 1: .*header seems to be missing") as raised:
+        read(f"{row}\n{row}\n")
+    assert "Ann" not in raised.value.message
+    assert read(f"{row}\n{row}\n", skip=0).table.rows == 1
+
+
+@pytest.mark.parametrize("header", ["land,1,2,3", "land,2025,2026,2026-01-31", "land,0-9,50%,Q1"])
+def test_figures_may_be_column_names(read, header):
+    assert read(f"{header}\nFR,5,6,7\n").table.names == header.split(",")
+
+
 def test_stated_layout(read):
     text = 'a,b,c,d\n"x\nid~name~qty\n1~Ann~5\n2~Bo~7\nTotal~~12\nEnd of report\n\n'
     assert read(text, skip=2, delimiter="~", footer=2).rows == ROWS
