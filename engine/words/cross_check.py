@@ -129,7 +129,7 @@ def _about_ends(
         before = {word.lower for word in sentence[max(piece.place - 2, 0) : piece.place]}
         for signs, words in _SIDES.items():
             if before & words and any(sign not in signs for sign in _signs(sql, values)):
-                yield f"it treats exactly {piece.text} differently from your words"
+                yield "it puts the limit itself on the other side from your words"
     lower = {piece.lower for piece in sentence}
     sides = [signs for signs, words in _SIDES.items() if lower & words]
     if sides and not orderings and not sql.find(exp.Between):

@@ -124,7 +124,7 @@ def test_a_server_without_json_schemas_is_asked_for_plain_json(orders):
     ("words", "sql", "objection"),
     [
         (FREE_WORDS, "discount > 100", "wrong way round"),
-        (FREE_WORDS, "discount < 100", "exactly 100"),
+        (FREE_WORDS, "discount < 100", "the limit itself"),
         (FREE_WORDS, "discount <= 1000", "leaves out 100"),
         (FREE_WORDS, "price <= 100", 'do not name the column "price"'),
         (FREE_WORDS, "discount <= 100 OR discount > 100", "can never fail"),
