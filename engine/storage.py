@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from engine.errors import GatepostError
-from engine.wording import suggestion
+from engine.wording import missing_extra, suggestion
 
 Stamp = tuple[int, float, str]
 """A file's size, its modification time in epoch seconds, and a tag that changes with any write."""
@@ -259,8 +259,8 @@ def _explained(verb: str, location: str) -> Iterator[None]:
 def _cause(error: Exception, verb: str, location: str) -> str:
     extra = _EXTRAS.get(location.split("://")[0])
     status = getattr(error, "status_code", None) or getattr(error.__cause__, "status_code", None)
-    if isinstance(error, ImportError):
-        return f"the `{extra}` extra is missing. Run: uv tool install 'gatepost[{extra}]'"
+    if extra and isinstance(error, ImportError):
+        return missing_extra("it", extra)
     if isinstance(error, FileNotFoundError) or status == 404:
         absent = "file" if verb == "read" else "bucket or container" if extra else "folder"
         return f"there is no such {absent}. Check the path."

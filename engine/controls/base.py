@@ -46,6 +46,10 @@ class RunControl(Control):
     def judged_after(self, step_names: Sequence[str]) -> str:
         return self.subject or SOURCE
 
+    def judge_unopened(self, facts: RunFacts) -> Finding | None:
+        """A reason not even to read the files, if there is one."""
+        return None
+
     @abstractmethod
     def judge(self, facts: RunFacts) -> Finding: ...
 

@@ -11,7 +11,8 @@ from engine.controls.facts import NOT_LOADED, SOURCE, ControlStatus, Finding, Ru
 from engine.errors import GatepostError
 from engine.feeds.definition import DATA, Feed
 from engine.project.fields import Count, Text, bind
-from engine.tables.session import quoted, session
+from engine.tables.engines import fetch
+from engine.tables.session import quoted
 from engine.wording import count, suggestion
 
 _WHOLE = re.compile(r"([0-9]{1,30}|[0-9]{1,3}(?:,[0-9]{3}){1,9})(?:\.0{1,2})?")
@@ -98,8 +99,7 @@ def _stated_count(reference: str, facts: RunFacts) -> int:
     if table.rows != 1:
         raise GatepostError(f"{name} should have one row, and has {table.rows:,}.")
     query = f"SELECT {quoted(table.column(column).name)}::VARCHAR FROM part"
-    with session({"part": table}) as opened:
-        [(text,)] = opened.db.execute(query).fetchall()
+    [(text,)] = fetch({"part": table}, query)
     if not (found := _WHOLE.fullmatch((text or "").strip())):
         raise GatepostError(table.column(column).ambiguity or "Its value is not a whole number.")
     return int(found[1].replace(",", ""))

@@ -11,7 +11,8 @@ from engine.controls.facts import NOT_LOADED, SOURCE, ControlStatus, Finding, Ru
 from engine.errors import GatepostError
 from engine.feeds.definition import Feed
 from engine.project.fields import Count, Percent, Text
-from engine.tables.session import quoted, session
+from engine.tables.engines import fetch
+from engine.tables.session import quoted
 from engine.tables.table import Table
 from engine.wording import count, figure, percent
 
@@ -100,6 +101,5 @@ def _total(name: str, table: Table) -> Decimal:
         raise GatepostError(column.ambiguity or "It does not hold numbers.")
     # A sum of doubles depends on the order of the rows. A sum of decimals does not.
     value = quoted(column.name) + ("::DECIMAL(38, 9)" if column.floating else "")
-    with session({"step": table}) as opened:
-        [(total,)] = opened.db.execute(f"SELECT sum({value}) FROM step").fetchall()
+    [(total,)] = fetch({"step": table}, f"SELECT sum({value}) FROM step")
     return Decimal(total or 0)

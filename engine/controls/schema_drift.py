@@ -50,6 +50,10 @@ class SchemaDrift(RunControl):
         delivered = facts.tables[SOURCE].names
         fits = {name: matching_names(name, delivered) for name in facts.registered}
         found = {name: matches[0] for name, matches in fits.items() if len(matches) == 1}
+        if facts.registered and not found:
+            # Its first row may be data, so its "names" may be cells.
+            none = f"None of the file's {count(len(delivered), 'column')} is registered."
+            return Finding(ControlStatus.AT_RISK, f"{none} Check that it has its header row.")
         known = {*found.values()}
         required = [name for name, spec in facts.registered.items() if not spec.optional]
         risks: list[str] = []

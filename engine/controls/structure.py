@@ -37,6 +37,11 @@ def _size(size: int) -> str:
     return count(size, "byte")
 
 
+def _at_risk(faults: list[str]) -> Finding:
+    more = [f"And {len(faults) - 5:,} more."] if len(faults) > 5 else []
+    return Finding(ControlStatus.AT_RISK, " ".join([*faults[:5], *more]))
+
+
 class Structure(RunControl):
     """The files parse, hold records, and are of the expected size and number."""
 
@@ -72,10 +77,14 @@ class Structure(RunControl):
         batch = f", and a batch has {listing(bounds)}" if bounds else ""
         return f"Each file {listing(demands) or 'is there'}{batch}."
 
+    def judge_unopened(self, facts: RunFacts) -> Finding | None:
+        too_large = self.max_size is not None and any(f.size > self.max_size for f in facts.files)
+        stops = too_large and self.on_fail == "pause"
+        return _at_risk(list(self._file_faults(facts))) if stops else None
+
     def judge(self, facts: RunFacts) -> Finding:
         if faults := [*self._file_faults(facts), *self._content_faults(facts)]:
-            more = [f"And {len(faults) - 5:,} more."] if len(faults) > 5 else []
-            return Finding(ControlStatus.AT_RISK, " ".join([*faults[:5], *more]))
+            return _at_risk(faults)
         if facts.problem:
             return NOT_LOADED
         size = _size(sum(file.size for file in facts.files))

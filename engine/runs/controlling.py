@@ -33,8 +33,23 @@ def judge_controls(ws: Workspace, run: Run, step: StepRecord | None) -> bool:
         tables[run.steps[position - 1].name] = tables["input"]
     judged = _judge(run, [c for c in due if c.position == position], _facts(run, tables, None))
     with ws.store.transaction():
-        _record(ws, run, position, judged, loaded=True)
+        _record(ws, run, position, judged, loadable=True)
     return True
+
+
+def pause_unopened(ws: Workspace, run: Run) -> bool:
+    """Pauses the run if a control objects to its files unread. Returns whether one did."""
+    facts, controls = _facts(run, {}, None), _controls(run)
+    judged = [
+        (record, controls[record.id], finding)
+        for record in run.controls
+        if not record.judged and (finding := controls[record.id].judge_unopened(facts))
+    ]
+    if judged:
+        with ws.store.transaction():
+            _record(ws, run, 0, judged, loadable=True)
+            supersede_older(ws, run, only_unloaded=True)
+    return bool(judged)
 
 
 def pause_unloadable(ws: Workspace, run: Run, problem: GatepostError) -> bool:
@@ -44,7 +59,7 @@ def pause_unloadable(ws: Workspace, run: Run, problem: GatepostError) -> bool:
     if all(finding.status is not ControlStatus.AT_RISK for _, _, finding in judged):
         return False
     with ws.store.transaction():
-        _record(ws, run, 0, judged, loaded=False)
+        _record(ws, run, 0, judged, loadable=False)
         ws.store.update("runs", {"id": run.id}, detail=problem.detail)
         supersede_older(ws, run, only_unloaded=True)
     return True
@@ -62,12 +77,18 @@ def _facts(run: Run, tables: dict[str, Table], problem: GatepostError | None) ->
     return RunFacts(files, pipeline.columns, problem, tables, pipeline.step_names, quarantined)
 
 
+def _controls(run: Run) -> dict[str, RunControl]:
+    return {c.key: c for c in run.plan.pipeline.controls if isinstance(c, RunControl)}
+
+
 def _judge(run: Run, records: Sequence[ControlRecord], facts: RunFacts) -> list[Judged]:
-    controls = {c.key: c for c in run.plan.pipeline.controls if isinstance(c, RunControl)}
+    controls = _controls(run)
     return [(record, controls[record.id], controls[record.id].judge(facts)) for record in records]
 
 
-def _record(ws: Workspace, run: Run, position: int, judged: list[Judged], *, loaded: bool) -> None:
+def _record(
+    ws: Workspace, run: Run, position: int, judged: list[Judged], *, loadable: bool
+) -> None:
     require_running(ws, run)
     hold, reasons = None, []
     for record, control, finding in judged:
@@ -81,9 +102,9 @@ def _record(ws: Workspace, run: Run, position: int, judged: list[Judged], *, loa
             problems.resolve(ws, run.pipeline, topic, resolution, run=run.id, position=position)
         if finding.status is not ControlStatus.AT_RISK:
             continue
-        stops = control.on_fail == "pause" or not loaded
+        stops = control.on_fail == "pause" or not loadable
         if stops:
-            hold = hold or open_hold(ws, run, position, "control", releasable=loaded)
+            hold = hold or open_hold(ws, run, position, "control", releasable=loadable)
             ws.store.update("controls", where, hold=hold)
             reasons.append(message)
         else:

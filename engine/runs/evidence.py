@@ -25,7 +25,7 @@ def gather_evidence(ws: Workspace, run: Run, position: int) -> Evidence:
     earlier_run, earlier = baselines.earlier(ws, run, step.name, own_data=True) or (None, {})
     later = range(position + 1, len(run.steps) + 1)
     return Evidence(
-        caveats=list(caveats(run, position)),
+        caveats=[*caveats(run, position), *_unseen(run, position)],
         destinations=[place for at in later if (place := destination_of(run, at))],
         compared_with=earlier_run,
         changes=list(_changes(figures, earlier)),
@@ -65,6 +65,22 @@ def caveats(run: Run, position: int) -> Iterator[str]:
         yield f"{name} was set to {value} for this run"
     if run.plan.other_source:
         yield f"{run.plan.other_source} was given in place of the usual source"
+
+
+def _unseen(run: Run, position: int) -> Iterator[str]:
+    """How what goes out will differ from the rows that the approver is shown."""
+    steps = run.plan.pipeline.steps
+    changed, later_changes = any(step.makes_table for step in steps[:position]), []
+    for at, step in enumerate(steps[position:], position + 1):
+        if step.checkpoint and step.checkpoint.type == "approval" and step.enabled:
+            return
+        if step.makes_table:
+            later_changes.append(step.name)
+        elif step.passes_original and changed:
+            yield f"{destination_of(run, at)} gets the delivered file, not these rows"
+        elif (step.output or step.send) and later_changes and not step.passes_original:
+            yield f"{listing(later_changes)} will change the data after this approval"
+            later_changes = []
 
 
 def _totals(table: Table, names: Sequence[str]) -> dict[str, str]:

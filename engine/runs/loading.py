@@ -3,7 +3,7 @@
 from engine.controls.facts import SOURCE
 from engine.errors import Misfit, Unreadable
 from engine.runs.changes import require_running, set_tables
-from engine.runs.controlling import pause_unloadable
+from engine.runs.controlling import pause_unloadable, pause_unopened
 from engine.runs.endings import got_past, supersede_older
 from engine.runs.plan import Plan
 from engine.runs.records import Run
@@ -32,6 +32,8 @@ def read_inputs(ws: Workspace, plan: Plan) -> dict[str, Table]:
 
 
 def load(ws: Workspace, run: Run) -> None:
+    if pause_unopened(ws, run):
+        return
     try:
         tables = read_inputs(ws, run.plan)
     except (Unreadable, Misfit) as problem:

@@ -120,13 +120,15 @@ def describe_start(run: Run) -> str | None:
 
 def _same_run(ws: Workspace, pipeline: str, batch: str | None, plan: Plan) -> Run | None:
     if batch:
-        test = "indexed by runs_by_batch where status not in ('failed', 'cancelled')"
+        sql = """select max(id) from runs indexed by runs_by_batch where pipeline = ? and batch = ?
+            and fingerprint = ? and status not in ('failed', 'cancelled')"""
     else:
-        test = "indexed by runs_by_status where status in ('running', 'waiting')"
-    found = ws.store.value(
-        f"select max(id) from runs {test} and pipeline = ? and batch is ? and fingerprint = ?",
-        [pipeline, batch, plan.fingerprint(batch)],
-    )
+        # Only the newest counts: any other is about to be superseded.
+        sql = """select id from (
+            select id, fingerprint from runs indexed by runs_by_status
+            where status in ('running', 'waiting') and pipeline = ? and batch is ?
+            order by id desc limit 1) where fingerprint = ?"""
+    found = ws.store.value(sql, [pipeline, batch, plan.fingerprint(batch)])
     return get_run(ws, found) if found else None
 
 

@@ -19,7 +19,7 @@ from engine.tables.session import quoted
 from engine.tables.sql import DIALECT, parse, to_sql
 from engine.tables.table import Column, Kind
 
-_FUNCTIONS = ALLOWED - {exp.IntDiv, exp.Median} | {
+_FUNCTIONS = ALLOWED - {exp.IntDiv, exp.Median, exp.Escape} | {
     exp.RowNumber, exp.Rank, exp.DenseRank, exp.Lag, exp.Lead, exp.Exists, exp.IsNan, exp.ConcatWs,
 }  # fmt: skip
 _CLAUSES = frozenset({
@@ -152,7 +152,7 @@ def _same_meaning(node: exp.Expr) -> exp.Expr:
         return _cast(node)
     elif isinstance(node, exp.RegexpFullMatch | exp.RegexpLike):
         return _spark("{text} RLIKE {pattern}", text=this, pattern=_java_pattern(node))
-    elif isinstance(node, exp.Like | exp.ILike) and not isinstance(node.parent, exp.Escape):
+    elif isinstance(node, exp.Like | exp.ILike):
         node.set("expression", exp.Literal.string(node.expression.name.replace("\\", "\\\\")))
     elif isinstance(node, exp.Trim) and other is None:
         node.set("expression", exp.Literal.string(_SPACES))

@@ -236,4 +236,4 @@ def test_a_missing_extra_names_the_command():
         "storage.list_folder('s3://bucket/in')"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "install 'gatepost[s3]'" in result.stderr
+    assert "install '.[s3]'" in result.stderr

@@ -6,7 +6,8 @@ from engine.errors import Refused
 from engine.notices.problems import snooze
 from engine.runs.decisions import approve, release
 from engine.runs.rows import Selection, download_rows, view_rows
-from tests.support.projects import ANALYST, BAD, GOOD, LEAD, OUTSIDER
+from engine.runs.starting import start_run
+from tests.support.projects import ANALYST, BAD, GOOD, LEAD, OPERATOR, OUTSIDER
 
 
 def checked(project, checks, options="on_fail: pause", head=""):
@@ -184,3 +185,47 @@ def test_a_snooze_does_not_cover_a_new_failure(project):
     snooze(project.ws, project.notices()[0].id, ANALYST, timedelta(hours=1))
     project.run(env="production")
     assert [notice.parent for notice in project.notices()] == [None, None]
+
+
+def test_an_oversized_file_is_stopped_unread_and_can_be_released(project):
+    checked(project, POSITIVE, head="controls: [{structure: {max_size: 10B}}]")
+    run = project.run()
+    assert (run.status, run.tables, "at most 10 bytes" in run.message) == ("paused", None, True)
+    assert project.finish(release(project.ws, run.id, LEAD, "Year end")).status == "succeeded"
+
+
+def test_drift_names_no_cell_of_a_file_without_its_header(project):
+    checked(project, POSITIVE, head="columns: {name: text}\ncontrols: [{schema_drift: {}}]")
+    project.write("sales.csv", "hidden,cells\nmore,cells\n")
+    run = project.run()
+    assert (run.status, "header row" in run.message, "hidden" in run.message) == (
+        "paused",
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "caveat"),
+    [
+        (
+            "output: {path: out.csv, original: true}",
+            "out.csv gets the delivered file, not these rows",
+        ),
+        (
+            "sql: from source\n  - {name: out, output: out.csv}",
+            "publish will change the data after this approval",
+        ),
+    ],
+)
+def test_a_request_says_when_other_rows_will_go_out(project, ending, caveat):
+    project.edit("sales.yml", "output: out/revenue.csv", ending)
+    assert project.run().hold.evidence.caveats == [caveat]
+
+
+def test_data_that_changes_back_gets_a_run_of_its_own(project):
+    project.run()
+    project.write("sales.csv", BAD)
+    start_run(project.ws, "sales", OPERATOR)
+    project.write("sales.csv", GOOD)
+    assert project.run().status == "waiting"

@@ -39,7 +39,7 @@ ROW_VALUES = r"""
     length(s); lower(s); upper(s); trim(s); ltrim(s); rtrim(s); substring(s, 2, 2); left(s, 2); right(s, 2)
     replace(s, 'b', 'x'); s || 'x'; concat(s, n); strpos(s, 'b'); split_part(s, 'b', 2); split_part(s, 'b', 9); s < 'b'
     contains(s, '${x}'); starts_with(s, ' A'); ends_with(s, 'c '); s like '%\c%'; s not like '_A%'; s ilike '%AB%'
-    s like '%!c%' escape '!'; regexp_matches(s, '}$'); regexp_matches(s, '(?i)É'); regexp_matches(s, '[[a]')
+    regexp_matches(s, '}$'); regexp_matches(s, '(?i)É'); regexp_matches(s, '[[a]')
     regexp_full_match(s, '.a.'); regexp_full_match(s, 'é|.*'); regexp_full_match(s, '\s\w+\\c\s')
     year(a); quarter(a); month(a); day(a); dayofweek(a); isodow(a); hour(t); minute(t); extract(month from t)
     date_diff('day', a, b); date_diff('month', a, b); date_diff('year', a, b); date_diff('day', t, b)
@@ -97,7 +97,7 @@ def test_no_allowed_function_goes_untested():
     tested = {
         type(node) for sql in listed(ROW_VALUES + TOTALS) for node in parse_condition(sql).walk()
     }
-    refused, bound_first = {exp.IntDiv, exp.Median}, {exp.CurrentDate, exp.Placeholder}
+    refused, bound_first = {exp.IntDiv, exp.Median, exp.Escape}, {exp.CurrentDate, exp.Placeholder}
     assert ALLOWED - tested - {exp.DateTrunc} == refused | bound_first
 
 
