@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -59,7 +59,9 @@ def back_up(ws: Workspace, into: Path, actor: Actor) -> Copy:
         (draft / _LABEL).write_text(json.dumps(label))
         _synced_digest(draft / _LABEL)
         draft.rename(into)
-    audit.record(ws, actor, "backup", None, detail=f"to {storage.printable(str(into))}")
+    # A state whose disk is full cannot note it, and is the one that most needs a backup.
+    with suppress(sqlite3.OperationalError):
+        audit.record(ws, actor, "backup", None, detail=f"to {storage.printable(str(into))}")
     return Copy(into, made_at, runs, len(digests), _size(into))
 
 

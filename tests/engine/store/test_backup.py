@@ -3,6 +3,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
@@ -90,6 +91,12 @@ def test_backups_and_restored_states_are_private_and_audited(project, backup):
     state = restore(lose_state(project), backup, OPERATOR).folder
     paths = (backup, *backup.rglob("*"), state, *state.rglob("*"))
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
+
+
+def test_a_state_that_cannot_be_written_is_backed_up_all_the_same(project, backup, monkeypatch):
+    full = sqlite3.OperationalError("database or disk is full")
+    monkeypatch.setattr(project.ws.store, "insert", Mock(side_effect=full))
+    assert back_up(project.ws, backup.with_name("tuesday"), OPERATOR).runs == 1
 
 
 def test_nothing_is_ever_overwritten(project, backup):
