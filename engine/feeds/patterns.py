@@ -1,6 +1,7 @@
 """File name patterns: `*` stands for anything but a slash, and `{date}` for the business date."""
 
 import re
+from calendar import month_abbr, month_name
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -12,8 +13,8 @@ _SHAPES = {
     "%Y": "(?:19|20|21)[0-9]{2}",
     "%y": "[0-9]{2}",
     "%m": "(?:0[1-9]|1[0-2])",
-    "%b": "[A-Za-z]{3}",
-    "%B": "[A-Za-z]{3,9}",
+    "%b": f"(?i:{'|'.join(month_abbr[1:])})",
+    "%B": f"(?i:{'|'.join(month_name[1:])})",
     "%d": "(?:0[1-9]|[12][0-9]|3[01])",
     "%j": "[0-3][0-9]{2}",
     "%H": "(?:[01][0-9]|2[0-3])",

@@ -15,6 +15,7 @@ from engine.feeds.definition import MARKER, Feed
         ("claims_{date}.csv", "%Y%m%d_%H%M", "claims_20270501_0630.csv", "2027-05-01T06:30"),
         ("claims [eu] {date}.csv", "%Y%j", "claims [eu] 2027121.csv", "2027-05-01"),
         ("*{date}*.csv", "%Y%m%d", "acct12345678_20270501120000.csv", "2027-05-01"),
+        ("*{date}.csv", "%B %d %Y", "claimsMay 01 2027.csv", "2027-05-01"),
         ("dt={date}/*.csv", "%Y-%m-%d", "dt=2027-05-01/part-0.csv", "2027-05-01"),
         ("{date}.csv", "%Y/%m/%d", "2027/05/01.csv", "2027-05-01"),
         ("{date}/a_{date}.csv", "%Y%m%d", "20270501/a_20270502.csv", None),
