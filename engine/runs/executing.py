@@ -50,11 +50,12 @@ def advance(
 ) -> bool:
     """Takes each of the pipeline's `running` runs, oldest first, as far as it goes.
 
+    One that was interrupted comes before all others, since it may have half recorded a publish.
     Without `wait`, it leaves them to whoever is executing that pipeline, and returns False.
     """
     oldest = (
         "select id, executing, interruptions from runs indexed by runs_by_status "
-        "where status = 'running' and pipeline = ? order by id limit 1"
+        "where status = 'running' and pipeline = ? order by executing desc, id limit 1"
     )
     with ws.lock(execution_lock(pipeline), wait=wait) as taken:
         while taken and not stopping() and (row := ws.store.row(oldest, [pipeline])):

@@ -42,6 +42,15 @@ def test_a_run_killed_while_publishing_resumes_and_publishes_once(project):
     assert [entry.action for entry in audit.trail(project.ws)].count("publish") == 1
 
 
+def test_a_publish_that_was_seen_is_recorded_before_another_replaces_it(project):
+    tuesday, monday = project.run(batch="2027-01-05"), project.run(batch="2027-01-04")
+    approve(project.ws, monday.id, LEAD)
+    die_while_publishing(project)
+    project.finish(approve(project.ws, tuesday.id, LEAD))
+    published = [entry.run for entry in audit.trail(project.ws) if entry.action == "publish"]
+    assert published == [monday.id, tuesday.id]
+
+
 def test_three_interruptions_fail_the_run(project):
     run = approve(project.ws, project.run().id, LEAD)
     for _ in range(3):
