@@ -66,6 +66,8 @@ def _too_late(run: Run, hold: Hold) -> str:
 
 
 def _not_open(run: Run) -> str:
+    if run.message and run.message.lower().startswith(run.status):
+        return f"Run {run.id}: {run.message}"
     state = (
         f"has {run.status}"
         if run.status in ("succeeded", "failed", "expired")

@@ -65,9 +65,12 @@ def got_past(ws: Workspace, run: Run, position: int) -> None:
 
 
 def succeed(ws: Workspace, run: Run) -> None:
-    places = [step.destination for step in run.steps if step.destination]
-    message = f"Published to {listing(places)}." if places else "Every step is done."
-    set_status(ws, run, RunStatus.SUCCEEDED, message)
+    said = [
+        f"{verb} {listing(places)}."
+        for kind, verb in (("output", "Published to"), ("send", "Queued for"))
+        if (places := [s.destination for s in run.steps if s.kind == kind and s.destination])
+    ]
+    set_status(ws, run, RunStatus.SUCCEEDED, " ".join(said) or "Every step is done.")
     resolution = f"Run {run.id} succeeded."
     problems.resolve(ws, run.pipeline, failure_topic(run.batch), resolution, run=run.id)
     judged = {check_topic(step.name) for step in run.steps if step.checks}

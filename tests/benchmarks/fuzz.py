@@ -168,11 +168,12 @@ def patterns(chance, *_):
 
 
 def _table(chance):
+    """At times with a numbered first column that has no name, as pandas writes it."""
     width = chance.randint(2, 6)
     header = chance.sample(["id", "Name", "unit price", "Total", "é", "Q1", "note", "#"], width)
-    if width > 2 and chance.random() < 0.2:
-        header[0] = ""  # As pandas writes its index.
     rows = [chance.choices(CELLS, k=width) for _ in range(chance.randint(0, 6))]
+    if chance.random() < 0.2:
+        return [["", *header], *([str(index), *row] for index, row in enumerate(rows))]
     return [header, *rows]
 
 

@@ -123,7 +123,7 @@ def test_a_problem_that_lasts_is_never_given_up(project):
 
 def test_a_file_that_mail_refuses_for_a_week_is_given_up_aloud(project):
     project.write("sales.yml", "source: sales.csv\nsteps: [{name: m, send: {to: [a@example.com]}}]")
-    project.run()
+    assert project.run().message == "Queued for a@example.com by email."
     for days in (30, *[0.3] * 23):
         project.clock.forward(days=days)
         outbox.tend(project.ws, BOTH)

@@ -182,7 +182,7 @@ def test_the_request_says_what_changed_since_the_last_approved_run(project):
     assert evidence.compared_with == first.id
     assert evidence.changes == [
         "Rows: 3 (up 50% from 2)",
-        "Total revenue: 71 (up 100% from 35.5)",
+        "Total revenue: 71.00 (up 100% from 35.50)",
         "Columns: orders added",
     ]
     assert evidence.caveats == ["min_rows was set to 1 for this run"]
@@ -194,3 +194,9 @@ def test_the_audit_trail_cannot_be_rewritten(project):
     for sql in ("delete from audit", "update audit set member = 'analyst'"):
         with pytest.raises(sqlite3.IntegrityError):
             project.ws.store.execute(sql)
+
+
+def test_a_refusal_says_once_where_the_run_stands(project):
+    project.write("sales.csv", BAD)
+    with pytest.raises(Refused, match=r"^Run 1: Paused at step 1 .* not an approval"):
+        approve(project.ws, project.run().id, LEAD)
