@@ -261,6 +261,8 @@ def _cause(error: Exception, verb: str, location: str) -> str:
     status = getattr(error, "status_code", None) or getattr(error.__cause__, "status_code", None)
     if extra and isinstance(error, ImportError):
         return missing_extra("it", extra)
+    if verb == "read" and getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return "the disk that Gatepost copies it to is full. Free some room."
     if isinstance(error, FileNotFoundError) or status == 404:
         absent = "file" if verb == "read" else "bucket or container" if extra else "folder"
         return f"there is no such {absent}. Check the path."

@@ -23,6 +23,8 @@ def _no_outside_settings(tmp_path, monkeypatch):
     for name in before:
         if name.startswith(_OUTSIDE_SETTINGS):
             del os.environ[name]
+    # Or every process that a test starts would compile all of Gatepost anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     monkeypatch.chdir(tmp_path)
     yield
     monkeypatch.undo()

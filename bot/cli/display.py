@@ -1,5 +1,6 @@
 """Runs, checks and tables as the terminal shows them."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich.padding import Padding
@@ -48,7 +49,9 @@ def show_checks(checks: Sequence[Json], indent: int = 0) -> None:
 def show_verdict(status: str, message: str, *, gap: bool = True) -> None:
     if gap:
         say()
-    console().print(Text.assemble(badge(status), "  ", plain(message)), soft_wrap=True)
+    console().print(
+        Text.assemble(badge(status), "  ", plain(message)), soft_wrap=not sys.stdout.isatty()
+    )
 
 
 def show_run(run: Json) -> None:

@@ -82,7 +82,7 @@ def build() -> typer.Typer:
         """Gatepost keeps bad or unapproved data from going out. Try: gatepost demo"""
 
     for command in COMMANDS:
-        app.command()(command)
+        app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
     app.add_typer(tokens.app, name="token")
     app.add_typer(webhook.app, name="webhook")
     return app

@@ -18,6 +18,7 @@ from engine.runs.decisions import may_approve
 from engine.runs.executing import advance
 from engine.runs.records import UNFINISHED, Run, RunStatus, get_run
 from engine.runs.timers import expire_due
+from engine.wording import count
 from engine.workspace import Workspace
 
 _POLL_SECONDS = 0.5
@@ -71,7 +72,13 @@ def next_steps(ws: Workspace, run: Run) -> dict[str, str]:
     if run.detail:
         return {"See the error's own words": command(ws, "show", run.id, "--detail")}
     if run.hold is None:
-        return {}
+        return {
+            f"See the {count(step.quarantine.rows, 'row')} that {step.name} set aside": command(
+                ws, "rows", run.id, step.position, "--quarantined"
+            )
+            for step in run.steps
+            if step.quarantine
+        }
     if run.hold.kind == "approval":
         allowed = [member for member in members if may_approve(run, member)]
         return {
@@ -80,11 +87,16 @@ def next_steps(ws: Workspace, run: Run) -> dict[str, str]:
                 ws, "approve", run.id, "--as", allowed[0] if len(allowed) == 1 else "MEMBER"
             ),
         }
-    steps = {}
+    steps, batch = {}, ("--batch", run.batch) if run.batch else ()
     if run.hold.kind == "check" and any(
         c.failing and c.violations for c in run.steps[run.hold.position - 1].checks
     ):
         steps["See the bad rows"] = command(ws, "rows", run.id, run.hold.position, "--failing")
+    if run.hold.kind == "check":
+        start = run.steps[run.hold.position - 1].name
+        steps["Edit the check, then"] = command(
+            ws, "rerun", run.pipeline, "--from", start, *batch, "--as", anybody
+        )
     if run.hold.releasable:
         steps["Let it through"] = command(ws, "release", run.id, "--as", anybody, "--reason", "WHY")
     return steps

@@ -2,13 +2,13 @@ from datetime import date
 from decimal import Decimal
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from sqlglot import exp
 
-from engine.checks.base import RowCheck, Subject, require_one
+from engine.checks.base import RowCheck, Subject, require_meaning, require_one
 from engine.checks.expressions import case, is_empty, present
 from engine.errors import GatepostError
-from engine.project.fields import Names, Text, parse_value
+from engine.project.fields import Names, Text, bind, parse_value
 from engine.tables.sql import column_sql, value_sql
 from engine.tables.table import Column, Kind
 from engine.wording import listing, suggestion
@@ -24,6 +24,11 @@ class AllowedValues(RowCheck):
     lookup: Text | None = Field(
         None, alias="from", description="A table and its column, such as `customers.id`."
     )
+
+    @field_validator("values")
+    @classmethod
+    def _bound(cls, values: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        return tuple(str(bind(v, info)) if v[1:].isidentifier() else v for v in values)
 
     @model_validator(mode="after")
     def _has_one_list(self) -> Self:
@@ -49,6 +54,8 @@ class AllowedValues(RowCheck):
             allowed = [typed for typed in map(parse_value, listed) if isinstance(typed, wanted)]
             options = [value_sql(option) for option in allowed]
         else:
+            if not all(isinstance(parse_value(option), str) for option in listed):
+                require_meaning(column.ambiguity)
             value = exp.cast(value, "text")
             options = [value_sql(v.lower() if column.kind is Kind.BOOLEAN else v) for v in listed]
         return exp.In(this=value, expressions=options) if options else exp.false()

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 from sqlglot import exp
 
-from engine.checks.expressions import count_where, is_null
+from engine.checks.expressions import count_where
 from engine.errors import GatepostError
 from engine.project.fields import Parameters, Percent, Switchable, Text
 from engine.tables.table import Table
@@ -66,7 +66,7 @@ def require_one(check: Switchable, *options: str) -> None:
     if len(given) != 1:
         fields = type(check).model_fields
         names = ", ".join(f"`{fields[name].alias or name}`" for name in options)
-        raise ValueError(f"give exactly one of {names}.")
+        raise ValueError(f"give one of {names}.")
 
 
 class Check(Switchable):
@@ -118,10 +118,11 @@ class RowCheck(Check):
 
     def measures(self, subject: Subject) -> dict[str, exp.Expr]:
         holds = self.holds(subject)
-        return {"violations": count_where(exp.not_(holds)), "skipped": count_where(is_null(holds))}
+        return {"judged": exp.Count(this=holds), "violations": count_where(exp.not_(holds))}
 
     def judge(self, numbers: Numbers, subject: Subject) -> Verdict:
-        rows, violations, skipped = subject.table.rows, numbers["violations"], numbers["skipped"]
+        rows, violations = subject.table.rows, numbers["violations"]
+        skipped = rows - numbers["judged"]
         if skipped == rows:
             return no_data(rows)
         message = f"broken by {share(violations, rows)}"

@@ -19,12 +19,10 @@ from engine.checks.expressions import (
     present,
 )
 from engine.checks.guard import AGGREGATES, ARITHMETIC, DATE_FUNCTIONS, Condition
-from engine.errors import GatepostError
-from engine.tables.sql import value_sql
+from engine.tables.sql import ORDERINGS, only_text, value_sql
 from engine.tables.table import Column, Kind
 
 _DIVISIONS = (exp.Div, exp.IntDiv, exp.Mod)
-_ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.In, exp.NullSafeEQ, exp.NullSafeNEQ)
 Columns = Mapping[str, Column]
 
@@ -89,6 +87,8 @@ def _exact(node: exp.Expr, columns: Columns, today: date) -> exp.Expr:
         empty = is_null(node.this)
         return exp.paren(empty if isinstance(node, exp.EQ) else exp.not_(empty))
     elif isinstance(node, exp.Column) and parent is not None:
+        while isinstance(parent, exp.Min | exp.Max | exp.Paren) and parent.parent:
+            parent = parent.parent
         _keep_text_as_text(columns[node.name], parent)
     return node
 
@@ -102,13 +102,10 @@ def _keep_text_as_text(column: Column, parent: exp.Expr) -> None:
         for number in numbers:
             if isinstance(number, exp.Literal):
                 number.set("is_string", True)
-    elif isinstance(parent, (*ARITHMETIC, exp.Sum, exp.Avg)) or (
-        numbers and isinstance(parent, _ORDERINGS)
+    elif isinstance(parent, (*ARITHMETIC, exp.Sum, exp.Avg, exp.Abs, exp.Round)) or (
+        (numbers or column.mixed) and isinstance(parent, ORDERINGS)
     ):
-        raise GatepostError(
-            f'"{column.name}" is text, because not all of its values are plain numbers. Register '
-            "it as a number under `columns` to find the first that is not."
-        )
+        raise only_text(column)
 
 
 def _strict(node: exp.Expr, columns: Columns, *, fallback: bool) -> exp.Expr:

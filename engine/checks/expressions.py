@@ -9,17 +9,13 @@ _BLANK = r"[\s\pZ]*"
 _INFINITY = "Infinity"
 
 
-def count_rows() -> exp.Expr:
-    return exp.Count(this=exp.Star())
-
-
-def only_where(aggregate: exp.Expr, condition: exp.Expr) -> exp.Expr:
-    return exp.Filter(this=aggregate, expression=exp.Where(this=condition))
-
-
 def count_where(condition: exp.Expr) -> exp.Expr:
-    """Unlike `count_if`, this is 0 and not NULL when there is nothing to count."""
-    return only_where(count_rows(), condition)
+    """Alone, `count_if` is NULL when there is nothing to count. A FILTER is slower."""
+    return exp.Coalesce(this=exp.CountIf(this=condition), expressions=[exp.Literal.number(0)])
+
+
+def count_present(column: Column) -> exp.Expr:
+    return exp.Count(this=present(column))
 
 
 def is_null(value: exp.Expr) -> exp.Expr:

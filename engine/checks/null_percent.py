@@ -13,8 +13,10 @@ from engine.checks.base import (
     require_one,
     share,
 )
-from engine.checks.expressions import count_where, is_empty
+from engine.checks.expressions import count_present, count_where, is_empty
 from engine.project.fields import Percent, Text
+from engine.tables.sql import column_sql
+from engine.tables.table import NA_LIKE, Kind
 from engine.wording import count, figure
 
 
@@ -45,14 +47,21 @@ class NullPercent(Check):
         return f"{self.column} is never empty"
 
     def measures(self, subject: Subject) -> dict[str, exp.Expr]:
-        return {"empty": count_where(is_empty(subject.table.column(self.column)))}
+        column = subject.table.column(self.column)
+        measures = {"present": count_present(column)}
+        if column.kind is Kind.TEXT and not column.untyped:
+            # As equalities, which are far quicker than IN.
+            tests = (column_sql(column.name).eq(spelling) for spelling in NA_LIKE)
+            measures["na_like"] = count_where(exp.or_(*tests))
+        return measures
 
     def violation(self, subject: Subject) -> exp.Expr | None:
         wants_empties = self.greater_than is not None or self.exactly
         return None if wants_empties else is_empty(subject.table.column(self.column))
 
     def judge(self, numbers: Numbers, subject: Subject) -> Verdict:
-        rows, empty = subject.table.rows, numbers["empty"]
+        rows = subject.table.rows
+        empty = rows - numbers["present"]
         if rows == 0:
             return no_data(rows)
         if self.less_than is not None:
@@ -62,7 +71,7 @@ class NullPercent(Check):
         else:
             holds = 100 * empty == (self.exactly or 0) * rows
         message = f"empty in {share(empty, rows)}"
-        if na_like := subject.table.column(self.column).na_like:
+        if na_like := numbers.get("na_like"):
             message += (
                 f"; {count(na_like, 'value')} like NA counted as text, "
                 "until `empty_values` lists them"

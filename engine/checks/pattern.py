@@ -31,4 +31,10 @@ class Pattern(RowCheck):
 
     def holds(self, subject: Subject) -> exp.Expr:
         self.require_valid()
-        return matches(exp.cast(present(subject.table.column(self.column)), "text"), self.matches)
+        column = subject.table.column(self.column)
+        if column.respelt:
+            raise GatepostError(
+                f'"{column.name}" was read as {column.kind}s, so its spelling in the file is gone. '
+                "To match that, register it as `text` under `columns`."
+            )
+        return matches(exp.cast(present(column), "text"), self.matches)

@@ -1,19 +1,23 @@
 """Runs the checks of one Data Check in a shared scan."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from sqlglot import exp
 
 from engine.checks.base import Check, CheckStatus, Subject, Verdict
 from engine.errors import GatepostError
+from engine.tables.distinct import count_distinct, suits
 from engine.tables.engines import Engine, open_tables
-from engine.tables.session import DEFAULT_TIMEOUT
+from engine.tables.session import DEFAULT_TIMEOUT, Session
 from engine.tables.sql import to_sql
+from engine.tables.table import Table
 from engine.wording import count
 
 CHECKED = "input"
@@ -77,12 +81,12 @@ def run_checks(
             errors[id_] = error
     with open_subject(subject, timeout) as opened:
         try:
-            numbers = _scan(opened, measures)
+            numbers = _scan(opened, subject.table, measures)
         except GatepostError:
             # One at a time, so that one bad check spoils one verdict.
             for id_, own in measures.items():
                 try:
-                    numbers |= _scan(opened, {id_: own})
+                    numbers |= _scan(opened, subject.table, {id_: own})
                 except GatepostError as error:
                     errors[id_] = error
     return [
@@ -93,14 +97,28 @@ def run_checks(
     ]
 
 
-def _scan(opened: Engine, measures: Mapping[str, Measures]) -> dict[str, dict[str, Any]]:
+def _scan(
+    opened: Engine, table: Table, measures: Mapping[str, Measures]
+) -> dict[str, dict[str, Any]]:
     sql = {id_: {name: to_sql(e) for name, e in own.items()} for id_, own in measures.items()}
-    wanted = list(dict.fromkeys(text for own in sql.values() for text in own.values()))
-    values = {}
-    if wanted:
-        row = opened.fetch(f"SELECT {', '.join(wanted)} FROM {CHECKED}")[0]
-        values = dict(zip(wanted, row, strict=True))
+    wanted = {sql[id_][name]: e for id_, own in measures.items() for name, e in own.items()}
+    apart = {}
+    if suits(table):
+        apart = {text: key for text, e in wanted.items() if (key := _distinct_key(e))}
+    shared = [text for text in wanted if text not in apart]
+    values: dict[str, Any] = {}
+    with ThreadPoolExecutor(1) as beside:
+        counts = beside.map(partial(count_distinct, cast(Session, opened), table), apart.values())
+        if shared:
+            [row] = opened.fetch(f"SELECT {', '.join(shared)} FROM {CHECKED}")
+            values.update(zip(shared, row, strict=True))
+        values.update(zip(apart, counts, strict=True))
     return {id_: {name: values[text] for name, text in own.items()} for id_, own in sql.items()}
+
+
+def _distinct_key(measure: exp.Expr) -> str | None:
+    counts_distinct = isinstance(measure, exp.Count) and isinstance(measure.this, exp.Distinct)
+    return to_sql(measure.this.expressions[0]) if counts_distinct else None
 
 
 def _result(id_: str, check: Check, verdict: Verdict) -> CheckResult:

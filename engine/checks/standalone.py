@@ -18,8 +18,7 @@ from engine.checks.runner import CheckResult, overall, run_checks
 from engine.checks.unique import Unique
 from engine.errors import GatepostError, Refused
 from engine.project.document import parse_document, read_text
-from engine.project.fields import Text
-from engine.project.pipeline import parameter_values
+from engine.project.fields import Text, parameter_values
 from engine.project.settings import ParameterTexts
 from engine.project.steps import CheckList
 from engine.tables.options import ColumnSpec, ReadOptions

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from sqlglot import exp
 
 from engine.checks.base import Check, Numbers, Subject, Verdict, no_data, passes_if, require_one
-from engine.checks.expressions import case, count_where, is_empty, present
+from engine.checks.expressions import case, is_empty, present
 from engine.project.fields import Names, Percent, Text
 from engine.tables.sql import column_sql
 from engine.tables.table import ROW_NUMBER
@@ -51,7 +51,7 @@ class Unique(Check):
         if more:
             key = case(self._empty(subject), exp.Null(), exp.Tuple(expressions=[key, *more]))
         return {
-            "skipped": count_where(self._empty(subject)),
+            "judged": exp.Count(this=key.copy()),
             "distinct": exp.Count(this=exp.Distinct(expressions=[key])),
         }
 
@@ -64,8 +64,8 @@ class Unique(Check):
         return exp.and_(exp.not_(self._empty(subject)), repeated)
 
     def judge(self, numbers: Numbers, subject: Subject) -> Verdict:
-        rows, skipped, distinct = subject.table.rows, numbers["skipped"], numbers["distinct"]
-        judged = rows - skipped
+        rows, judged, distinct = subject.table.rows, numbers["judged"], numbers["distinct"]
+        skipped = rows - judged
         if judged == 0:
             return no_data(rows)
         repeats = judged - distinct

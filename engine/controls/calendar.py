@@ -81,13 +81,14 @@ def _check_holidays(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _check_cron(expression: str) -> str:
+    advice = 'Write five fields, such as "0 * * * *".'
     try:
         if len(expression.split()) == 5:
             CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC))
             return expression
-    except CronSimError:
-        pass
-    raise ValueError(f'"{expression}" is no cron schedule. Write five fields, such as "0 * * * *".')
+    except CronSimError as error:
+        advice = f"{error}."
+    raise ValueError(f'"{expression}" is no cron schedule. {advice}')
 
 
 ClockTime = Annotated[time, BeforeValidator(_clock_time)]

@@ -10,6 +10,9 @@ from engine.controls.timetable import Timetable
 from engine.feeds.definition import MARKER, Feed
 from engine.storage import Stamp
 
+_CLOCKS_DIFFER_BY = 14 * 3600
+"""As far as a wrong time zone can put a timestamp ahead."""
+
 
 class Seen(NamedTuple):
     """A file as the last look found it. Times are epoch seconds."""
@@ -110,7 +113,9 @@ def _see(
         quiet_since = old.quiet_since if old[:3] == stamp else look.at
         return Seen(*stamp, part, batch or old.batch, old.landed, quiet_since)
     # Senders keep old timestamps and clocks differ, but it came between the last look and this.
-    landed = min(max(modified, look.previous or modified), look.at)
+    landed = max(modified, look.previous or modified)
+    if landed < look.at + _CLOCKS_DIFFER_BY:
+        landed = min(landed, look.at)
     doubtful = (old and old.modified == modified) or (look.polling and landed > modified)
     quiet_since = look.at if doubtful else min(modified, look.at)
     batch = batch or timetable.landing(datetime.fromtimestamp(landed, UTC))

@@ -86,21 +86,21 @@ class Track(ABC):
             unsettled = certain_at and watched.listed_at and certain_at > watched.listed_at
             state = self.control.state(period.due, done, at)
             return Standing(period, state, done, certain_at if unsettled else None)
-        skipped_at, member = self._skip(period, at)
+        skipped_at, member = self._skip(period)
         if skipped_at and skipped_at <= period.due:
             return Standing(period, ArrivalState.NOT_DUE, skipped_by=member)
-        known_at = skipped_at or at
+        known_at = min(skipped_at or at, at)
         if watched.error and isinstance(self.control, Arrival) and at > period.due:
             if not watched.listed_at or watched.listed_at <= period.due:
                 return Standing(period, None, skipped_by=member)
             known_at = min(known_at, watched.listed_at)
         return Standing(period, self.control.state(period.due, None, known_at), skipped_by=member)
 
-    def _skip(self, period: Period, at: datetime) -> tuple[datetime | None, str | None]:
+    def _skip(self, period: Period) -> tuple[datetime | None, str | None]:
         row = period.covers != ANY_BATCH and self.watched.ws.store.row(
-            "select at, member from skips where pipeline = ? and at <= ? "
+            "select at, member from skips where pipeline = ? "
             "and (batch >= ? and batch < ? or batch = ?) order by at limit 1",
-            [self.watched.name, at, *period.covers, period.batch[:10]],
+            [self.watched.name, *period.covers, period.batch[:10]],
         )
         return (parsed(row["at"]), row["member"]) if row else (None, None)
 

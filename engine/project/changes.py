@@ -17,11 +17,10 @@ from engine.controls.facts import SOURCE
 from engine.controls.registry import CONTROLS
 from engine.errors import GatepostError, Mistake, Mistakes, Refused
 from engine.project.document import Document, Raw
-from engine.project.fields import Definition, Parameters
+from engine.project.fields import Definition, Parameters, parameter_values
 from engine.project.lint import sql_mistakes
 from engine.project.loading import PipelineFile, bound, with_edits
 from engine.project.overlay import Address, Edit, Item, item_at, items_of, replaced_by
-from engine.project.pipeline import parameter_values
 from engine.project.steps import Checkpoint, DataCheck
 from engine.store.database import stamp
 

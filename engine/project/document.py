@@ -61,6 +61,11 @@ def parse_document(file: str, text: str) -> Document:
         advice = "Check the indentation, and put text that holds : # or { in quotes."
         if "\\t" in str(error.problem):
             advice = "Indent with spaces, not tabs."
+        elif "`" in str(error.problem):
+            advice = "Remove the backticks."
+        elif "\u00a0" in text:
+            line = text.count("\n", 0, text.index("\u00a0")) + 1
+            advice = f"Line {line} has a no-break space, as text from a web page does. Retype it."
         elif error.context_mark and "end" in str(error.problem):
             mark = error.context_mark
         raise _wrong(file, mark.line + 1, f"this is not YAML: {error.problem}. {advice}") from None

@@ -91,6 +91,10 @@ def parse_value(text: str) -> Value:
     return text
 
 
+def parameter_values(texts: Mapping[str, str], today: date) -> Parameters:
+    return {name: parse_value(text) for name, text in texts.items()} | {"date": today}
+
+
 def bind(value: Any, info: ValidationInfo) -> Any:
     """Replaces `$name` with that parameter's value."""
     if not (isinstance(value, str) and value.startswith("$")):

@@ -17,9 +17,8 @@ from engine.controls.facts import SOURCE
 from engine.errors import GatepostError, Mistake, Mistakes
 from engine.feeds.definition import DATA
 from engine.project.complaints import Place
-from engine.project.fields import Parameters
+from engine.project.fields import Parameters, parameter_values
 from engine.project.loading import PipelineFile, Project, bound
-from engine.project.pipeline import parameter_values
 from engine.tables.python_step import code_files, script_path
 from engine.tables.query import prepare
 from engine.tables.sql import bound_statement, parameter_sql

@@ -10,8 +10,9 @@ from zoneinfo import ZoneInfo
 
 from engine.errors import Mistake, Mistakes, Refused
 from engine.project.document import Document, Raw, parse_document, read_text
+from engine.project.fields import parameter_values
 from engine.project.overlay import Edit, Item, is_current, items_of, most_that_fit, overlaid
-from engine.project.pipeline import Pipeline, parameter_values
+from engine.project.pipeline import Pipeline
 from engine.project.settings import SETTINGS_FILE, Settings
 from engine.wording import suggestion
 

@@ -1,7 +1,6 @@
 """A pipeline, as users write it."""
 
 from collections.abc import Iterator, Mapping
-from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_validator
@@ -16,11 +15,9 @@ from engine.project.fields import (
     Definition,
     Duration,
     Names,
-    Parameters,
     Text,
     Zone,
     by_type,
-    parse_value,
 )
 from engine.project.sources import Source
 from engine.project.steps import Step
@@ -28,10 +25,6 @@ from engine.tables.options import ColumnSpec, ReadOptions
 from engine.tables.session import DEFAULT_TIMEOUT
 
 Complaints = Iterator[tuple[Place, str]]
-
-
-def parameter_values(texts: Mapping[str, str], today: date) -> Parameters:
-    return {name: parse_value(text) for name, text in texts.items()} | {"date": today}
 
 
 class Pipeline(Definition):

@@ -10,9 +10,9 @@ from pathlib import Path
 from engine.errors import Misfit
 from engine.tables.options import ColumnSpec, ColumnType, ReadOptions
 from engine.tables.reading import Inspection, SourceFile, inspect_table
-from engine.tables.reading.readings import NA_LIKE, one_of, trimmed
+from engine.tables.reading.readings import one_of, trimmed
 from engine.tables.session import Session, quoted, session
-from engine.tables.table import Column, Kind, Table
+from engine.tables.table import NA_LIKE, Column, Kind, Table
 
 MOST_EMPTY_PERCENT = 5
 _PLACEHOLDERS = ("-", "--", "?", ".", "n.a.", "N.A.", "#N/A", "None", "NaN", "nan", "\\N")

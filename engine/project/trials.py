@@ -9,9 +9,9 @@ from engine.controls.facts import SOURCE
 from engine.errors import GatepostError
 from engine.project.describing import definitions
 from engine.project.drafts import Draft
+from engine.project.fields import parameter_values
 from engine.project.loading import PipelineFile
 from engine.project.overlay import Address
-from engine.project.pipeline import parameter_values
 from engine.runs.checking import subject_at
 from engine.runs.records import history, position_in
 from engine.workspace import Workspace

@@ -64,8 +64,17 @@ def trail(
 ) -> Iterator[Entry]:
     """Read in pages, as far as it is consumed. `after` is the id of the last entry seen."""
     onward, order = ("id < ?", "desc") if newest_first else ("id > ?", "asc")
+    tests: dict[str, object] = {
+        "pipeline = ?": pipeline,
+        "run = ?": run,
+        "+at >= ?": since,
+        "+at < ?": until,
+    }
+    if since or until:
+        sql = "select min(id), max(id) from audit indexed by audit_by_time where at >= ? and at < ?"
+        [(first, last)] = ws.store.execute(sql, [since or "", until or "~"])
+        tests |= {"id >= ?": first or 0, "id <= ?": last or 0}
     while True:
-        tests = {"pipeline = ?": pipeline, "run = ?": run, "at >= ?": since, "at < ?": until}
         given = {test: v for test, v in (tests | {onward: after}).items() if v is not None}
         where = " and ".join(given) or "true"
         sql = f"select * from audit where {where} order by id {order} limit {_PAGE}"

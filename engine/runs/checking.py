@@ -61,6 +61,8 @@ def check(ws: Workspace, run: Run, position: int) -> None:
         set_step(ws, run, position, status=status, settled=not stops, hold=hold, **outcome)
         got_past(ws, run, position)
         if status == "failed":
+            if not (stops or any(r.failing and r.type == "row_count" for r in results)):
+                baselines.remember(ws, run, name, {"rows": subject.table.rows})
             _report(ws, run, position, data_check, results, lines, hold)
         elif status == "passed":
             baselines.remember(ws, run, name, {"rows": subject.table.rows})

@@ -93,7 +93,7 @@ def _record(
     hold, reasons = None, []
     for record, control, finding in judged:
         where, topic = {"run": run.id, "id": record.id}, control_topic(record.id)
-        message = f"{record.id}: {finding.message}"
+        message = f"{control.id or control.type}: {finding.message}"
         ws.store.update(
             "controls", where, status=finding.status, message=finding.message, judged=True
         )

@@ -17,8 +17,8 @@ from engine.databases.connecting import connected
 from engine.databases.reading import read_rows
 from engine.errors import GatepostError
 from engine.project.document import Raw
-from engine.project.fields import Parameters
-from engine.project.pipeline import Pipeline, parameter_values
+from engine.project.fields import Parameters, parameter_values
+from engine.project.pipeline import Pipeline
 from engine.tables.python_step import code_files, script_path
 from engine.workspace import Workspace
 

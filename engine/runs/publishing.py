@@ -1,5 +1,6 @@
 """The `output` and `send` steps. Old data never replaces new, and nobody sees half a file."""
 
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from engine import storage
@@ -25,7 +26,9 @@ LARGEST_ATTACHMENT = 18_000_000
 
 
 def _filled(template: str, run: Run) -> str:
-    return template.replace("{date}", run.plan.day).replace("{run}", str(run.id))
+    """A batch's time of day is part of its date, or one day's batches would replace each other."""
+    day = (run.batch or run.plan.day).replace(":", "")
+    return template.replace("{date}", day).replace("{run}", str(run.id))
 
 
 def destination_of(run: Run, position: int) -> str | None:
@@ -105,8 +108,9 @@ def _to_file(ws: Workspace, run: Run, position: int, output: Output, path: str) 
             # Recorded first: after a crash the record may be ahead of the file, never behind it.
             with store.transaction():
                 _commit_to(ws, run, position, path)
+                batch = run.batch or (held and held["batch"])
                 store.put(
-                    "destinations", location=key, batch=run.batch, captured=run.captured, run=run.id
+                    "destinations", location=key, batch=batch, captured=run.captured, run=run.id
                 )
             reveal()
 
@@ -126,11 +130,12 @@ def _to_database(ws: Workspace, run: Run, position: int, output: Output, place: 
         )
         held = destination.holds()
         # It was written before a crash.
-        if held == ours and run.steps[position - 1].destination:
+        if held and replace(held, batch=run.batch) == ours and run.steps[position - 1].destination:
             return
         if held:
             later = (held.captured_at, held.captured) > (captured_at, run.captured)
             _require_not_older(run, later, held.batch, held.run)
+            ours = replace(ours, batch=run.batch or held.batch)
         destination.write(run.tables_before(position)["input"], ours, scratch)
         _commit_to(ws, run, position, place)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from engine.errors import Refused
 from engine.feeds.starting import Idle, start_batch
 from engine.runs.people import Actor
 from engine.runs.plan import KeptFile
@@ -22,5 +23,9 @@ def request_run(
     """For a feed, its oldest ready batch, unless `source` stands in for the delivery."""
     file = ws.project().pipeline(pipeline)
     if file.definition.feed and source is None:
-        return start_batch(ws, file.name, actor, batch=batch, overrides=overrides)
+        started = start_batch(ws, file.name, actor, batch=batch, overrides=overrides)
+        if batch and isinstance(started, Idle):
+            # `idle` exits 0, which whoever asked for this very batch would take for a pass.
+            raise Refused(started.message)
+        return started
     return start_run(ws, file.name, actor, batch=batch, source=source, overrides=overrides)

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from engine.controls.base import RunControl
 from engine.controls.facts import SOURCE
-from engine.errors import GatepostError, Refused
+from engine.errors import GatepostError, Mistakes, Refused
 from engine.project.loading import PipelineFile, bound
 from engine.runs import audit
 from engine.runs.changes import hold_files
@@ -15,6 +15,7 @@ from engine.runs.people import TERMINAL, Actor, require_access, require_admin
 from engine.runs.plan import KeptFile, Plan, capture_code, capture_inputs
 from engine.runs.records import Run, RunStatus, get_run, position_in
 from engine.runs.timers import expire_due
+from engine.wording import listing
 from engine.workspace import Workspace
 
 
@@ -48,7 +49,15 @@ def make_plan(
 def plan_for(file: PipelineFile, day: date, env: str | None, overrides: Mapping[str, str]) -> Plan:
     parameters = file.settings.parameter_texts(env, overrides)
     if overrides or env:
-        bound(replace(file.document, raw=file.raw), file.settings, parameters, day)
+        try:
+            bound(replace(file.document, raw=file.raw), file.settings, parameters, day)
+        except Mistakes as error:
+            given = listing(
+                [f"{k}={v}" for k, v in overrides.items()] or [f"the environment {env}"]
+            )
+            raise Mistakes(
+                [replace(m, message=f"with {given}, {m.message}") for m in error.mistakes]
+            ) from None
     return Plan(file.raw, parameters, file.zone.key, day.isoformat(), env, dict(overrides))
 
 

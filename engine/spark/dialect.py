@@ -143,11 +143,6 @@ def _same_meaning(node: exp.Expr) -> exp.Expr:
     elif isinstance(node, exp.Round) and _floats(this):
         scale = _spark("pow(10, {n})", n=node.args.get("decimals") or exp.Literal.number(0))
         return _spark("round({x} * {scale}) / {scale}", x=this, scale=scale)
-    elif (
-        isinstance(node, exp.Filter) and this.find(exp.Star) and not node.find_ancestor(exp.Window)
-    ):
-        # Spark takes no subquery in a FILTER.
-        return _spark("count_if({test})", test=node.expression.this)
     elif isinstance(node, exp.Cast):
         return _cast(node)
     elif isinstance(node, exp.RegexpFullMatch | exp.RegexpLike):

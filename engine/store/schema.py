@@ -139,6 +139,7 @@ create table audit (
 );
 create index audit_by_pipeline on audit (pipeline, id);
 create index audit_by_run on audit (run);
+create index audit_by_time on audit (at);
 
 create table notices (
     id integer primary key,

@@ -12,17 +12,19 @@ from sqlglot.errors import SqlglotError
 from engine.checks.expressions import present
 from engine.errors import GatepostError
 from engine.project.fields import Parameters
-from engine.tables.engines import fetch, open_tables
+from engine.tables.engines import open_tables
 from engine.tables.session import quoted
 from engine.tables.sql import (
     DIALECT,
     ONE_SELECT,
+    ORDERINGS,
     bound_statement,
     needs_meaning,
+    only_text,
     parse,
     to_sql,
 )
-from engine.tables.table import ROW_NUMBER, Column, Kind, Table
+from engine.tables.table import ROW_NUMBER, Column, Table, matching_names
 from engine.wording import suggestion
 
 _ROW_MAKERS = (exp.Unnest, exp.Explode, exp.GenerateSeries)
@@ -64,6 +66,8 @@ def run_query(
     mentioned = {table.name.lower() for table in tree.find_all(exp.Table)}
     used = {name: table for name, table in tables.items() if name.lower() in mentioned}
     sources = [column for table in used.values() for column in table.columns]
+    if (exact := _with_exact_names(text, tree, sources)) != text:
+        text, tree = exact, parse(exact)
     sources += _renamed_ambiguous(tree, sources)
     with open_tables(used or tables, into=into, timeout=timeout, zone=zone) as opened:
         if [statement.type for statement in duckdb.extract_statements(text)] != [_SELECT]:
@@ -76,17 +80,43 @@ def run_query(
     return replace(made, columns=tuple(columns))
 
 
+def _with_exact_names(text: str, tree: exp.Expr, sources: Sequence[Column]) -> str:
+    """`full_name` finds `Full Name`, unless the query gives that name to something itself."""
+    names = {column.name for column in sources}
+    given = (
+        i.name
+        for i in tree.find_all(exp.Identifier)
+        if not isinstance(i.parent, exp.Column | exp.Join)
+    )
+    known = {name.lower() for name in (*names, *given)}
+    unknown = [
+        i
+        for i in tree.find_all(exp.Identifier)
+        if i.name.lower() not in known and "start" in i.meta
+    ]
+    for identifier in sorted(unknown, key=lambda i: -i.meta["start"]):
+        if len(found := matching_names(identifier.name, names)) == 1:
+            start, end = identifier.meta["start"], identifier.meta["end"] + 1
+            text = text[:start] + quoted(found[0]) + text[end:]
+    return text
+
+
 def _renamed_ambiguous(tree: exp.Expr, sources: Sequence[Column]) -> list[Column]:
     """Stops a query that sorts or computes with a column that could be read two ways."""
-    ambiguous = {column.name.lower(): column for column in sources if column.ambiguity}
+    ambiguous = {
+        column.name.lower(): column for column in sources if column.ambiguity or column.mixed
+    }
     renamed = []
     for alias in reversed(list(tree.find_all(exp.Alias))):
         if isinstance(alias.this, exp.Column) and (old := ambiguous.get(alias.this.name.lower())):
             ambiguous[alias.alias.lower()] = old
             renamed.append(replace(old, name=alias.alias))
     for node in tree.find_all(exp.Column):
-        if (column := ambiguous.get(node.name.lower())) and needs_meaning(node):
-            raise GatepostError(column.ambiguity or "")
+        column = ambiguous.get(node.name.lower())
+        if column and column.ambiguity and needs_meaning(node):
+            raise GatepostError(column.ambiguity)
+        if column and column.mixed and isinstance(node.parent, (*ORDERINGS, exp.Min, exp.Max)):
+            raise only_text(column)
     return renamed
 
 
@@ -129,21 +159,14 @@ def _hides_names(node: exp.Expr) -> bool:
 def inherit(made: Table, sources: Sequence[Column]) -> Table:
     """Carries over what was learnt about the columns that a step passed on."""
     by_name = {column.name.lower(): column for column in reversed(sources)}
-    columns = []
-    for column in made.columns:
-        if old := by_name.get(column.name.lower()):
-            column = replace(column, private=old.private)
-        if (
-            old
-            and column.kind is Kind.TEXT
-            and not column.untyped
-            and (old.ambiguity or old.na_like)
-        ):
-            looks_empty = f"trim({quoted(column.name)}) IN ('NA', 'N/A', 'NULL')"
-            [(na_like,)] = fetch({"made": made}, f"SELECT count(*) FROM made WHERE {looks_empty}")
-            column = replace(column, ambiguity=old.ambiguity, na_like=na_like)
-        columns.append(column)
-    return replace(made, columns=tuple(columns))
+
+    def inherited(column: Column) -> Column:
+        old = by_name.get(column.name.lower(), column)
+        if old.kind is not column.kind or column.untyped:
+            return replace(column, private=old.private)
+        return replace(old, name=column.name, floating=column.floating, untyped=False)
+
+    return replace(made, columns=tuple(map(inherited, made.columns)))
 
 
 def remove_duplicates(

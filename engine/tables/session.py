@@ -50,7 +50,9 @@ class Session:
         return literal(link)
 
     def parquet(self, *paths: Path) -> str:
-        return f"read_parquet([{', '.join(map(self.alias, paths))}], hive_partitioning=false)"
+        """A file's statistics may leave out NaN, and DuckDB would then answer from those alone."""
+        files = ", ".join(map(self.alias, paths))
+        return f"read_parquet([{files}], hive_partitioning=false, can_have_nan=true)"
 
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
         try:

@@ -11,6 +11,7 @@ from sqlglot.errors import ParseError, SqlglotError
 
 from engine.errors import GatepostError
 from engine.project.fields import Parameters, Value
+from engine.tables.table import Column
 from engine.wording import suggestion
 
 DIALECT = "duckdb"
@@ -20,6 +21,7 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 ONE_SELECT = "Write one SELECT, such as `select * from input`."
 _UNREADABLE = "The SQL cannot be read. Check its quotes and brackets."
+ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _TREATS_AS_TEXT = (
     exp.Select, exp.Alias, exp.Group, exp.Distinct, exp.Count, exp.Is, exp.Like, exp.ILike,
     exp.RegexpLike, exp.RegexpFullMatch, exp.Length, exp.Star, exp.Replace, exp.StrToTime,
@@ -83,3 +85,10 @@ def parameter_sql(name: str, parameters: Parameters) -> exp.Expr:
 def needs_meaning(column: exp.Column) -> bool:
     """Whether this use of a column would go wrong if its numbers or dates were left as text."""
     return not isinstance(column.parent, _TREATS_AS_TEXT)
+
+
+def only_text(column: Column) -> GatepostError:
+    return GatepostError(
+        f'"{column.name}" is text, because not all of its values are plain numbers or dates. '
+        "Register its type under `columns`, which finds the first that does not fit."
+    )

@@ -10,6 +10,8 @@ from pathlib import Path
 from engine.errors import GatepostError
 from engine.wording import listing, suggestion
 
+NA_LIKE = ("NA", "N/A", "NULL", "na", "n/a", "null", "Null")
+"""Empty among numbers or dates, and text among text."""
 ROW_NUMBER = "__gatepost_row"
 """The column that holds a row's place in its table, while a query needs it."""
 
@@ -32,8 +34,10 @@ class Column:
     """It holds binary floating point, so NaN and infinity can occur."""
     ambiguity: str | None = None
     """Why it was left as text though it looks like numbers or dates, and the option to set."""
-    na_like: int = 0
-    """How many values of a text column read `NA`, `N/A` or `NULL` and were kept as text."""
+    mixed: bool = False
+    """It is text only because some of its values are no numbers or dates."""
+    respelt: bool = False
+    """Its values were read from text that was spelt otherwise than they are now."""
     private: bool = False
     untyped: bool = False
     """It has no value and no registered type, so it is text in name only."""

@@ -28,7 +28,7 @@ def output_format(name: str) -> str:
     ending = PurePath(name.lower()).suffix
     if ending not in _FORMATS:
         raise GatepostError(
-            f'"{name}" has no ending that tells its format. End it in {listing(_FORMATS, "or")}.'
+            f'Gatepost cannot write a file named "{name}". End it in {listing(_FORMATS, "or")}.'
         )
     return _FORMATS[ending]
 

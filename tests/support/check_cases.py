@@ -69,7 +69,9 @@ CASES = {
     "loose names": ("ShipDate\n2027-01-01\n", custom("ship_date <= current_date"), "passed", 0, 0),
     "listed text": (column("a", "A", ""), "allowed_values: {column: v, values: [a, b]}", "failed", 1, 1),
     "listed numbers": (column("7.0", 19, 8), "allowed_values: {column: v, values: [7, 19, x]}", "failed", 1, 0),
+    "a listed parameter": (column("2027-01-04", "2027-01-05"), "allowed_values: {column: v, values: [$date, $5]}", "failed", 1, 0),
     "NO is Norway": (column("NO"), "allowed_values: {column: v, values: [NO]}", "passed", 0, 0),
     "the whole value matches": (column("A1", "A12", ""), "pattern: {column: v, matches: 'A[0-9]'}", "failed", 1, 1),
+    "cents as they were typed": (column("10.50", "-0.00", "100.25"), "pattern: {column: v, matches: '-?[0-9]{1,2}[.][0-9]{2}'}", "failed", 1, 0),
     "a broken pattern": (column("a"), "pattern: {column: v, matches: '('}", "error", None, None),
 }  # fmt: skip

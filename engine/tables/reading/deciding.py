@@ -4,19 +4,22 @@ DuckDB boils a column down to one specimen of each shape (`99.99`, `9999-99-99`)
 readings that fit the specimens, and DuckDB tries those that shape alone cannot prove.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from engine.tables.options import ReadOptions
 from engine.tables.reading.dates import read_dates
 from engine.tables.reading.numbers import NUMERIC_TYPES, read_numbers
-from engine.tables.reading.readings import NA_LIKE, SPACES, Doubt, Reading, Rivals, one_of, trimmed
+from engine.tables.reading.readings import SPACES, Doubt, Reading, Rivals, one_of, trimmed
 from engine.tables.session import Session
+from engine.tables.table import NA_LIKE
 
 _LONGEST_VALUE = 80
 _MOST_SHAPES = 5_000
+_FIGURES = re.compile(r"[-+]?[0-9][-0-9.,/]*")
 _TRUE = ("true", "t", "yes", "y", "1")
 _FALSE = ("false", "f", "no", "n", "0")
 
@@ -27,6 +30,8 @@ Specimens = dict[str, int]
 class Text:
     certain: bool
     """No further value could make it anything else."""
+    mixed: bool = field(default=False, compare=False)
+    """Some of its values look like numbers or dates."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +139,9 @@ class Decider:
             first = proposals[0].readings[0]
             return first if first.proven else proposals
         doubts = [answer for answer in answers if isinstance(answer, Doubt)]
-        return doubts[0] if doubts else Text(certain=True)
+        are_codes = any(word.isdigit() and word[0] == "0" and word != "0" for word in words)
+        mixed = not are_codes and any(_FIGURES.fullmatch(word) for word in words)
+        return doubts[0] if doubts else Text(certain=True, mixed=mixed)
 
     def _try(self, rows: str, trials: Mapping[int, list[Rivals]]) -> dict[int, _Tally]:
         if not trials:
@@ -182,7 +189,7 @@ def _winner(proposals: list[Rivals], tally: _Tally, declared: str | None) -> Dec
             return best
         if declared:
             return Unfit(best, fewest, rivals.advice)
-    return Text(certain=False)
+    return Text(certain=False, mixed=True)
 
 
 def _boolean(specimens: Specimens, declared: str | None) -> Reading:

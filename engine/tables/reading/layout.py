@@ -68,7 +68,13 @@ def _heads_table(
         # A lone cell further right is a header whose other columns have no name.
         start = [cell.strip() for cell in row].index(names[0])
         leads = all(filled(cells[: start + 1]) for cells in above)
-        return apart or stands_out or (leads and bool(below) and len(notes) <= _MOST_BARE_TITLES)
+        # `name` above `Smith, John` is a header above data whose commas lack their quotes.
+        words = len(notes[0][0].split())
+        is_lone_name = len(above) == len(above[0]) == 1 and words <= (1 if len(names) > 2 else 2)
+        is_bare_title = (
+            leads and (bool(figures) or not is_lone_name) and len(notes) <= _MOST_BARE_TITLES
+        )
+        return apart or stands_out or (is_bare_title and bool(below))
     if any(len(note) > 1 and _FIGURE.fullmatch(note[0]) for note in notes):
         return False
     if apart:

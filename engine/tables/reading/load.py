@@ -14,7 +14,7 @@ from engine.tables.reading.formats import SourceFile, format_of
 from engine.tables.reading.grid import Field, Grid, stack
 from engine.tables.reading.parquet import open_parquet
 from engine.tables.reading.readings import Doubt, Reading
-from engine.tables.reading.snapshot import annotate, needs_change, write_snapshot
+from engine.tables.reading.snapshot import needs_change, write_snapshot
 from engine.tables.reading.unpacking import unpack
 from engine.tables.session import Session, session
 from engine.tables.table import Table, matching_names
@@ -95,7 +95,7 @@ def apply_columns(table: Table, columns: Mapping[str, ColumnSpec], into: Path) -
     """Types what a step made as its `columns` say. With nothing to change, no file is written."""
     require_columns(table, columns)
     with session(files=[table.path, into]) as opened:
-        grid = open_parquet(opened, SourceFile(table.path, "The step's table"), flatten=False)
+        grid = open_parquet(opened, SourceFile(table.path, "the step's table"), flatten=False)
         fields = [Field(name, f.type) for name, f in zip(table.names, grid.fields, strict=True)]
         grid = replace(grid, fields=fields)
         typed = _load(opened, grid, ReadOptions(), columns, into, None, table.path).table
@@ -104,6 +104,7 @@ def apply_columns(table: Table, columns: Mapping[str, ColumnSpec], into: Path) -
             new,
             private=new.private or old.private,
             ambiguity=old.ambiguity if new.kind == old.kind else None,
+            respelt=new.respelt or old.respelt,
         )
         for old, new in zip(table.columns, typed.columns, strict=True)
     )
@@ -211,7 +212,9 @@ def _load(
         for index in kept
     ):
         scan = f"FROM {opened.parquet(stored)}"
-        ((rows,),) = opened.db.sql(f"SELECT count(*) {scan}").fetchall()
+        # Damage inside a page shows only when it is read, and this file may be published as it is.
+        every_value = "" if only else ", max(hash(COLUMNS(*)))"
+        ((rows, *_),) = opened.db.sql(f"SELECT count(*){every_value} {scan}").fetchall()
         table = Table(stored, opened.columns(scan), rows)
     if table is None or table.names != names:
         table, decisions = write_snapshot(opened, grid, options, specs, kept, into)
@@ -220,7 +223,7 @@ def _load(
     if grid.delimiter not in (None, ",", "\t"):
         shown.add(("delimiter", str(grid.delimiter)))
     return Inspection(
-        annotate(opened, table, private, {names[index] for index in kept}),
+        replace(table, columns=tuple(replace(c, private=c.name in private) for c in table.columns)),
         {key: frozenset(v for k, v in shown if k == key) for key, _ in shown},
         {names[i]: d.mark for i, d in decisions.items() if isinstance(d, Doubt) and d.mark},
     )

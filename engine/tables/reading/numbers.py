@@ -223,21 +223,30 @@ def _reading(style: _Style, specimens: Sequence[str]) -> Reading:
             return Reading("DOUBLE", _as_double(style))
         proven = not (scale or has_special or None in values or whole > _MOST_DIGITS)
         plain = _same_integer if is_plain and proven and sql_type == "BIGINT" else None
-        return Reading(sql_type, _as_whole(style, sql_type, scale), plain, proven)
+        return Reading(
+            sql_type, _as_whole(style, sql_type, scale), plain, proven, verbatim=bool(plain)
+        )
     # DuckDB multiplies narrow decimals in 18 digits, so leave room for a product.
     narrow = whole <= _NARROW_WHOLE and scale <= _NARROW_SCALE
     room = _NARROW_WHOLE if narrow else _MOST_DIGITS - scale
     sql_type = f"DECIMAL({18 if narrow else _MOST_DIGITS}, {scale})"
+    even = is_plain and all(len(text.partition(".")[2]) == scale for text in specimens)
     return Reading(
         sql_type,
         lambda text: f"try_cast({style.sql(text)} AS {sql_type})",
-        _same_decimal(room, scale) if is_plain else None,
+        _same_spelling if even else _same_decimal(room, scale) if is_plain else None,
         proven=None not in values,
+        verbatim=even,
     )
 
 
 def _same_integer(text: str, cast: str) -> str:
     return f"{cast}::VARCHAR = {text}"
+
+
+def _same_spelling(text: str, cast: str) -> str:
+    """A decimal has no negative zero."""
+    return f"CASE WHEN {cast} = 0 THEN ltrim({text}, '-') ELSE {text} END = {cast}::VARCHAR"
 
 
 def _same_decimal(whole: int, scale: int) -> Callable[[str, str], str]:

@@ -7,7 +7,6 @@ from engine.tables.options import ColumnType
 from engine.tables.session import literal
 
 SPACES = " \t\r\n\u00a0\u202f"
-NA_LIKE = ("NA", "N/A", "NULL", "na", "n/a", "null", "Null")
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class Reading:
     """The look of the values shows that they all fit. A date, by contrast, may be 30 February."""
     option: tuple[str, str] | None = None
     """The `read` option that states what these values happened to show."""
+    verbatim: bool = False
+    """Each value is spelt just as its text was."""
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,13 @@ from engine.tables.options import ColumnSpec, ReadOptions
 from engine.tables.reading.deciding import Blank, Decider, Decision, Text, Unfit
 from engine.tables.reading.grid import Grid, as_text, is_numeric
 from engine.tables.reading.numbers import proves_decimal_comma
-from engine.tables.reading.readings import NA_LIKE, Doubt, Reading, one_of, trimmed
+from engine.tables.reading.readings import Doubt, Reading, one_of, trimmed
 from engine.tables.session import Session, quoted
-from engine.tables.table import Column, Kind, Table
+from engine.tables.table import Column, Table
 from engine.wording import count
 
 SAMPLE_CELLS = 30_000
 FEWEST_SAMPLE_ROWS = 100
-_NARROW_TABLE = 60
 _WRONG_GUESS = "a later value changes the type"
 
 
@@ -206,28 +205,7 @@ def _typed(
 def _described(column: Column, decision: Decision | None) -> Column:
     if isinstance(decision, Doubt):
         return replace(column, ambiguity=f'The column "{column.name}" {decision.reason}')
-    return column
-
-
-def annotate(
-    opened: Session, table: Table, private: Collection[str], needed: Collection[str]
-) -> Table:
-    """Adds what checks and pages need to know beyond each column's type."""
-    texts = [c.name for c in table.columns if c.kind is Kind.TEXT and c.name in needed]
-    scan = opened.parquet(table.path)
-    na_like: dict[str, int] = {}
-    # Asked about one column, DuckDB mostly answers from the file's statistics. But it reads
-    # those anew for each query, which would make a wide table slow.
-    step = 1 if len(table.columns) <= _NARROW_TABLE else len(table.columns)
-    for start in range(0, len(texts), step):
-        names = texts[start : start + step]
-        tests = [one_of(quoted(name), NA_LIKE) for name in names]
-        counts = ", ".join(f"count(*) FILTER ({test})" for test in tests)
-        where = f"WHERE {tests[0]}" if step == 1 else ""
-        (found,) = opened.db.sql(f"SELECT {counts} FROM {scan} {where}").fetchall()
-        na_like.update(zip(names, found, strict=True))
-    columns = (
-        replace(column, na_like=na_like.get(column.name, 0), private=column.name in private)
-        for column in table.columns
-    )
-    return replace(table, columns=tuple(columns))
+    if isinstance(decision, Reading):
+        is_iso_day = decision.plain is not None and decision.type == "DATE"
+        return replace(column, respelt=not (decision.verbatim or is_iso_day))
+    return replace(column, mixed=isinstance(decision, Text) and decision.mixed)

@@ -189,3 +189,27 @@ def test_the_demo_at_a_terminal(tmp_path):
     os.close(keyboard)
     os.close(terminal)
     assert (demo.returncode, b"country,revenue" in screen) == (0, True)
+
+
+def test_each_batch_of_a_day_gets_its_own_file_and_an_absent_one_is_no_pass(project):
+    names = "files: 'c_{date}.csv', date_format: '%Y%m%d_%H%M'"
+    feed = f"{{folder: in, {names}, settle_seconds: 0, since: 2026-03-02}}"
+    project.write("c.yml", f"feed: {feed}\nsteps: [{{name: out, output: 'out/{{date}}.csv'}}]")
+    for time in ("0000", "1200"):
+        project.write(f"in/c_20260302_{time}.csv", "a\n1\n")
+    assert [project.cli("run", "c", "--json").json["status"] for _ in range(3)] == [
+        "succeeded",
+        "succeeded",
+        "idle",
+    ]
+    assert sorted(path.name for path in project.folder.glob("out/*")) == [
+        "2026-03-02T0000.csv",
+        "2026-03-02T1200.csv",
+    ]
+    assert project.cli("run", "c", "--batch", "2026-03-03").code == 2
+
+
+def test_a_header_is_not_skipped_as_a_title(project):
+    project.write("sales.csv", "name\nSmith, J\nDoe, K\n")
+    outcome = project.cli("run", "sales", "--json")
+    assert (outcome.json["steps"][0]["status"], "Smith" in outcome.out) == ("not_run", False)

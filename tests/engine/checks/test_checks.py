@@ -1,9 +1,11 @@
 import duckdb
+import pyarrow.parquet
 import pytest
 
 from engine.checks import runner
 from engine.checks.standalone import check_file
 from engine.errors import Mistakes
+from engine.tables import distinct
 from tests.support.check_cases import CASES, column, custom
 from tests.support.projects import Clock
 
@@ -132,7 +134,7 @@ def test_checks_share_one_scan(report, monkeypatch):
 @pytest.mark.parametrize(
     ("check", "said"),
     [
-        ("row_count: {}", "exactly one of"),
+        ("row_count: {}", "give one of"),
         ("row_count: {between: [5, 1]}", "Swap them"),
         ("row_count: {at_least: many}", "a whole number"),
         ("row_count: {at_least: $nope}", "no parameter $nope"),
@@ -150,3 +152,52 @@ def test_mistakes_name_their_line(report, check, said):
     [mistake] = caught.value.mistakes
     assert mistake.line == 2
     assert said in mistake.message
+
+
+def test_nan_counts_even_when_a_files_statistics_leave_it_out(tmp_path):
+    pyarrow.parquet.write_table(pyarrow.table({"v": [1.0, float("nan"), 2.0]}), "t.parquet")
+    listed = ["null_percent: {column: v, exactly: 0}", "value_range: {column: v, at_most: 5}"]
+    (tmp_path / "c.yml").write_text(f"checks: [{', '.join(listed)}, {custom('v <= 5')}]")
+    found = check_file("t.parquet", tmp_path / "c.yml", {}, Clock().now.date())
+    assert [result.violations for result in found.results] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("most_shared", [0, 1000])
+@pytest.mark.parametrize(
+    "values",
+    [
+        (),
+        ("",),
+        (1, 2, 3),
+        (1, 1, 1, 2, "", ""),
+        ("a", " ", "b", "a", "b", "c"),
+        ("NaN", 0.0, -0.0, 1.5),
+    ],
+)
+def test_sorting_hashes_counts_as_the_shared_scan_does(report, monkeypatch, values, most_shared):
+    checks = ("unique: {column: v}", "unique: {columns: [v, id]}", "unique: {columns: [v, v]}")
+    expected = report(column(*values), *checks)
+    monkeypatch.setattr(distinct, "WORTH_SORTING", range(100))
+    monkeypatch.setattr(distinct, "_SLICE", 2)
+    monkeypatch.setattr(distinct, "_MOST_SHARED", most_shared)
+    assert report(column(*values), *checks) == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "check"),
+    [
+        (["10.50", "1.5"], "pattern: {column: v, matches: '.*[.]..'}"),
+        ([*["10.50"] * 20000, "1.5"], "pattern: {column: v, matches: '.*[.]..'}"),
+        (["31/01/2026"], "pattern: {column: v, matches: '....-..-..'}"),
+        (["10", "TBD"], custom("v <= v")),
+        (["31/01/2026", "TBD"], custom("v > '2026-02-01'")),
+        (["10", "TBD"], custom("max(v) < 100")),
+    ],
+)
+def test_what_would_be_judged_by_another_spelling_is_an_error(report, values, check):
+    [result] = report(column(*values), check).results
+    assert (result.status, "`columns`" in result.message) == ("error", True)
+
+
+def test_times_of_day_compare_as_text(report):
+    assert report("a,b\n09:00,17:00\n", custom("a < b")).status == "passed"

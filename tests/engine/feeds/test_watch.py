@@ -1,5 +1,6 @@
+import os
 import threading
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pytest
 
@@ -386,3 +387,17 @@ def test_a_feeds_milestone_is_met_by_its_own_batch_alone(feed):
     feed.deliver("claims_2027-05-01.csv", "04 05:00")
     feed.tick()
     assert "Step publish for 2027-05-03 has breached its deadline" in feed.news("04 08:00")
+
+
+def test_a_skip_holds_whatever_time_is_asked_about(watched):
+    watched.tick("04 03:00")
+    skip(watched.ws, "claims", "2027-05-03", ANALYST, "The vendor was closed.")
+    assert watched.status("03 12:00").attention == ()
+
+
+def test_a_file_dated_days_ahead_counts_at_its_timestamp(watched):
+    path = watched.project.write("landing/claims_2027-05-07.csv", ROWS)
+    late = datetime(2027, 5, 7, 6, 15, tzinfo=UTC).timestamp()
+    os.utime(path, (late, late))
+    watched.tick("03 05:30")
+    assert watched.status("07 12:00").arrival.state == "delayed"

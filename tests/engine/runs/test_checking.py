@@ -229,3 +229,18 @@ def test_data_that_changes_back_gets_a_run_of_its_own(project):
     start_run(project.ws, "sales", OPERATOR)
     project.write("sales.csv", GOOD)
     assert project.run().status == "waiting"
+
+
+@pytest.mark.parametrize("on_fail", ["flag", "quarantine"])
+def test_data_that_went_on_is_a_baseline_for_the_row_count(project, on_fail):
+    checked(project, POSITIVE + ", {row_count: {max_change: 50}}", f"on_fail: {on_fail}")
+    project.write("sales.csv", amounts(-1, *[1] * 9))
+    project.run()
+    project.write("sales.csv", amounts(1, 1, 1))
+    assert [project.run().steps[0].status for _ in range(2)] == ["failed", "failed"]
+
+
+def test_a_run_without_a_batch_does_not_clear_the_way_for_an_old_one(project):
+    checked(project, POSITIVE)
+    batches = ("2027-01-02", None, "2027-01-01")
+    assert [project.run(batch=batch).status for batch in batches][1:] == ["succeeded", "superseded"]

@@ -57,12 +57,13 @@ def test_sums_stay_exact(project, through):
         ("select * from 't.csv'", "no table"),
         ("select * from read_text('t.csv')", "cannot reach files"),
         ("select note, note from input", "two columns"),
+        ("select max(n) from input", "not all of its values"),
         ("select max(day) from input", "date_format"),
         ("with a as (select day as d from input) from a order by d", "date_format"),
     ],
 )
 def test_bad_sql_fails_the_run_and_quotes_no_cell(project, through, query, said):
-    run = through("note,day\nhidden-cell,01/02/2026\n", sql(query))
+    run = through("note,day,n\nhidden-cell,01/02/2026,10\nb,01/02/2026,TBD\n", sql(query))
     assert (run.status, run.steps[0].status, project.output()) == ("failed", "failed", None)
     assert said in run.message
     assert "hidden-cell" not in run.message + repr(project.notices()[0].lines)
@@ -191,3 +192,11 @@ def test_python_has_a_time_limit(project, through):
     assert (
         "ran out of time" in through("a\n1\n", "python: 'slow.py:slow'", head="timeout: 1s").message
     )
+
+
+def test_sql_finds_columns_by_loose_names(project, through):
+    query = (
+        "select upper(input.full_name), unitprice * 2 as unit_price from input order by unit_price"
+    )
+    through("Full Name,Unit Price\nb,2\né,1\n", sql(query))
+    assert project.output() == [["É", "2"], ["B", "4"]]

@@ -167,7 +167,7 @@ def test_cells_mean_what_they_show(read):
 def test_parquet_that_needs_no_change_is_its_own_snapshot(read):
     file = read.file(parquet(n=[1.5, 2.0], land=["NA", "007"]), "a.parquet")
     table = read([file], columns={"n": "currency"}).table
-    assert (table.path, table.rows, table.column("land").na_like) == (file.path, 2, 1)
+    assert (table.path, table.rows) == (file.path, 2)
 
 
 def test_parquet_follows_columns_and_empty_values(read):

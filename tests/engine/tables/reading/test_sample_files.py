@@ -90,7 +90,6 @@ def test_the_clean_sample(read):
     kinds = ["integer", "text", "text", "text", "integer", "number", "date"]
     assert [column.kind for column in loaded.table.columns] == kinds
     assert loaded["zip"] == ["02134", "10001", "80331", "00501", "75001"]
-    assert loaded.table.column("country").na_like == 1
 
 
 def test_the_last_row_decides_too(read):

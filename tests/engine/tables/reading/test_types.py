@@ -159,7 +159,6 @@ def test_no_column_name_clashes_with_the_readers_own(read):
 def test_empty_values_apply_to_every_kind_of_column(read, sample):
     loaded = read("land,n\nFR,1\nNA,-999\nN/A,2\n", empty_values=["NA", "-999"])
     assert loaded.rows == [("FR", 1), (None, None), ("N/A", 2)]
-    assert loaded.table.column("land").na_like == 1
 
 
 def test_a_column_with_no_values_suits_any_sql(read):

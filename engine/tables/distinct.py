@@ -1,0 +1,62 @@
+"""Counts the distinct keys of a large table exactly, in a fraction of a hash table's memory.
+
+Keys with different hashes differ. So it sorts the hashes, and compares only those keys themselves
+that share one.
+"""
+
+import duckdb
+
+from engine.tables.session import Session, explain
+from engine.tables.table import Table
+
+WORTH_SORTING = range(2_000_000, 64_000_000)
+"""With fewer rows the shared scan is as quick. With more, the hashes alone take 500 MB."""
+_MOST_SHARED = 50_000
+_SLICE = 2_000_000
+
+
+def suits(table: Table) -> bool:
+    has_own_numbers = "file_row_number" in map(str.lower, table.names)
+    return table.rows in WORTH_SORTING and not (table.spark or has_own_numbers)
+
+
+def count_distinct(opened: Session, table: Table, key: str) -> int:
+    """`key` is SQL over the table's columns. Where it is NULL, the row does not count.
+
+    It may run in a thread of its own, beside other queries of the session.
+    """
+    scan = opened.parquet(table.path)
+    try:
+        with opened.db.cursor() as db:
+            lone, shared = _sort_hashes(db, scan, key, table.rows)
+            if shared is not None and not shared:
+                return lone
+            among = f"hash(k) IN (SELECT unnest({shared}::UBIGINT[]))" if shared else "true"
+            query = f"SELECT count(DISTINCT k) FROM (SELECT {key} AS k FROM {scan}) WHERE {among}"
+            return lone + int(db.execute(query).fetchall()[0][0])
+    except duckdb.Error as error:
+        raise explain(error) from None
+
+
+def _sort_hashes(
+    db: duckdb.DuckDBPyConnection, scan: str, key: str, rows: int
+) -> tuple[int, list[int] | None]:
+    """How many keys have a hash to themselves, and the other hashes: None if those are too many."""
+    import numpy as np
+
+    hashes, filled = np.empty(rows, np.uint64), 0
+    for start in range(0, rows, _SLICE):
+        in_slice = f"file_row_number BETWEEN {start} AND {start + _SLICE - 1}"
+        keys = f"SELECT {key} AS k FROM {scan} WHERE {in_slice}"
+        found = db.execute(f"SELECT hash(k) AS h FROM ({keys}) WHERE k IS NOT NULL").fetchnumpy()[
+            "h"
+        ]
+        hashes[filled : filled + len(found)] = found
+        filled += len(found)
+    hashes = hashes[:filled]
+    hashes.sort()
+    repeats = hashes[1:] == hashes[:-1]
+    if (surplus := int(np.count_nonzero(repeats))) > _MOST_SHARED:
+        return 0, None
+    shared = sorted(set(hashes[1:][repeats].tolist()))
+    return filled - surplus - len(shared), shared
