@@ -41,13 +41,15 @@ class Subjects:
 
 
 def is_true(term: Term) -> Logic:
-    need(term.sort == "boolean")
+    need(term.is_flag)
+    if term.yes:
+        return term.test(f"{{}} = '{term.yes}'", f"{{}} <> '{term.yes}'")
     return term.test("{}", "NOT {}")
 
 
 def senses_of(term: Term) -> list[Logic]:
     """An order with a discount of 0 may or may not "have a discount"."""
-    if term.sort == "boolean":
+    if term.is_flag:
         return [is_true(term)]
     if term.sort == "number" and term.column and not is_key(term.column):
         return [present(term), term.test("coalesce({}, 0) <> 0", "coalesce({}, 0) = 0")]
@@ -168,7 +170,9 @@ class Demands(Shapes):
         demanded = any(
             one in ("must", "should", "to") and other == "have" for one, other in pairwise(words)
         )
-        choices = (0,) if demanded and "no" not in words else (0, -1)
+        choices: tuple[int, ...] = (0,) if demanded and "no" not in words else (0, -1)
+        if ("not", "have") in pairwise(words) and {"must", "should", "can"} & {*words}:
+            choices = (-1,)
         return [_of_row(join(sense[choice] for sense in senses)) for choice in choices]
 
     def needs(self, subjects: Subjects) -> Predicate:
@@ -176,13 +180,19 @@ class Demands(Shapes):
         join = all_of if subjects.joiner == "and" else any_of
         return _of_row(join(senses_of(term)[0] for term in subjects.terms), demanding=True)
 
+    def needs_so(self, term: Term, predicate: Predicate) -> Predicate:
+        need(not term.doubts and not predicate.bare)
+        return _of_row(predicate.test(term), demanding=True)
+
     def without(self, term: Term) -> list[Predicate]:
         missing = any(piece.lower == "missing" for piece in self.sentence)
         senses = [present(term)] if missing else senses_of(term)
         return [_of_row(~owned, faulty=True) for owned in senses]
 
     def having_no(self, term: Term) -> list[Predicate]:
-        return [_of_row(~owned) for owned in senses_of(term)]
+        senses = senses_of(term)
+        described = {"flag", "if", "when", "that", "which"} & {p.lower for p in self.sentence[:4]}
+        return [_of_row(~owned) for owned in (senses if described else senses[-1:])]
 
     def having_quality(self, quality: Predicate, term: Term) -> Predicate:
         return _of_row(quality.test(term), faulty=quality.faulty)

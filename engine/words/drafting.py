@@ -118,7 +118,7 @@ def draft(
         return Draft(
             "question",
             words,
-            meaning.message,
+            "\n".join([meaning.message, *(_option(sql, subject) for sql in meaning.readings)]),
             meaning.candidates,
             unclear=meaning.said,
             lacks_column=meaning.lacks_column,
@@ -132,6 +132,13 @@ def draft(
     message = f"I could not read that. {ABILITIES} The columns are {data.names.listed()}. {SET_UP}"
     unknown = not any(data.names.mentions(piece.text) for piece in pieces(words))
     return Draft("question", words, message, lacks_column=unknown, wants_model=True)
+
+
+def _option(sql: str, subject: Subject) -> str:
+    try:
+        return f"• {read_back(guard(sql, subject.table.columns, subject.parameters))} `{sql}`"
+    except GatepostError:
+        return f"• `{sql}`"
 
 
 def _as_sql(typed: str, subject: Subject) -> tuple[Draft | None, str | None]:

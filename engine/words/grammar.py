@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from itertools import groupby, pairwise, product
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,7 +17,7 @@ from lark.parsers.earley_forest import SymbolNode, TokenNode
 from engine.project.fields import Parameters
 from engine.wording import listing
 from engine.words.logic import Doubt, Logic, Unfit
-from engine.words.names import parts
+from engine.words.names import is_slip, parts
 from engine.words.profile import Profile
 from engine.words.sentences import Sentences
 from engine.words.text import Piece, pieces
@@ -29,6 +29,11 @@ _LONG_LIST = 5
 _MOST_STEPS = 60_000
 _LONGEST_VALUE = 4
 _NAME_PADDING = ("of", "value", "values", "number", "numbers", "date", "flag", "address", "fields")
+# Words that are often mistyped, and that no other English word is one slip away from.
+_SLIPPERY = (
+    "required mandatory unique empty blank missing positive negative duplicate duplicates between "
+    "greater exceed exceeds should maximum minimum future unless before after"
+)
 _SHAPE_ROLES = {
     "number": "NUMERAL",
     "date": "WRITTEN_DATE",
@@ -56,17 +61,24 @@ def _parser() -> Lark:
 
 
 @cache
-def _terminals_by_rule() -> dict[int, frozenset[str]]:
-    return {
-        id(rule): frozenset(symbol.name for symbol in rule.expansion if symbol.is_term)
+def _rule_needs() -> list[tuple[int, str, frozenset[str]]]:
+    return [
+        (id(rule), rule.origin.name, frozenset(symbol.name for symbol in rule.expansion))
         for rule in _parser().rules
-    }
+    ]
+
+
+def _usable_rules(roles: frozenset[str]) -> set[int]:
+    """The rules that can be completed with words of these roles."""
+    possible = set(roles)
+    while more := {name for _, name, needs in _rule_needs() if needs <= possible} - possible:
+        possible |= more
+    return {rule for rule, _, needs in _rule_needs() if needs <= possible}
 
 
 def _parse(tokens: list[_Token]) -> Any:
     """Most rules need a word that the sentence lacks. Leaving them out saves most of the time."""
-    present = frozenset().union(*(token.roles for token in tokens))
-    usable = {rule for rule, terminals in _terminals_by_rule().items() if terminals <= present}
+    usable = _usable_rules(frozenset().union(*(token.roles for token in tokens)))
     earley = copy(_parser().parser.parser)
     earley.predictions = {
         name: [rule for rule in rules if id(rule) in usable]
@@ -82,8 +94,9 @@ def _keyword_patterns() -> dict[str, re.Pattern[str]]:
     return {t.name: re.compile(t.pattern.to_regexp()) for t in _parser().terminals}
 
 
-def keyword_roles(word: str) -> set[str]:
-    return {name for name, pattern in _keyword_patterns().items() if pattern.fullmatch(word)}
+@lru_cache(maxsize=4096)
+def keyword_roles(word: str) -> frozenset[str]:
+    return frozenset(name for name, known in _keyword_patterns().items() if known.fullmatch(word))
 
 
 def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Doubt | None:
@@ -91,7 +104,14 @@ def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Dou
     sentence = pieces(words, (column.name for column in data.names.columns))
     if len(sentence) > MOST_WORDS + MOST_LISTED * (_LONGEST_VALUE + 1):
         return None
-    known = [set() if piece.shape == "quoted" else keyword_roles(piece.lower) for piece in sentence]
+    sentence = [_respelt(piece, data) for piece in sentence]
+    known = [
+        frozenset() if piece.shape == "quoted" else keyword_roles(piece.lower) for piece in sentence
+    ]
+    for place, roles in enumerate(known):
+        # "net" is far more often a column than a verb.
+        if not {"to", "up"} & {piece.lower for piece in sentence[place + 1 : place + 2]}:
+            known[place] = roles - {"_ADD_UP"}
     keywords = {place for place, roles in enumerate(known) if roles}
     values = _value_places(sentence, keywords, data)
     tokens = [
@@ -111,6 +131,16 @@ def understand(words: str, data: Profile, parameters: Parameters) -> Logic | Dou
     except (UnexpectedInput, _TooManyReadings, RecursionError):
         return None
     return _choose([logic for (logic,) in found], meanings.shared_names)
+
+
+def _respelt(piece: Piece, data: Profile) -> Piece:
+    if piece.shape != "word":
+        return piece
+    typed = piece.lower
+    meant = [w for w in _SLIPPERY.split() if is_slip(typed, w)]
+    if not meant or keyword_roles(typed) or data.names.mentions(typed) or data.holders(typed):
+        return piece
+    return replace(piece, text=meant[0])
 
 
 def _roles(piece: Piece, is_keyword: bool, is_value: bool, data: Profile) -> Iterator[str]:
@@ -152,7 +182,8 @@ def _value_places(sentence: Sequence[Piece], keywords: set[int], data: Profile) 
             places.add(piece.place)
         for end in range(piece.place + 1, min(piece.place + _LONGEST_VALUE, len(sentence)) + 1):
             span = sentence[piece.place : end]
-            if span[0].shape == "word" and data.holders(" ".join(word.text for word in span)):
+            said = " ".join(word.text for word in span)
+            if span[0].shape == "word" and data.holders(data.singular(said)):
                 places.update(word.place for word in span)
     return places
 
@@ -214,7 +245,9 @@ class _Reader:
 
 
 def _choose(readings: Sequence[Logic], shared_names: dict[str, set[str]]) -> Logic | Doubt | None:
-    sure = list({logic.sql: logic for logic in readings if not logic.doubts}.values())
+    undoubted = (logic for logic in readings if not logic.doubts)
+    longest_first = sorted(undoubted, key=lambda logic: -len(logic.sql))
+    sure = list({_as_list(logic.sql): logic for logic in longest_first}.values())
     if len(sure) == 1:
         return sure[0]
     if not sure:
@@ -226,8 +259,18 @@ def _choose(readings: Sequence[Logic], shared_names: dict[str, set[str]]) -> Log
         if len(fitting := tuple(name for name in choices if name in names)) > 1:
             question = f'Which column do you mean by "{said}": {listing(fitting, "or")}?'
             return Doubt(question, fitting, said=said)
-    options = listing((f"`{logic.sql}`" for logic in sure[:3]), "or")
-    return Doubt(f"That can be read in more than one way: {options}. Type the one you mean.")
+    question = "That can be read in more than one way. Say it more fully, or type the SQL you mean."
+    return Doubt(question, readings=tuple(logic.sql for logic in sure[:3]))
+
+
+def _as_list(sql: str) -> str:
+    """`a = 'x' OR a = 'y'` is no other reading than `a IN ('x', 'y')`."""
+    for sign, joiner, among in (("=", " OR ", "IN"), ("<>", " AND ", "NOT IN")):
+        tests = [re.fullmatch(rf"(.+?) {sign} ('[^']*')", test) for test in sql.split(joiner)]
+        found = [test for test in tests if test]
+        if len(found) == len(tests) > 1 and len({test[1] for test in found}) == 1:
+            return f"{found[0][1]} {among} ({', '.join(test[2] for test in found)})"
+    return sql
 
 
 def _unlikeliness(logic: Logic) -> tuple[int, int, int]:

@@ -25,6 +25,8 @@ class Doubt:
     said: str = ""
     """The words that one of the candidates should replace."""
     lacks_column: bool = False
+    readings: tuple[str, ...] = ()
+    """The conditions that the words could mean, where there are several."""
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,20 @@ _ABBREVIATIONS = dict(
         "addr=address dt=date ts=timestamp cust=customer acct=account avail=available "
         "bal=balance cnt=count ccy=currency dept=department emp=employee txn=transaction "
         "ref=reference tel=phone telephone=phone temp=temperature lat=latitude lon=longitude "
-        "lng=longitude min=minimum max=maximum avg=average prod=product identifier=id"
+        "lng=longitude min=minimum max=maximum avg=average prod=product identifier=id "
+        "hrs=hour hr=hour disc=discount dest=destination orig=origin prob=probability "
+        "inv=invoice pmt=payment wt=weight ctr=center mins=minute ot=overtime "
+        "cat=category int=interest vol=volume"
     )
 )
 # People leave these off a column's name: "ship" for ship_date, "discount" for discount_pct.
 _OMISSIBLE = _words(
     "id number code key name date time timestamp at on amount percent rate flag type score fee "
-    "level limit count age address site"
+    "level limit count age address site c f celsius fahrenheit"
 )
+# These too, after a word that says which one: "gross" for gross_pay, "freight" for freight_cost.
+_QUALIFIED = _words("pay salary cost price charge value")
+_COUNTED = _words("unit item line hour day")
 # And these say by themselves what a column holds: "quantity" for Qty On Hand.
 _MEASURES = _words("quantity amount price cost total date weight count balance email phone status")
 _MOST_LISTED = 40
@@ -66,13 +72,16 @@ def _stem(word: str) -> str:
 
 
 def is_slip(typed: str, word: str) -> bool:
-    """Swapped neighbours, a doubled letter or a wrong vowel. Not weight for height."""
+    """Swapped neighbours, a doubled letter, a wrong or lost vowel. Not weight for height."""
     if min(len(typed), len(word)) < 5 or typed[0] != word[0] or typed == word:
         return False
     swaps = (typed[:i] + typed[i + 1] + typed[i] + typed[i + 2 :] for i in range(len(typed) - 1))
     single = [re.sub(r"(.)\1", r"\1", text) for text in (typed, word)]
     vowels = [re.sub(r"[aeiou]", "a", text) for text in (typed, word)]
     one_vowel = vowels[0] == vowels[1] and sum(map(str.__ne__, typed, word)) == 1
+    lost = (word[:i] + word[i + 1 :] for i in range(1, len(word) - 1) if word[i] in "aeiou")
+    if len(word) > 5 and typed in lost:
+        return True
     return word in swaps or single[0] == single[1] or (one_vowel and len(word) > 7)
 
 
@@ -80,6 +89,12 @@ def is_key(column: Column) -> bool:
     """It names things, so nobody means it by "the customer is over 18"."""
     words = parts(column.name)
     return bool(words) and words[-1] in ("id", "key", "code", "number")
+
+
+def is_count(column: Column) -> bool:
+    """It says how many of something a row has: seats, hrs_worked, item_count."""
+    plural = re.search(r"(?<![suiSUI])[sS](?![a-z])(?<=\w{3})", column.name)
+    return bool(plural or {"count", "quantity", "number"} & set(parts(column.name)))
 
 
 def is_dated(column: Column) -> bool:
@@ -151,7 +166,9 @@ class Names:
             return Fit.WHOLE
         after = own[max(own.index(word) for word in matched) + 1 :]
         left_off = [word for word in after if word in needed and not word.isdigit()]
-        if not (matched & _MEASURES or _OMISSIBLE.issuperset(left_off)):
+        specific = not (inflected or matched & (_COUNTED | self.row_nouns))
+        omissible = _OMISSIBLE | _QUALIFIED if specific else _OMISSIBLE
+        if not (matched & _MEASURES or omissible.issuperset(left_off)):
             return Fit.VAGUE
         return Fit.STEM if inflected else Fit.PART
 

@@ -8,6 +8,7 @@ from datetime import date
 from decimal import Decimal
 
 from engine.project.fields import Parameters
+from engine.tables.table import Column
 from engine.wording import listing
 from engine.words.logic import Doubt, Unfit, need
 from engine.words.names import Fit, is_dated, is_key, parts
@@ -38,6 +39,7 @@ _FUNCTIONS = {
         "max": "max maximum highest latest",
         "min": "min minimum lowest earliest",
         "length": "length",
+        "abs": "abs absolute",
     }.items()
     for word in words.split()
 }
@@ -71,7 +73,7 @@ class Nouns:
         if sure:
             is_value = bool(self.data.holders(" ".join(said)))
             return [
-                replace(column_term(column), guessed=guessed, also_value=guessed and is_value)
+                replace(self.whole_name(column), guessed=guessed, also_value=guessed and is_value)
                 for column, fit in sure.items()
                 for guessed in [fit is not Fit.WHOLE]
             ]
@@ -79,6 +81,9 @@ class Nouns:
         need(not all(word.place in self.keywords for word in words))
         near = list(fits) or [column for word in said for column in names.mentions(word)]
         return [self._unknown(" ".join(said), [column.name for column in near])]
+
+    def whole_name(self, column: Column) -> Term:
+        return replace(column_term(column), yes=self.data.yes(column))
 
     def _is_cut_short(self, words: Sequence[Piece]) -> bool:
         """In "order date", "date" is no name by itself."""
@@ -90,6 +95,9 @@ class Nouns:
         return any(map(self.data.names.spells, longer))
 
     def _unknown(self, said: str, near: Sequence[str]) -> Term:
+        if not near and (holders := self.data.holders(self.data.singular(said))):
+            question = f'"{said}" is a value of {holders[0].name}. Which column is the rule about?'
+            return Term("unknown", "any", doubts=(Doubt(question, final=False),))
         every = [column.name for column in self.data.names.columns]
         choices = tuple(dict.fromkeys(near or every))
         offer = f"The columns are {self.data.names.listed()}."
@@ -102,7 +110,7 @@ class Nouns:
 
     def quoted_name(self, text: Piece) -> list[Term]:
         fits = self.data.names.fits([text.text])
-        whole = [column_term(column) for column, fit in fits.items() if fit is Fit.WHOLE]
+        whole = [self.whole_name(column) for column, fit in fits.items() if fit is Fit.WHOLE]
         return whole or [self._unknown(text.text, [column.name for column in fits])]
 
     def words(self, *words: Piece) -> Said:
@@ -151,6 +159,11 @@ class Nouns:
     def month(self, month: Piece, year: Piece) -> Period:
         first = date(int(year.text), MONTHS[month.lower], 1)
         return Period(first, first.replace(day=calendar.monthrange(first.year, first.month)[1]))
+
+    def quarter(self, word: Piece, year: Piece) -> Period:
+        last = 3 * int(word.text[1])
+        start = date(int(year.text), last - 2, 1)
+        return Period(start, date(start.year, last, calendar.monthrange(start.year, last)[1]))
 
     def month_first(self, month: Piece, day: Piece, year: Piece) -> Period:
         return _day(int(year.text), MONTHS[month.lower], int(day.text))

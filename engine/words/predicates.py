@@ -22,7 +22,7 @@ from engine.words.terms import (
 )
 from engine.words.text import Piece
 from engine.words.uniqueness import unique_sql
-from engine.words.units import PERCENT
+from engine.words.units import MONEY, PERCENT
 
 ZERO = Amount(Decimal(0), "0")
 _UPWARDS = (
@@ -105,7 +105,9 @@ class Predicates(Nouns):
         return replace(plain, sign=plain.sign[0] + "=")
 
     def limit(self, word: Piece) -> Comparator:
-        return Comparator("<=" if word.lower.startswith(("max", "most")) else ">=", "limit")
+        return Comparator(
+            ">=" if word.lower.startswith(("min", "least", "floor")) else "<=", "limit"
+        )
 
     def up_to(self) -> Comparator:
         return Comparator("<=", "limit")
@@ -120,7 +122,7 @@ class Predicates(Nouns):
         return Comparator("<>")
 
     def comparison(self, how: Comparator, bound: Bound, margin: Amount | None = None) -> Predicate:
-        need(not how.of_length and how.word != "up")
+        need(how.word != "up")
         need(how.word != "older" or (how.sign == ">=" and isinstance(bound, Amount)))
         if margin is not None:
             need(how.sign == "=")
@@ -129,6 +131,7 @@ class Predicates(Nouns):
         sign = MIRROR[how.sign] if by_size and getattr(bound, "backwards", False) else how.sign
 
         def test(subject: Term) -> Logic:
+            need(not how.of_length or (subject.unit and subject.unit.measures not in MONEY))
             if how.of_time:
                 subject = subject.expect("date", "timestamp")
             return compare(subject, sign, bound, self.data)
@@ -173,6 +176,35 @@ class Predicates(Nouns):
     def within(self, margin: Amount, bound: Bound) -> Predicate:
         return self.near(bound, margin)
 
+    def either_way(self, size: Amount) -> Predicate:
+        return self.range(replace(size, value=-size.value), size)
+
+    def decimals(self, how: Comparator, places: Amount) -> Predicate:
+        need(how.sign == "<=" and places.unit is None and places.value in range(10))
+
+        def test(subject: Term) -> Logic:
+            rounded = f"round({subject.sql}, {places.value:.0f})"
+            return subject.expect("number").test(f"{{}} = {rounded}", f"{{}} <> {rounded}")
+
+        return Predicate(test, limiting=True)
+
+    def this_period(self, word: Piece) -> Predicate:
+        need(word.lower in ("year", "month"))
+
+        def test(subject: Term) -> Logic:
+            day = subject.expect("date", "timestamp")
+            own, now = (f"date_trunc('{word.lower}', {term.sql})" for term in (day, TODAY))
+            return replace(day.test("", ""), sql=f"{own} = {now}", opposite=f"{own} <> {now}")
+
+        return Predicate(test)
+
+    def week_part(self, word: Piece) -> Predicate:
+        def test(subject: Term) -> Logic:
+            weekend = subject.expect("date", "timestamp").test("isodow({}) > 5", "isodow({}) <= 5")
+            return weekend if word.lower.startswith("weekend") else ~weekend
+
+        return Predicate(test, faulty=word.lower.startswith("weekend"))
+
     def within_side(self, span: Amount, side: Piece, start: Bound) -> Predicate:
         if not isinstance(start, Term):
             raise Unfit
@@ -198,6 +230,9 @@ class Predicates(Nouns):
 
     def or_more(self, least: Amount) -> Predicate:
         return self.comparison(Comparator(">="), least)
+
+    def onwards(self, start: Period) -> Predicate:
+        return self.comparison(Comparator(">=", "since"), start)
 
     def limit_last(self, bound: Bound, word: Piece) -> Predicate:
         return self.comparison(self.limit(word), bound)
@@ -227,6 +262,12 @@ class Predicates(Nouns):
         need(self.limit(first) != self.limit(second))
         return self.range(*((one, other) if self.limit(first).sign == ">=" else (other, one)))
 
+    def two_signs(self, first: Piece, one: Bound, second: Piece, other: Bound) -> Predicate:
+        hows = self.comparator(first), self.comparator(second)
+        need([how.sign.removesuffix("=") for how in hows] == [">", "<"])
+        both = list(map(self.comparison, hows, (one, other)))
+        return Predicate(lambda subject: all_of(end.test(subject) for end in both), limiting=True)
+
     def outside(self, low: Bound, high: Bound) -> Predicate:
         return replace(~self.range(low, high), faulty=True, limiting=False)
 
@@ -255,11 +296,11 @@ class Predicates(Nouns):
 
     def among(self, values: Values) -> Logic:
         """Values without their column, as in "cancelled orders": the data must tell which."""
-        texts = [value.text for value in values.members if isinstance(value, Said)]
+        texts = [self.data.singular(v.text) for v in values.members if isinstance(v, Said)]
         need(len(texts) == len(values.members))
         holders = set.intersection(*(set(self.data.holders(text)) for text in texts))
         need(len(holders) == 1)
-        return among(column_term(holders.pop()), values.members, self.data, plainly=True)
+        return among(column_term(holders.pop()), [*map(Said, texts)], self.data, plainly=True)
 
     def quality(self, *words: Piece) -> Predicate:
         word = words[-1].lower

@@ -1,8 +1,10 @@
 """What the data says about how its values are written. None of it leaves this process."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 
 from engine.tables.session import quoted, session
 from engine.tables.table import Column, Kind, Table
@@ -24,12 +26,31 @@ class Profile:
 
     def spelling(self, column: Column, text: str) -> str | None:
         """The value as the data writes it, if the data has it."""
-        values = self.texts.get(column.name, [])
-        alike = [value for value in values if value.casefold() == text.casefold()]
-        return alike[0] if alike else None
+        return self._spellings.get((column.name, text.casefold()))
+
+    @cached_property
+    def _spellings(self) -> dict[tuple[str, str], str]:
+        """People type "past due" for past_due. The plainer match and the commoner value win."""
+        return {
+            (name, typed(value)): value
+            for typed in (_spaced, str.casefold)
+            for name, values in self.texts.items()
+            for value in reversed(values)
+        }
+
+    def singular(self, text: str) -> str:
+        """The value that a plural such as "contractors" stands for, or else the text itself."""
+        forms = (text, text.removesuffix("s"), text.removesuffix("es"), re.sub("ies$", "y", text))
+        return next((form for form in forms if len(form) > 2 and self.holders(form)), text)
 
     def holders(self, text: str) -> list[Column]:
         return [column for column in self.names.columns if self.spelling(column, text)]
+
+    def yes(self, column: Column) -> str | None:
+        """How a text column of nothing but yeses and noes writes its yes."""
+        values = self.texts.get(column.name, [])
+        yeses = [value for value in values if value.casefold() not in ("n", "no")]
+        return yeses[0] if len(yeses) == 1 and yeses[0].casefold() in ("y", "yes") else None
 
     def in_style(self, column: Column, text: str) -> str:
         """A value that the data lacks, in the letter case that all its values share."""
@@ -61,6 +82,10 @@ class Profile:
             return 1 if column.kind is Kind.NUMBER else None
         shares = {"rate", "discount", "margin", "share", "tax", "vat", "interest", "commission"}
         return 100 if own & shares and 2 < size <= 200 else None
+
+
+def _spaced(value: str) -> str:
+    return value.casefold().replace("_", " ").replace("-", " ")
 
 
 def profile(table: Table, title: str = "", percentages: Collection[str] = ()) -> Profile:

@@ -1,5 +1,6 @@
 """Says in English what a guarded condition means. It reads the SQL, and never the words."""
 
+import re
 from decimal import Decimal
 
 from sqlglot import exp
@@ -8,6 +9,7 @@ from engine.checks.guard import Condition
 from engine.tables.sql import to_sql
 from engine.tables.table import Kind
 from engine.wording import figure
+from engine.words.shapes import EMAIL
 
 # For each test: its words, and the words of its opposite.
 _TESTS: dict[type[exp.Expr], tuple[str, str]] = {
@@ -63,7 +65,7 @@ _PHRASES: dict[type[exp.Expr], str] = {
     exp.Nullif: "({this}, but empty if it is {expression})",
     exp.Greatest: "the greatest of ({this}, {expressions})",
     exp.Least: "the least of ({this}, {expressions})",
-    exp.Abs: "the unsigned size of {this}",
+    exp.Abs: "{this} without its sign",
     exp.Round: "{this} rounded",
     exp.Floor: "{this} rounded down",
     exp.Ceil: "{this} rounded up",
@@ -108,12 +110,11 @@ _EXTRAS = {
 
 def read_back(condition: Condition) -> str:
     speaker, top = _Speaker(condition), condition.expression.unnest()
-    words = speaker.test(top)
-    if isinstance(top, exp.Or):
-        premise = speaker.test(top.this, denied=True)
-        words += f". So if {premise}, it passes only when {speaker.test(top.expression)}"
     subject = "The table" if condition.whole_table else "A row"
-    return f"{subject} passes when {words}."
+    if isinstance(top, exp.Or):
+        premise, demand = speaker.test(top.this, denied=True), speaker.test(top.expression)
+        return f"If {premise}, {subject.lower()} passes only when {demand}. Otherwise it passes."
+    return f"{subject} passes when {speaker.test(top)}."
 
 
 class _Speaker:
@@ -152,6 +153,9 @@ class _Speaker:
 
     def _comparison(self, node: exp.Expr, denied: bool) -> str:
         left, right = node.this, node.expression
+        if idiom := _idiom(node):
+            subject, verbs = idiom
+            return f"{self.value(subject)} {verbs[denied]}"
         of_time = self._is_dated(left) or self._is_dated(right)
         verbs = (of_time and _TESTS_OF_TIME.get(type(node))) or _TESTS[type(node)]
         words = f"{self.value(left)} {verbs[denied]} {self.value(right)}"
@@ -184,6 +188,10 @@ class _Speaker:
             return node.name
         if isinstance(node, exp.Boolean | exp.Var | exp.DataType):
             return to_sql(node).lower()
+        if (counted := node.find(exp.CountIf)) and _is_share(node, counted):
+            return f"the percentage of rows where {self.test(counted.this, nested=True)}"
+        if isinstance(node, exp.Coalesce) and [e.key for e in node.expressions] == ["literal"]:
+            return f"{self._argument(node, 'this')} ({self.value(node.expressions[0])} if empty)"
         if type(node) in _OPERATORS:
             return f"{self._side(node.this)} {_OPERATORS[type(node)]} {self._side(node.expression)}"
         if isinstance(node, exp.Count) and (node.this is None or node.this.is_star):
@@ -242,6 +250,28 @@ class _Speaker:
         ]
         otherwise = node.args.get("default" if is_case else "false") or exp.Null()
         return f"({', else '.join(branches)}, else {self.value(otherwise)})"
+
+
+def _is_share(node: exp.Expr, counted: exp.CountIf) -> bool:
+    return to_sql(node).upper() == f"100 * {to_sql(counted)} / COUNT(*)".upper()
+
+
+def _idiom(node: exp.Expr) -> tuple[exp.Expr, tuple[str, str]] | None:
+    """A test that has a common name: its subject, its words, and the words of its opposite."""
+    left, right = node.this, node.expression
+    if isinstance(node, exp.EQ) and right == exp.Floor(this=left.copy()):
+        return left, ("is a whole number", "is not a whole number")
+    if isinstance(left, exp.DayOfWeekIso) and right == exp.Literal.number(5):
+        week = ("is a Monday to Friday", "is a Saturday or Sunday")
+        if isinstance(node, exp.LTE | exp.GT):
+            return left.this, week if isinstance(node, exp.LTE) else (week[1], week[0])
+    if isinstance(node, exp.RegexpFullMatch) and right.is_string and not node.args.get("options"):
+        if right.name == EMAIL:
+            return left, ("looks like an email address", "does not look like an email address")
+        if run := re.fullmatch(r"\[0-9\]\{(\d+)\}", right.name):
+            digits = f"exactly {run[1]} digit{'s' * (run[1] != '1')}"
+            return left, (f"is {digits}", f"is not {digits}")
+    return None
 
 
 def _number(digits: str) -> str:

@@ -19,7 +19,7 @@ _SPELT_SIGNS = {
     "space": " ",
 }
 _CLASSES = {"digit": "[0-9]", "numeric": "[0-9]", "letter": "[A-Za-z]", "alpha": "[A-Za-z0-9]"}
-_EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
+EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
 _LONGEST_RUN = 1000
 
 
@@ -78,8 +78,15 @@ class Shapes(Predicates):
             subject = subject.expect("text")
             values = self.data.texts.get(subject.column.name, []) if subject.column else []
             spellings = (said.text, said.text.upper(), said.text.lower(), said.text.title())
-            seen = [text for text in spellings if any(has(value, text) for value in values)]
-            call = f"{function}({subject.sql}, {literal(seen[0] if seen else said.text)})"
+            uses = {text: sum(has(value, text) for value in values) for text in spellings}
+            seen = [text for text in spellings if uses[text]]
+            searched, sought = subject.sql, seen[0] if seen else said.text
+            if said.text.islower() and not said.quoted:
+                # A prefix has a house style, but a word is the same word in any case.
+                sought = max(uses, key=uses.__getitem__)
+                if function == "contains":
+                    searched, sought = f"lower({searched})", said.text
+            call = f"{function}({searched}, {literal(sought)})"
             found = replace(subject.test("", ""), sql=call, opposite=f"NOT {call}")
             # "must not contain profanity" is not about that word.
             if said.quoted or seen or said.text.isupper():
@@ -136,7 +143,7 @@ class Shapes(Predicates):
     def email(self) -> Predicate:
         def test(subject: Term) -> Logic:
             need(subject.plain)
-            return _matches(_EMAIL).test(subject)
+            return _matches(EMAIL).test(subject)
 
         return Predicate(test)
 

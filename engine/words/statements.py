@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from engine.words.demands import Demand, Demands, Link, Mood, Subjects, is_true, senses_of
 from engine.words.logic import Doubt, Logic, Unfit, all_of, any_of, implies, need
-from engine.words.names import Fit, parts
+from engine.words.names import Fit, is_count, is_key, parts
 from engine.words.nouns import ROW_COUNT, Values
 from engine.words.predicates import ZERO, Comparator, Predicate
 from engine.words.terms import MIRROR, ROW, Amount, Bound, Said, Term, column_term, compare
@@ -128,16 +128,51 @@ class Statements(Demands):
     def row_range(self, low: Amount, high: Amount, noun: Piece) -> Statement:
         return fact_of(self.range(low, high).test(self.row_count(noun)))
 
+    def counted(self, how: Comparator, size: Amount, term: Term) -> Statement:
+        """Each row's seats are meant by "max 5 seats", but not its store by "max 5 stores"."""
+        column = term.column
+        if column is None or is_key(column) or term.sort != "number":
+            raise Unfit
+        need(size.unit or is_count(column))
+        need(not (term.guessed and parts(column.name)[0] in self.data.names.row_nouns))
+        return fact_of(self.comparison(how, size).test(term))
+
+    def counted_or_more(self, least: Amount, term: Term) -> Statement:
+        return self.counted(Comparator(">="), least, term)
+
+    def rows_or_more(self, least: Amount, noun: Piece) -> Statement:
+        return self.row_total(Comparator(">="), least, noun)
+
+    def scope_total(self, how: Comparator, size: Amount, rows: Rows, *noun: Piece) -> Statement:
+        where = given(rows.where)
+        need(size.unit in (None, PERCENT))
+        if size.unit:
+            return self._share_of(how, size, where)
+        term = Term(f"count_if({where.sql})", "number", None, where.columns, where.doubts)
+        return fact_of(self.comparison(how, size).test(term))
+
+    def capped(self, term: Term, bound: Bound) -> Statement:
+        return Statement(self.comparison(self.up_to(), bound).test(term))
+
+    def summing_to(self, term: Term, *words: Link | Amount) -> Statement:
+        link, size = words if len(words) == 2 else (Link(), words[0])
+        assert isinstance(link, Link) and isinstance(size, Amount)
+        total = self.function(Piece("sum", "word", 0), term)
+        demand = self.demand(link, Demand(self.comparison(self.equal(), size), Link()))
+        return self.statement(Subjects((total,)), demand)
+
     def distinct_total(self, how: Comparator, size: Amount, term: Term) -> Statement:
         return fact_of(self.comparison(how, size).test(self.distinct_count(term)))
 
     def share(self, how: Comparator, size: Amount, rows: Rows, demand: Demand) -> Statement:
         need(size.unit is PERCENT and rows.where is None and not demand.predicate.demanding)
-        counted = demand.predicate.test(ROW)
+        stated = self._share_of(how, size, demand.predicate.test(ROW))
+        return stated if demand.link.mood == "plain" else Statement(stated.rule)
+
+    def _share_of(self, how: Comparator, size: Amount, counted: Logic) -> Statement:
         sql = f"100 * count_if({counted.sql}) / count(*)"
         term = Term(sql, "number", None, counted.columns, counted.doubts, unit=PERCENT)
-        logic = self.comparison(how, replace(size, unit=None)).test(term)
-        return fact_of(logic) if demand.link.mood == "plain" else Statement(logic)
+        return fact_of(self.comparison(how, replace(size, unit=None)).test(term))
 
     def listed_for(self, term: Term, values: Values) -> Statement:
         return Statement(self.among_listed(values).test(term))
@@ -166,8 +201,8 @@ class Statements(Demands):
 
     def truth(self, *words: Piece) -> list[Logic]:
         fits = self.data.names.fits([word.text for word in words])
-        terms = [column_term(column) for column, fit in fits.items() if fit is not Fit.VAGUE]
-        return [is_true(term) for term in terms if term.sort == "boolean"]
+        terms = [self.whole_name(column) for column, fit in fits.items() if fit is not Fit.VAGUE]
+        return [is_true(term) for term in terms if term.is_flag]
 
     def bare_truth(self, truth: Logic) -> Statement:
         return fact_of(truth, faulty=True)
@@ -177,12 +212,17 @@ class Statements(Demands):
         logic = self.among(words[-1])
         return fact_of(~logic if len(words) == 2 else logic)
 
+    def bare_scope(self, rows: Rows) -> Statement:
+        return fact_of(given(rows.where))
+
     def bare_untruth(self, _: Piece, truth: Logic) -> Statement:
         return fact_of(~truth)
 
     def lacking(self, term: Term) -> list[Statement]:
         need(not term.doubts and not term.also_value)
-        return [Statement(~owned, ~owned, faulty=True) for owned in senses_of(term)]
+        # A bonus of 0 meets a demand for no bonus, whatever "flag no bonus" may mean.
+        senses, faulty = senses_of(term), not term.is_flag
+        return [Statement(~senses[-1], ~owned, faulty=faulty) for owned in senses]
 
     def denial(self, fault: Statement | Logic) -> Statement:
         return Statement(~fault if isinstance(fault, Logic) else given(fault.denied), mood="must")
@@ -216,6 +256,18 @@ class Statements(Demands):
         assert isinstance(link, Link) and isinstance(quality, Predicate)
         demand = self.demand(link, Demand(self.having_quality(quality, term), Link()))
         return self.share(how, size, Rows(None), demand)
+
+    def quality_share(
+        self, how: Comparator, size: Amount, quality: Predicate, term: Term
+    ) -> Statement:
+        return self.column_share(how, size, term, quality)
+
+    def share_last(self, term: Term, *words: Link | Comparator | Amount | Predicate) -> Statement:
+        *links, how, size, quality = words
+        assert isinstance(how, Comparator) and isinstance(size, Amount)
+        assert isinstance(quality, Predicate)
+        need(not any(isinstance(link, Link) and link.negated for link in links))
+        return self.column_share(how, size, term, quality)
 
     def free_of(self, fragment: Said, term: Term) -> Statement:
         return Statement(self.not_containing(fragment).test(term))
@@ -251,6 +303,21 @@ class Statements(Demands):
         having = [given(statement.fact) for statement in self.bare_name(term)]
         return [all_of([one, ~other]) for one in having for other in senses_of(lacked)]
 
+    def fault_in_scope(self, rows: Rows, qualifier: Logic) -> Logic:
+        return all_of([given(rows.where), qualifier])
+
+    def fault_anywhere(self, qualifier: Logic) -> Logic:
+        return qualifier
+
+    def scope(self, values: Values, *named: Term) -> Rows:
+        where = self.among(values)
+        # The "no" of "no price below 0" is not Norway.
+        known = {self.sentence[place].text for place in self.keywords}
+        held = {value for name in where.columns for value in self.data.texts[name]}
+        need(not any(Said(word) in values.members for word in known - held))
+        need(all(term.columns == where.columns for term in named))
+        return Rows(where)
+
     def rows(self, *words: Logic | Piece) -> Rows:
         conditions = [word for word in words if isinstance(word, Logic)]
         return Rows(all_of(conditions) if conditions else None)
@@ -266,7 +333,8 @@ class Statements(Demands):
 
     def bare_name(self, term: Term) -> list[Statement]:
         """In "if coupon", the rows that have one. But "every manager" may be about a role."""
-        need(not term.doubts and not term.also_value and term.sort != "boolean")
+        need(not term.doubts and not term.also_value and not term.is_flag)
         need(not term.guessed or parts(term.sql)[0] not in self.data.names.row_nouns)
         need(self.sentence[0].lower not in ("every", "each", "all"))
-        return [fact_of(owned) for owned in senses_of(term)]
+        senses = senses_of(term)
+        return [Statement(owned, owned, ~senses[-1]) for owned in senses]

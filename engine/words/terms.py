@@ -26,7 +26,10 @@ _SORTS: dict[Kind, Sort] = {
 }
 _OPPOSITE = {"<": ">=", "<=": ">", "=": "<>", "<>": "=", ">": "<=", ">=": "<"}
 MIRROR = {"<": ">", "<=": ">=", "=": "=", "<>": "<>", ">": "<", ">=": "<="}
-_TRUTHS = {"true": "TRUE", "yes": "TRUE", "false": "FALSE", "no": "FALSE"}
+_TRUTHS = {
+    **dict.fromkeys(("true", "yes", "y", "on"), "TRUE"),
+    **dict.fromkeys(("false", "no", "n", "off"), "FALSE"),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class Term:
     unit: Unit | None = None
     backwards: bool = False
     """It counts back in time, so "more than" means earlier."""
+    yes: str | None = None
+    """What stands for true, in a text column such as one of Y and N."""
+
+    @property
+    def is_flag(self) -> bool:
+        return self.sort == "boolean" or self.yes is not None
 
     @property
     def dated(self) -> bool:
@@ -125,6 +134,8 @@ def column_term(column: Column) -> Term:
     named = [UNITS[word] for word in parts(column.name)[1:] if word in UNITS]
     if parts(column.name)[-1:] == ("minimum",) or parts(column.name)[:1] == ("day",):
         named.append(UNITS["day" if parts(column.name)[0] == "day" else "minute"])
+    if parts(column.name)[-2:] in (("temperature", "c"), ("temperature", "f")):
+        named.append(UNITS["celsius" if parts(column.name)[-1] == "c" else "fahrenheit"])
     if "age" in parts(column.name):
         named.append(UNITS["year"])
     unit = named[0] if named else None
@@ -145,6 +156,8 @@ def in_units_of(subject: Term, amount: Amount, data: Profile) -> Term:
     """The number as the subject's column counts: 5% may be 5 or 0.05, and 2 kg may be 2000."""
     column, unit, own = subject.column, amount.unit, subject.unit
     value, sure = amount.value, True
+    if unit is UNITS["mm"] and own and own.measures in MONEY:
+        value, unit = value * 1_000_000, None
     if amount.maybe_metres:
         if own and own.measures == "length":
             value, unit = value / 1_000_000, UNITS["m"]
@@ -257,22 +270,32 @@ def among(subject: Term, values: Sequence[Value], data: Profile, *, plainly: boo
     need(not any(data.names.spells(text.split()) for text in absent) or len(values) > 2)
     believed = plainly or len(absent) < len(values)
     if odd := [text for text in absent if not (believed and data.could_hold(column, text))]:
-        shown = listing((f'"{text}"' for text in odd), "or")
-        question = (
-            f'I did not find {shown} among the values of "{column.name}". '
-            "If you mean exactly that text, put it in quotes."
-        )
-        return found.doubting(Doubt(question, final=False))
+        return found.doubting(not_found(odd, column))
     return found
 
 
+def not_found(texts: Sequence[str], column: Column) -> Doubt:
+    shown = listing((f'"{text}"' for text in texts), "or")
+    question = (
+        f'I did not find {shown} among the values of "{column.name}". '
+        "If you mean exactly that text, put it in quotes."
+    )
+    return Doubt(question, final=False)
+
+
 def _split(subject: Term, value: Value, data: Profile) -> list[Value]:
-    """`Y/N` is two values where the data has them, and `Europe/Paris` is one."""
+    """`Y/N` and `ups dhl` are two values where the data has them, and `Europe/Paris` is one."""
     column = subject.column
+    if column and subject.yes and isinstance(value, Said) and not value.quoted:
+        yes = {"TRUE": True, "FALSE": False}.get(_TRUTHS.get(value.text.lower(), ""))
+        if written := [v for v in data.texts[column.name] if (v == subject.yes) is yes]:
+            return [*map(Said, written)]
     if column and isinstance(value, Said) and not data.spelling(column, value.text):
         texts = value.text.split("/")
         if not value.quoted and any(data.spelling(column, text) for text in texts):
             return [Said(text) for text in texts]
+        if not value.quoted and all(data.spelling(column, text) for text in value.text.split()):
+            return [Said(text) for text in value.text.split()]
     return [value]
 
 

@@ -27,6 +27,8 @@ UNITS = {
     **_units("time", {"ms millisecond": "0.001", "second sec": "1", "minute mins": "60"}),
     **_units("time", {"hour hr hrs h": "3600", "day": "86400", "week": "604800"}),
     **_units("calendar", {"month": "1", "year yr yrs": "12"}),
+    **_units("celsius", {"celsius": "1"}),
+    **_units("fahrenheit", {"fahrenheit": "1"}),
     **_units("dollars", {"dollar usd $": "1"}),
     **_units("euros", {"euro eur €": "1"}),
     **_units("pounds", {"gbp £": "1"}),
@@ -39,7 +41,7 @@ SCALES = {
     for power, words in {
         2: "hundred",
         3: "k thousand",
-        6: "m mn million",
+        6: "m mn mil million",
         9: "b bn billion",
     }.items()
     for word in words.split()

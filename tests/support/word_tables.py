@@ -28,6 +28,12 @@ sensor,taken_at,temp,weight_g,height,depth_m,duration,latency_ms,fee_cents,score
 s1,2026-06-01 08:00:00,21.5,500,1.8,12,30,120,250,0.9,new,1,9,5,0.1
 s2,2026-06-01 09:30:00,-4.0,2500,1.6,3,45,900,1999,0.4,missing,2,8,9,0.25
 """,
+    "shipments": """\
+ShipmentID,Carrier,Status,Hazmat,Pieces,Store,FreightCost,Surcharge,Temp (C),WaitMins,ShipDate,TrackingNo,Memo
+S1,UPS,in_transit,Y,2,7,10.50,0,4,30,2026-03-02,1Z100,test run
+S2,DHL,return,N,9,8,80.00,,9,90,2026-03-07,,TEST
+S3,USPS,lost,N,1,7,5.00,3,-2,10,2026-03-09,1Z300,
+""",
     "invoices": """\
 invoice_no,invoice_amount,paid_amount,subtotal,tax,total,due_date,paid_date,currency,items,approved
 I-1,110.00,110.00,100.00,10.00,110.00,2026-02-01,2026-01-20,USD,3,true

@@ -4,6 +4,7 @@ from string import ascii_uppercase
 import pytest
 
 from engine.words.drafting import draft
+from engine.words.profile import profile
 from tests.benchmarks import plain_words
 from tests.support.word_tables import TABLES, subject_of
 
@@ -15,6 +16,20 @@ def phrasings():
         elif not line.startswith("#"):
             words, expected = line.split(" => ")
             yield pytest.param(table, words, expected, id=words)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_profile_a_table():
+    profiles = {}
+
+    def remembered(table, title, percentages):
+        if (key := (table.columns, title)) not in profiles:
+            profiles[key] = profile(table, title, percentages)
+        return profiles[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("engine.words.drafting.profile", remembered)
+        yield
 
 
 @pytest.fixture(scope="module")
