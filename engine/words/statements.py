@@ -282,6 +282,9 @@ class Statements(Demands):
         return Statement(self.among(values))
 
     def either_fault(self, *faults: Logic) -> Logic:
+        # In "flag free or trial with mrr over 0", the "with" may cover both.
+        qualified = any(piece.lower in ("with", "without", "where") for piece in self.sentence)
+        need(not (qualified and not faults[0].joiner and faults[0].columns <= {*self.data.texts}))
         return any_of(faults)
 
     def fault(self, qualities: Predicate, *rest: Piece | Subjects) -> Logic:
