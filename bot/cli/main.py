@@ -1,5 +1,6 @@
 """The `gatepost` command: its subcommands, and how their refusals reach the user."""
 
+import gc
 import logging
 import os
 import sqlite3
@@ -118,6 +119,8 @@ def run_command(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Importing makes many objects and no garbage.
+    gc.set_threshold(50_000)
     logging.basicConfig(format="%(message)s")
     try:
         code = run_command(sys.argv[1:])
@@ -125,4 +128,6 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
+    # Spares the interpreter a last collection of everything that is about to go anyway.
+    gc.freeze()
     sys.exit(code)

@@ -141,8 +141,9 @@ def _same_meaning(node: exp.Expr) -> exp.Expr:
     if isinstance(node, exp.Avg) and not isinstance(this, exp.Distinct):
         node.set("this", _spark("double({x})", x=this))
     elif isinstance(node, exp.Round) and _floats(this):
-        scale = _spark("pow(10, {n})", n=node.args.get("decimals") or exp.Literal.number(0))
-        return _spark("round({x} * {scale}) / {scale}", x=this, scale=scale)
+        return _round_float(this, node.args.get("decimals") or exp.Literal.number(0))
+    elif isinstance(node, exp.Concat):
+        node.set("expressions", [_as_text(part) for part in node.expressions])
     elif isinstance(node, exp.Cast):
         return _cast(node)
     elif isinstance(node, exp.RegexpFullMatch | exp.RegexpLike):
@@ -163,6 +164,22 @@ def _same_meaning(node: exp.Expr) -> exp.Expr:
         if other.is_type(*exp.DataType.INTEGER_TYPES):
             node.set("expression", _spark("int({days})", days=other))
     return node
+
+
+def _round_float(value: exp.Expr, places: exp.Expr) -> exp.Expr:
+    """DuckDB rounds the binary value, in which 2.675 is just under a tie. Spark rounds the digits.
+
+    Splitting the value in two halves gives the exact error of scaling it, which settles a tie.
+    """
+    high = "({x} * 134217729 - ({x} * 134217729 - {x}))"
+    error = f"({high} * {{scale}} - {{x}} * {{scale}} + ({{x}} - {high}) * {{scale}})"
+    under_tie = f"abs({{x}} * {{scale}}) % 1 = 0.5 AND {error} * {{x}} < 0"
+    scaled = f"{{x}} * {{scale}} - if({under_tie}, sign({{x}}) / 2, 0)"
+    return _spark(f"round({scaled}) / {{scale}}", x=value, scale=_spark("pow(10, {n})", n=places))
+
+
+def _as_text(value: exp.Expr) -> exp.Expr:
+    return _cast(exp.Cast(this=value, to=exp.DataType.build("text")))
 
 
 def _cast(node: exp.Cast) -> exp.Expr:

@@ -6,9 +6,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import duckdb
 
 from tests.benchmarks.peers.suite import CONDITIONS, NULLS, RANGES, UNIQUE
 
@@ -29,7 +30,7 @@ REPEATED_KEYS = """
 
 
 def orders(rows, ending, *, repeated_keys=False):
-    """Made once, in a process of its own: a child's peak memory starts at its parent's."""
+    """Made once, and kept."""
     path = CACHE / f"orders-{rows}{'-repeated' if repeated_keys else ''}.{ending}"
     if not path.exists():
         CACHE.mkdir(exist_ok=True)
@@ -39,10 +40,7 @@ def orders(rows, ending, *, repeated_keys=False):
             f"{(HERE / 'orders.sql').read_text()} "
             f"COPY (SELECT {REPEATED_KEYS if repeated_keys else '*'} FROM orders) TO '{draft}'"
         )
-        subprocess.run(
-            [sys.executable, "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", script],
-            check=True,
-        )
+        duckdb.execute(script)
         draft.rename(path)
     return path
 
@@ -63,16 +61,23 @@ class Timed:
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_STOPWATCH = """
+import os, sys, time
+start = time.perf_counter()
+_, _, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+"""
+
+
 def timed(*command, env=None, before=None):
-    with tempfile.TemporaryFile("w+") as out:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=out, env=os.environ | (env or {}), preexec_fn=before
-        )
-        _, _, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        out.seek(0)
-        return Timed(seconds, usage.ru_maxrss / 1024, out.read())
+    settings = os.environ | (env or {})
+    settings.pop("PYTHONDONTWRITEBYTECODE", None)
+    watched = [sys.executable, "-S", "-c", _STOPWATCH, *map(str, command)]
+    lines = subprocess.check_output(
+        watched, env=settings, preexec_fn=before, text=True
+    ).splitlines()
+    return Timed(*map(float, lines[-1].split()), "\n".join(lines[:-1]))
 
 
 def median(results):

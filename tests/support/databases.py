@@ -63,7 +63,7 @@ def postgres_running():
 
 
 @contextmanager
-def spark_connect_running():
+def spark_connect_running(log_file=None):
     """Yields its address."""
     import pyspark
 
@@ -85,7 +85,10 @@ def spark_connect_running():
         "spark-internal",
     ]
     env = os.environ | {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1"}
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Path(log_file or f"{folder}/log").open("w") as log,
+    ):
         server = subprocess.Popen(command, env=env, cwd=folder, stdout=log, stderr=log)
         try:
             while "server started" not in (said := Path(log.name).read_text()):

@@ -20,8 +20,6 @@ from tests.support.flights import BY_ORIGIN, add_flights
 from tests.support.processes import run_process
 from tests.support.projects import BAD, LEAD, Clock
 
-pytestmark = pytest.mark.xdist_group("spark")
-
 SAMPLE = r"""
     from (values
         (1, 7, 2.675, 2.675e0, ' Ab\c ', date '2027-01-31', date '2027-02-01', timestamp '2027-01-03 23:59:30', true),
@@ -32,12 +30,12 @@ SAMPLE = r"""
 """  # noqa: E501
 ROW_VALUES = r"""
     n + d; n - f; n * d; d / 3; n / 2; n % 4; d % 2; pow(n, 2); -n; abs(d); sign(f); sqrt(abs(n))
-    round(d); round(d, 2); round(f); round(f, 2); round(n / 2); round(n * 0.15, 1); floor(d); ceil(f)
+    round(d); round(d, 2); round(f); round(f, 2); round(f * 0 + 8.345, 2); round(f / 20, 2); round(n / 2); round(n * 0.15, 1); floor(d); ceil(f)
     greatest(n, d, null); least(n, 3); coalesce(n, 0); nullif(n, 7); if(y, 1, 2); case n when 7 then 'a' end
     n = 7; n <> 7; n > d; n >= 2; n < f; n <= 2; n between 2 and 7; n in (7, null); n not in (7, 2)
     n is null; y is true; n is distinct from 7; n is not distinct from null; y and n > 2; y or null; not y; y = true
     length(s); lower(s); upper(s); trim(s); ltrim(s); rtrim(s); substring(s, 2, 2); left(s, 2); right(s, 2)
-    replace(s, 'b', 'x'); s || 'x'; concat(s, n); strpos(s, 'b'); split_part(s, 'b', 2); split_part(s, 'b', 9); s < 'b'
+    replace(s, 'b', 'x'); s || 'x'; concat(s, n, f); strpos(s, 'b'); split_part(s, 'b', 2); split_part(s, 'b', 9); s < 'b'
     contains(s, '${x}'); starts_with(s, ' A'); ends_with(s, 'c '); s like '%\c%'; s not like '_A%'; s ilike '%AB%'
     regexp_matches(s, '}$'); regexp_matches(s, '(?i)É'); regexp_matches(s, '[[a]')
     regexp_full_match(s, '.a.'); regexp_full_match(s, 'é|.*'); regexp_full_match(s, '\s\w+\\c\s')
