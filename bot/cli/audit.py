@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import AsJson, Rules, open_workspace, print_json, say
+from bot.cli.common import AsJson, Rules, open_workspace, print_json, require_new, say
 from engine.errors import Refused
 
 LATEST = 100
@@ -54,6 +54,7 @@ def audit(
     whole = bool(output or as_csv or as_json)
     entries = trail(ws, pipeline=pipeline, run=run, since=start, until=end, newest_first=not whole)
     if output:
+        require_new(output)
         with ws.files.scratch() as scratch:
             exports.export(entries, scratch / "trail", as_json=output.suffix.lower() == ".json")
             shutil.copyfile(scratch / "trail", output)

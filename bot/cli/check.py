@@ -14,7 +14,7 @@ def check(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The data.")],
     checks: Annotated[Path, typer.Argument(metavar="CHECKS.yml", help="The checks.")],
     engine: Annotated[
-        Literal["duckdb", "spark"], typer.Option(help="Where the checks run.")
+        Literal["duckdb", "spark"], typer.Option(help="Where the checks run: duckdb or spark.")
     ] = "duckdb",
     set_: Set = None,
     as_json: AsJson = False,

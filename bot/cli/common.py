@@ -85,6 +85,11 @@ def parse_settings(pairs: list[str] | None) -> dict[str, str]:
     return values
 
 
+def require_new(output: Path) -> None:
+    if output.exists():
+        raise Refused(f"{output} exists already. Remove it, or choose another name.")
+
+
 def deliver(ws: "Workspace") -> None:
     """The chores of a command that may have no server to leave them to."""
     from bot.courier import deliver_now

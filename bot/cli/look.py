@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import As, AsJson, Rules, RunId, actor, deliver, open_workspace, print_json, say
+from bot.cli.common import (
+    As,
+    AsJson,
+    Rules,
+    RunId,
+    actor,
+    deliver,
+    open_workspace,
+    print_json,
+    require_new,
+    say,
+)
 from engine.errors import Refused
 
 
@@ -97,6 +108,7 @@ def rows(
     ws = open_workspace(rules)
     selection = Selection(run, get_run(ws, run).position_of(step), check, failing, quarantined)
     if output:
+        require_new(output)
         with ws.files.scratch() as scratch:
             total = download_rows(ws, selection, actor(as_), scratch / "rows", output.name)
             shutil.copyfile(scratch / "rows", output)

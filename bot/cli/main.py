@@ -102,7 +102,7 @@ def run_command(arguments: Sequence[str]) -> int:
             say(message)
             return 0
         if "--json" not in arguments:
-            message += " `gatepost --help` lists the commands, and `COMMAND --help` its options."
+            message = message.rstrip(".") + ". Options follow the command; `--help` lists them."
     except GatepostError as error:
         message = error.message
     except sqlite3.Error as error:

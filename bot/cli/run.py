@@ -18,6 +18,7 @@ from bot.cli.common import (
     open_workspace,
     parse_settings,
     print_json,
+    say,
     working,
 )
 from bot.shapes import Json, exit_code, idle_json
@@ -71,7 +72,7 @@ def run(
     from engine import storage
     from engine.runs.executing import advance
     from engine.runs.plan import keep_copy
-    from engine.runs.records import Run
+    from engine.runs.records import Run, latest_run
     from engine.runs.requesting import request_run
 
     ws = open_workspace(rules, env)
@@ -85,6 +86,13 @@ def run(
         deliver(ws)
         _exit_with(idle_json(pipeline, started.message), as_json)
     reached = carry_on(ws, started)
+    newest = reached.batch and latest_run(ws, reached.pipeline, reached.batch)
+    if newest and newest.id != reached.id:
+        say(
+            f"This is the earlier run of the same data. The batch's latest is run {newest.id}.",
+            "yellow",
+            errors=True,
+        )
     finish(ws, wait_for_decision(ws, reached, patience) if wait else reached, as_json=as_json)
 
 

@@ -50,8 +50,9 @@ def labelled(text: str) -> list[Span]:
 
 def first(rows: Sequence[Line], most: int, rest: str = "more") -> list[Line]:
     """Says how many are left out."""
-    left_out = len(rows) - most
-    return [*rows[:most], *([[italic(f"… and {left_out:,} {rest}")]] if left_out > 0 else [])]
+    if (left_out := len(rows) - most) <= 1:
+        return list(rows)
+    return [*rows[:most], [italic(f"… and {left_out:,} {rest}")]]
 
 
 def check_line(check: CheckResult, indent: str = "") -> Line:

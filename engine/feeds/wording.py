@@ -61,7 +61,8 @@ def describe(track: Track, standing: Standing, at: datetime) -> Content:
         return Content(f"{subject} was skipped by {standing.skipped_by}", tone=tone)
     if done and state is ArrivalState.ON_TIME:
         if stamp(done) == period.batch:
-            due = f"The next is due by {watched.clock(period.due)}"
+            next_due = f"The next is due by {watched.clock(period.due)}."
+            return Content(f"The newest batch arrived at {watched.clock(done)}", [next_due], tone)
         return Content(f"{subject} {did} on time, at {watched.clock(done)}", [f"{due}."], tone)
     if standing.settles_at:
         line = f"{due}. Its files are there, and are being written or settling."

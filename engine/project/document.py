@@ -14,7 +14,7 @@ from engine.project.fields import Definition
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 30
-MAX_VALUES = 200_000
+MAX_VALUES = 50_000
 
 Raw = dict[str, Any]
 Model = TypeVar("Model", bound=Definition)

@@ -109,7 +109,9 @@ def commands_page():
                 )
                 label = parameter.opts[0] + value
             if parameter.opts[0] not in ("--rules", "--json"):
-                rows.append([f"`{label}`", parameter.help or ""])
+                stated = type(parameter.default) in (str, int) and not parameter.required
+                default = f" Default: `{parameter.default}`." if stated else ""
+                rows.append([f"`{label}`", (parameter.help or "") + default])
         parts += [" ".join(["##", name, *arguments]), " ".join(command.help.split())]
         parts += [_table(["", "Meaning"], rows)] if rows else []
     return "\n\n".join(parts) + "\n"

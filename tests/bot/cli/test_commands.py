@@ -67,6 +67,10 @@ def test_a_run_from_pause_to_publish(project):
     assert paused.json.keys() >= RUN_KEYS
     assert [step["checks"] is None for step in paused.json["steps"]] == [False, True, True, True]
     assert "-20.00" in project.cli("rows", 1, "quality", "--failing").out
+    over_the_source = project.cli(
+        "rows", 1, "quality", "--failing", "--output", project.folder / "sales.csv"
+    )
+    assert (over_the_source.code, (project.folder / "sales.csv").read_text()) == (2, BAD)
     assert project.cli("release", 1, "--as", "analyst", "--reason", "A refund").code == 3
     status = project.cli("status", "--json").json
     assert (status["attention"][0]["kind"], status["pipelines"][0]["run"]["status"]) == (
