@@ -18,7 +18,7 @@ from bot.health import Health
 from bot.logs import describe
 from bot.scheduler import Scheduler
 from bot.service import Service
-from bot.settings import Config
+from bot.settings import PORT_FILE, Config
 from bot.web.app import add_routes
 from engine.errors import Refused
 from engine.notices import outbox
@@ -104,6 +104,8 @@ class Server:
                 f"Cannot listen on {self.host}, port {self.config.port}: {why}."
             ) from None
         self.config = replace(self.config, port=stack.enter_context(listener).getsockname()[1])
+        (self.ws.state / PORT_FILE).touch(mode=0o600)
+        (self.ws.state / PORT_FILE).write_text(str(self.config.port))
         return listener
 
     async def _start(self, courier: Courier, slack: "SlackApp | None", health: Health) -> None:

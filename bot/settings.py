@@ -11,6 +11,8 @@ from dotenv import load_dotenv
 from engine.errors import Refused
 
 DEFAULT_PORT = 8080
+PORT_FILE = "port"
+"""In the state folder: the port that `serve` last listened on."""
 
 
 def load_env_file(folder: Path) -> None:
@@ -59,6 +61,12 @@ class Config:
             port=number("PORT", DEFAULT_PORT, range(65536)),
             workers=number("GATEPOST_WORKERS", cls.workers, range(1, 65)),
         )
+
+    @classmethod
+    def beside_server(cls, state: Path) -> Self:
+        """For a command, whose links must lead to the server."""
+        served = state / PORT_FILE
+        return cls.from_env({"PORT": served.read_text() if served.exists() else "", **os.environ})
 
     @property
     def url(self) -> str:

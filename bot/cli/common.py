@@ -96,7 +96,7 @@ def deliver(ws: "Workspace") -> None:
     from bot.settings import Config
     from engine.store.retention import prune_if_due
 
-    deliver_now(ws, Config.from_env())
+    deliver_now(ws, Config.beside_server(ws.state))
     prune_if_due(ws, timedelta(days=1))
 
 

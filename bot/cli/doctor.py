@@ -18,7 +18,7 @@ def doctor(rules: Rules = None, env: Env = None, as_json: AsJson = False) -> Non
 
     ws = open_workspace(rules, env)
     with working("Trying every connection"):
-        findings = asyncio.run(examine(ws, Config.from_env()))
+        findings = asyncio.run(examine(ws, Config.beside_server(ws.state)))
     statuses = [finding.status for finding in findings]
     failed, warned = statuses.count("failed"), statuses.count("warning")
     message = (

@@ -16,7 +16,7 @@ def login(as_: As = None, rules: Rules = None, as_json: AsJson = False) -> None:
     from engine.runs.people import require_member
 
     ws, asker = open_workspace(rules), actor(as_)
-    member, config = require_member(ws.settings(), asker), Config.from_env()
+    member, config = require_member(ws.settings(), asker), Config.beside_server(ws.state)
     link = login_link(ws, config, member, via=asker.via, system_user=asker.system_user)
     if as_json:
         print_json({"member": member, "url": link})

@@ -1,7 +1,7 @@
 """Counts the distinct keys of a large table exactly, in a fraction of a hash table's memory.
 
-Keys with different hashes differ. So it sorts the hashes, and compares only those keys themselves
-that share one.
+Serial numbers each get a bit. Other keys differ if their hashes do, so it sorts the hashes, and
+compares only those keys themselves that share one.
 """
 
 import duckdb
@@ -12,6 +12,7 @@ from engine.tables.table import Table
 WORTH_SORTING = range(2_000_000, 64_000_000)
 """With fewer rows the shared scan is as quick. With more, the hashes alone take 500 MB."""
 _MOST_SHARED = 50_000
+_BITS_A_ROW = 12
 _SLICE = 2_000_000
 
 
@@ -28,6 +29,8 @@ def count_distinct(opened: Session, table: Table, key: str) -> int:
     scan = opened.parquet(table.path)
     try:
         with opened.db.cursor() as db:
+            if (marked := _mark_integers(db, scan, key, table.rows)) is not None:
+                return marked
             lone, shared = _sort_hashes(db, scan, key, table.rows)
             if shared is not None and not shared:
                 return lone
@@ -36,6 +39,17 @@ def count_distinct(opened: Session, table: Table, key: str) -> int:
             return lone + int(db.execute(query).fetchall()[0][0])
     except duckdb.Error as error:
         raise explain(error) from None
+
+
+def _mark_integers(db: duckdb.DuckDBPyConnection, scan: str, key: str, rows: int) -> int | None:
+    """None unless the keys are integers that lie close enough together."""
+    if db.sql(f"SELECT {key} FROM {scan}").types[0].id not in ("integer", "bigint"):
+        return None
+    [(low, high)] = db.execute(f"SELECT min({key}), max({key}) FROM {scan}").fetchall()
+    if low is None or high - low > _BITS_A_ROW * rows:
+        return None
+    marks = f"bitstring_agg({key}::BIGINT, ({low})::BIGINT, ({high})::BIGINT)"
+    return int(db.execute(f"SELECT bit_count({marks}) FROM {scan}").fetchall()[0][0])
 
 
 def _sort_hashes(

@@ -168,12 +168,15 @@ def patterns(chance, *_):
 
 
 def _table(chance):
-    """At times with a numbered first column that has no name, as pandas writes it."""
+    """At times with a first column that has no name, as pandas writes it."""
     width = chance.randint(2, 6)
     header = chance.sample(["id", "Name", "unit price", "Total", "é", "Q1", "note", "#"], width)
     rows = [chance.choices(CELLS, k=width) for _ in range(chance.randint(0, 6))]
     if chance.random() < 0.2:
-        return [["", *header], *([str(index), *row] for index, row in enumerate(rows))]
+        return [
+            ["", *header],
+            *([chance.choice((str(n), *CELLS)), *row] for n, row in enumerate(rows)),
+        ]
     return [header, *rows]
 
 

@@ -72,6 +72,7 @@ def test_a_broken_edit_is_reported_while_the_server_carries_on(project, slack):
         project.edit("sales.yml", "row_count", "row_cuont")
         assert "sales.yml:6" in server.wait_for_log("row_cuont")
         assert "last good definition stays" in ops.wait_for("has a mistake")
+        assert server.url in project.cli("login", "--as", "analyst").out
         second = run_process("serve", "--port", "0", "--rules", project.folder)
         assert (second.returncode, "Another `gatepost serve`" in second.stderr) == (2, True)
 

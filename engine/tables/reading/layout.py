@@ -39,11 +39,23 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     header = used[0]
     for position, index in enumerate(used[1:], 1):
         above = [rows[other] for other in used[:position]]
+        if _is_table(above):
+            break
         below = [rows[other] for other in used[position + 1 :]]
         apart = used[position - 1] < index - 1
         if _heads_table(rows[index], above, below, apart):
             header = index
     return header
+
+
+def _is_table(rows: list[Sequence[str]]) -> bool:
+    """Whether these hold a header already, so that whatever follows them is data."""
+    first = rows[0]
+    if len(first) > 2 and not first[0].strip() and len(filled(first)) == len(first) - 1:
+        # A header whose index column has no name. Group names would leave more gaps.
+        return True
+    full = [cells for cells in rows if len(filled(cells)) == len(cells) > 2]
+    return len(full) > 1
 
 
 def _heads_table(

@@ -169,6 +169,8 @@ def test_nan_counts_even_when_a_files_statistics_leave_it_out(tmp_path):
         (),
         ("",),
         (1, 2, 3),
+        (-3, 0, -3, 9),
+        (1, 10**15, 1),
         (1, 1, 1, 2, "", ""),
         ("a", " ", "b", "a", "b", "c"),
         ("NaN", 0.0, -0.0, 1.5),

@@ -66,8 +66,10 @@ def test_ordinary_variety_gives_the_clean_result(read, text):
         ("a,b\nx,y\n\nz,w\n1,2\n", ["a", "b"], 3),
         ("id,tags\n1,a|b\n2,c|d\n", ["id", "tags"], 2),
         ("a,b,\n" + "1,2,\n" * 2000 + "1,2,late\n", ["a", "b", "column_3"], 2001),
+        (",note,code\n\nx,p,q\n", ["column_1", "note", "code"], 1),
+        (",note,price\n,a b,\nDE,p,q\nFR,1,2\n", ["column_1", "note", "price"], 3),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_no_row_of_data_is_taken_for_a_title(read, text, names, rows):
     table = read(text).table

@@ -5,10 +5,10 @@ CREATE TABLE "_sqlite_migrations" (
    "name" TEXT,
    "applied_at" TEXT
 );
-INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 05:42:26.541764+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 05:42:26.543645+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 05:42:26.544960+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 05:42:26.545838+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 06:01:04.517512+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 06:01:04.519299+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 06:01:04.520319+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 06:01:04.521224+00:00');
 CREATE TABLE alarms (
     pipeline text not null,
     topic text not null,
@@ -139,9 +139,9 @@ CREATE TABLE holds (
     settled_by text,
     reason text
 );
-INSERT INTO "holds" VALUES(1,'ULSUv55gsYnMosDb',1,3,'approval','approved',0,'{"caveats": [], "destinations": ["out/revenue.csv"], "compared_with": null, "changes": ["Rows: 2"], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}}}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL);
-INSERT INTO "holds" VALUES(2,'MBbuCiQFNqJI5ljQ',2,3,'approval','open',0,'{"caveats": [], "destinations": ["out/revenue.csv"], "compared_with": 1, "changes": ["Rows: 3 (up 50% from 2)", "Columns: the same"], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}}}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "holds" VALUES(3,'hEQvHLMZu73hMUwk',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "holds" VALUES(1,'kiZy8yYtcc8lbl71',1,3,'approval','approved',0,'{"caveats": [], "destinations": ["out/revenue.csv"], "compared_with": null, "changes": ["Rows: 2"], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}}}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL);
+INSERT INTO "holds" VALUES(2,'8pr2-Jo5lHXoIj66',2,3,'approval','open',0,'{"caveats": [], "destinations": ["out/revenue.csv"], "compared_with": 1, "changes": ["Rows: 3 (up 50% from 2)", "Columns: the same"], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}}}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "holds" VALUES(3,'ExuEuZq-bi6PGSRk',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE last_good (
     file text primary key,
     text text not null,
@@ -151,7 +151,7 @@ CREATE TABLE listings (
     pipeline text primary key,
     files text not null
 );
-INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798695747003552223", "data", "2027-01-04", 1799042340.0, 1799042340.0]}');
+INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798696864928643093", "data", "2027-01-04", 1799042340.0, 1799042340.0]}');
 CREATE TABLE notices (
     id integer primary key,
     kind text not null,
@@ -191,10 +191,10 @@ CREATE TABLE outbox (
     receipt text,
     unique (notice, transport, recipient)
 );
-INSERT INTO "outbox" VALUES(1,'86d1b3e57af8b2d2bb1efe715243ebd3',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(2,'3f1afaf45020b92e57375aef3a1f8819',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(3,'935a5e65a4e5859168096c4fb30c1fd9',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(4,'462ef4e79babd536e85d40b231016641',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(1,'de6c00a0ee89a8573fa256802a0e320d',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(2,'b8c422a2575b80b86e695d95afdcd7f5',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(3,'d62b1e440f64e020d6fa41516c900e99',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(4,'eeb16907f9f4838c4f0fb80194026184',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
 CREATE TABLE problems (
     pipeline text not null,
     topic text not null,
@@ -328,7 +328,7 @@ CREATE TABLE watches (
     judged_at text,
     wake_at text
 );
-INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'76418d8aa3828889210b7ff6128a59dd3e215ebbf5aec32aa3b688e7f9a59193','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
+INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'ab756ef9ca1dd84ff6b4e66e85df83518c6867ca55b297831460ae5fe22b4898','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
 CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
 CREATE INDEX runs_by_pipeline on runs (pipeline, id);
