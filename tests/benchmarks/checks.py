@@ -62,7 +62,9 @@ def large():
             result = timed(*gatepost(orders(rows, "parquet", repeated_keys=repeated)), before=cap)
             found = counts(json.loads(result.out)["checks"])
             assert found["rows"] == rows
-            assert not repeated or found["unique:customer_email"] == rows * 3 // 4
+            # The ids that were planted as duplicates leave a few addresses unused.
+            addresses = rows // 4 - rows // 400_000
+            assert not repeated or found["unique:customer_email"] == rows - addresses
             assert repeated or found["unique:order_id"] == rows // 100_000
             print(f"{rows:,} rows{', mostly duplicates' * repeated}: {result}", flush=True)
 

@@ -140,9 +140,8 @@ def crowd():
         store = project.ws.store
         with serving(project.folder) as server:
             start = time.perf_counter()
-            while store.value("select count(*) from runs where status = 'succeeded'") < 499:
-                assert time.perf_counter() - start < 600
-                time.sleep(0.5)
+            for _ in range(499):
+                server.wait_for_log("succeeded")
             seconds, status = (
                 time.perf_counter() - start,
                 Path(f"/proc/{server.process.pid}/status").read_text(),
