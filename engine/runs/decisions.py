@@ -67,7 +67,7 @@ def _too_late(run: Run, hold: Hold) -> str:
 
 def _not_open(run: Run) -> str:
     if run.message and run.message.lower().startswith(run.status):
-        return f"Run {run.id}: {run.message}"
+        return f"Run {run.id} is {run.status}{run.message[len(run.status) :]}"
     state = (
         f"has {run.status}"
         if run.status in ("succeeded", "failed", "expired")

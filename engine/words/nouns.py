@@ -214,7 +214,7 @@ class Nouns:
     def ago(self, span: Amount) -> Term:
         return shift(span, TODAY, backwards=True)
 
-    def function(self, word: Piece, term: Term, *row_noun: Piece) -> Term:
+    def function(self, word: Piece, term: Term, *_row_noun: Piece) -> Term:
         function = _FUNCTIONS[word.lower]
         if function == "length":
             term = term.expect("text")

@@ -80,7 +80,7 @@ def _heads_table(
         # A lone cell further right is a header whose other columns have no name.
         start = [cell.strip() for cell in row].index(names[0])
         leads = all(filled(cells[: start + 1]) for cells in above)
-        # `name` above `Smith, John` is a header above data whose commas lack their quotes.
+        # `place` above `Paris, France` is a header above data whose commas lack their quotes.
         words = len(notes[0][0].split())
         is_lone_name = len(above) == len(above[0]) == 1 and words <= (1 if len(names) > 2 else 2)
         is_bare_title = (

@@ -214,6 +214,6 @@ def test_each_batch_of_a_day_gets_its_own_file_and_an_absent_one_is_no_pass(proj
 
 
 def test_a_header_is_not_skipped_as_a_title(project):
-    project.write("sales.csv", "name\nSmith, J\nDoe, K\n")
+    project.write("sales.csv", "place\nParis, France\nRome, Italy\n")
     outcome = project.cli("run", "sales", "--json")
-    assert (outcome.json["steps"][0]["status"], "Smith" in outcome.out) == ("not_run", False)
+    assert (outcome.json["steps"][0]["status"], "Paris" in outcome.out) == ("not_run", False)

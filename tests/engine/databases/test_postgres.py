@@ -36,7 +36,8 @@ def test_the_same_verdicts_as_from_csv(project, postgres, case):
     data, check, *expected = CASES[case]
     project.write("sales.csv", data)
     pipeline(project, "sales.csv", to("cases"), name="load")
-    if project.run("load").tables["source"].columns[-1].untyped:
+    last = project.run("load").tables["source"].columns[-1]
+    if last.untyped and last.name == "v":
         postgres.execute(
             f"alter table cases alter v type {'date' if 'year' in check else 'numeric'} using null"
         )

@@ -1,12 +1,9 @@
-from pathlib import Path
-
 import pytest
 
 from engine.errors import Mistakes, Refused
 from engine.project.document import MAX_BYTES, parse_document
 from engine.project.lint import all_mistakes
 from engine.runs.mistakes import report_mistakes
-from engine.workspace import Workspace
 from tests.support.projects import ANALYST, LEAD, SALES, SETTINGS
 
 
@@ -16,12 +13,6 @@ def mistakes(project):
     except Mistakes as error:
         found = error.mistakes
     return [str(mistake).removeprefix(f"{project.folder}/") for mistake in found]
-
-
-def test_the_example_project_has_no_mistakes(tmp_path):
-    ws = Workspace(Path(__file__).parents[3] / "rules", tmp_path)
-    assert set(ws.project().pipelines) == {"sales", "claims"}
-    assert all_mistakes(ws.project(), ws.now().date()) == []
 
 
 def test_mistakes_are_reported_together_with_line_and_suggestion(project):

@@ -52,7 +52,7 @@ def test_any_change_supersedes_the_waiting_run(project, file, old, new):
     project.edit(file, old, new)
     newer = project.run()
     assert newer.fingerprint != older.fingerprint
-    with pytest.raises(Refused, match=f"Superseded by the newer run {newer.id}"):
+    with pytest.raises(Refused, match=f"superseded by the newer run {newer.id}"):
         approve(project.ws, older.hold.ticket, LEAD)
     assert project.attention() == ["request"]
 

@@ -1,5 +1,7 @@
 import json
+import os
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import duckdb
@@ -12,6 +14,7 @@ from engine.errors import GatepostError
 from engine.runs.decisions import approve
 from engine.runs.rows import Selection, download_rows, view_rows
 from engine.spark.tables import share
+from engine.store.retention import prune_if_due
 from engine.tables.engines import open_tables
 from engine.tables.session import session
 from tests.support.check_cases import CASES
@@ -248,3 +251,25 @@ def test_check_starts_a_local_spark_without_a_server(spark_server):
         "error",
     ]
     assert "hidden-cell" not in outcome.stdout + outcome.stderr
+
+
+def test_doctor_tries_spark_and_the_database(spark, postgres, project):
+    source = "source: {database: 'env:WAREHOUSE', query: select 1}"
+    project.write("sales.yml", f"engine: spark\n{source}")
+    outcome = project.cli("doctor")
+    assert (outcome.code, "Spark" in outcome.out, "WAREHOUSE" in outcome.out) == (0, True, True)
+
+
+def test_retention_removes_old_snapshots_from_the_shared_folder(spark, project):
+    project.edit("gatepost.yml", "members:", "spark_folder: shared\nmembers:")
+    project.write(
+        "sales.yml", "engine: spark\nsource: sales.csv\nsteps: [{name: a, sql: from input}]"
+    )
+    project.run()
+    latest = project.run()
+    for entry in project.ws.files.folder.iterdir():
+        os.utime(entry, (0, 0), follow_symlinks=False)
+    project.clock.forward(days=31)
+    prune_if_due(project.ws, timedelta(0))
+    kept = {table.path.resolve() for table in latest.tables_before(2).values()}
+    assert set((project.folder / "shared").iterdir()) == kept

@@ -125,7 +125,7 @@ def test_a_number_is_bound_to_a_parameter_and_mistakes_appear_under_their_input(
     rules(team.lead)
     errors = edit(team.lead, AMOUNT_CARD, {"At most": "$cup"})
     assert errors == {"At most": 'There is no parameter $cup in gatepost.yml. Did you mean "$cap"?'}
-    assert "Give exactly one of" in team.lead.submit({"At most": "$cap"})["At most"]
+    assert "Give one of" in team.lead.submit({"At most": "$cap"})["At most"]
     assert team.lead.submit({"Is": "Not set"}) == {}
     publish(team.lead)
     assert live(team.project)[AMOUNT] == {"column": "amount", "at_most": "$cap"}

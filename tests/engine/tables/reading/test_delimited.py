@@ -9,8 +9,8 @@ from engine.errors import Unreadable
 from engine.tables.options import ReadOptions
 from engine.tables.reading import delimited, format_of, limits
 
-CLEAN = "id,name,qty\n1,Ann,5\n2,Bo,7\n"
-ROWS = [(1, "Ann", 5), (2, "Bo", 7)]
+CLEAN = "id,name,qty\n1,Tea,5\n2,Ox,7\n"
+ROWS = [(1, "Tea", 5), (2, "Ox", 7)]
 
 
 def zipped(**members):
@@ -33,8 +33,8 @@ SAVED_AS = {
     "space after delimiters": CLEAN.replace(",", ", "),
     "space at line ends": CLEAN.replace("\n", " \n"),
     "delimiter at line ends": CLEAN.replace("\n", ",\n"),
-    "delimiter after rows only": "id,name,qty\n1,Ann,5,\n2,Bo,7,\n",
-    "empty first column": ",id,name,qty\n,1,Ann,5\n,2,Bo,7\n",
+    "delimiter after rows only": "id,name,qty\n1,Tea,5,\n2,Ox,7,\n",
+    "empty first column": ",id,name,qty\n,1,Tea,5\n,2,Ox,7\n",
     "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "blank lines above": "\n" * 100 + CLEAN,
     "blank rows": CLEAN.replace("\n", "\n\n,,\n \u00a0\n"),
@@ -61,7 +61,7 @@ def test_ordinary_variety_gives_the_clean_result(read, text):
         (",a,b\nx,y,z\n1,2,3\n", ["column_1", "a", "b"], 2),
         ("Sales,,\nland,2025,2026\nFR,1,2\n", ["land", "2025", "2026"], 1),
         ("name\nAnn Lee\n\nBo\n", ["name"], 2),
-        ("# id,name\n1,Ann\n", ["# id", "name"], 1),
+        ("# id,name\n1,Tea\n", ["# id", "name"], 1),
         ("Name:,City\nAnn,Paris\n", ["Name:", "City"], 1),
         ("a,b\nx,y\n\nz,w\n1,2\n", ["a", "b"], 3),
         ("id,tags\n1,a|b\n2,c|d\n", ["id", "tags"], 2),
@@ -114,11 +114,11 @@ def test_columns_that_are_left_out_are_still_checked(read):
         read(CLEAN + "3,Cy,9\n" * 50_000 + "4,Di", only=lambda name: name == "id")
 
 
-@pytest.mark.parametrize("row", ["7,Ann,10.50", "Ann,ann@example.com", "Ann,2026-01-31"])
+@pytest.mark.parametrize("row", ["7,Tea,10.50", "Tea,buyer@example.com", "Tea,2026-01-31"])
 def test_a_missing_header_is_refused_without_quoting_the_row(read, row):
     with pytest.raises(Unreadable, match=r"line 1: .*header seems to be missing") as raised:
         read(f"{row}\n{row}\n")
-    assert "Ann" not in raised.value.message
+    assert "Tea" not in raised.value.message
     assert read(f"{row}\n{row}\n", skip=0).table.rows == 1
 
 
@@ -128,7 +128,7 @@ def test_figures_may_be_column_names(read, header):
 
 
 def test_stated_layout(read):
-    text = 'a,b,c,d\n"x\nid~name~qty\n1~Ann~5\n2~Bo~7\nTotal~~12\nEnd of report\n\n'
+    text = 'a,b,c,d\n"x\nid~name~qty\n1~Tea~5\n2~Ox~7\nTotal~~12\nEnd of report\n\n'
     assert read(text, skip=2, delimiter="~", footer=2).rows == ROWS
     assert read("a,b\nx,2\nTotal,2\n", footer=0).table.rows == 2
 

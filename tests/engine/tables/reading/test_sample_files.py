@@ -17,7 +17,7 @@ from tests.support.reading import FILES
     ("name", "settings", "rows"),
     [
         ("hash-row.csv", {}, [("1", "a"), ("#2", "b"), ("3", "c")]),
-        ("apostrophes.csv", {}, [(1, "'s-Hertogenbosch"), (2, "b"), (3, "Jones'")]),
+        ("apostrophes.csv", {}, [(1, "'s-Hertogenbosch"), (2, "b"), (3, "buyers'")]),
         ("title-rows.csv", {}, [(1, Decimal("10.50"))]),
         ("blank-rows.csv", {}, [(1, Decimal("10.50")), (2, 20)]),
         ("mixed-line-ends.csv", {}, [(1, 2), (3, 4)]),
