@@ -198,5 +198,5 @@ def test_the_audit_trail_cannot_be_rewritten(project):
 
 def test_a_refusal_says_once_where_the_run_stands(project):
     project.write("sales.csv", BAD)
-    with pytest.raises(Refused, match=r"^Run 1: Paused at step 1 .* not an approval"):
+    with pytest.raises(Refused, match=r"^Run 1 is paused at step 1 .* not an approval"):
         approve(project.ws, project.run().id, LEAD)
