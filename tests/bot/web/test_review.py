@@ -69,7 +69,7 @@ def test_a_form_left_open_cannot_approve_newer_data(site):
     site.project.write("sales.csv", GOOD + "4,US,900\n")
     site.run()
     refused = form.submit()
-    assert refused.status == 409 and "Superseded by the newer run 2" in refused.text
+    assert refused.status == 409 and "superseded by the newer run 2" in refused.text
     assert "Open run 2" in refused.click("See the run as it is now").links
     assert site.wait_for_run("waiting").id == 2 and site.project.output() is None
 

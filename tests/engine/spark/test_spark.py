@@ -1,7 +1,6 @@
 import json
 import os
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 import duckdb
@@ -14,7 +13,7 @@ from engine.errors import GatepostError
 from engine.runs.decisions import approve
 from engine.runs.rows import Selection, download_rows, view_rows
 from engine.spark.tables import share
-from engine.store.retention import prune_if_due
+from engine.store.retention import prune
 from engine.tables.engines import open_tables
 from engine.tables.session import session
 from tests.support.check_cases import CASES
@@ -270,6 +269,6 @@ def test_retention_removes_old_snapshots_from_the_shared_folder(spark, project):
     for entry in project.ws.files.folder.iterdir():
         os.utime(entry, (0, 0), follow_symlinks=False)
     project.clock.forward(days=31)
-    prune_if_due(project.ws, timedelta(0))
+    prune(project.ws)
     kept = {table.path.resolve() for table in latest.tables_before(2).values()}
     assert set((project.folder / "shared").iterdir()) == kept
