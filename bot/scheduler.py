@@ -165,7 +165,8 @@ class Scheduler:
         """Lets the steps at work end, and starts no more. Returns whether they all ended."""
         self._stopping.set()
         if self._timer.running:
-            self._timer.shutdown(wait=False)
+            # `shutdown` would cancel a tick that is under way, and log that as an error.
+            self._timer.pause()
         for pool in self._pools:
             pool.close()
         _, unfinished = await asyncio.to_thread(wait, self._jobs(), patience)

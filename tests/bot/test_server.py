@@ -1,12 +1,15 @@
+import asyncio
 import os
 import shlex
 import signal
 import socket
+import threading
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from bot.scheduler import Scheduler
 from engine.runs.audit import trail
 from engine.runs.records import history, latest_run
 from engine.runs.schedule import due_slots
@@ -123,3 +126,19 @@ def test_the_procfile_needs_a_state_folder(project):
     _, program, *arguments = shlex.split(line)
     assert program == "gatepost"
     assert "GATEPOST_STATE" in refusal(*arguments, env={"GATEPOST_RULES": str(project.folder)})
+
+
+async def test_stopping_during_a_tick_logs_no_error(project, caplog):
+    loop, ticking, stopped = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
+
+    def wake():
+        loop.call_soon_threadsafe(ticking.set)
+        stopped.wait()
+
+    scheduler = Scheduler(project.ws, 1, wake)
+    scheduler.start()
+    await ticking.wait()
+    await scheduler.stop(patience=60)
+    stopped.set()
+    await loop.shutdown_default_executor()
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
