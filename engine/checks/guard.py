@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from engine.errors import GatepostError
 from engine.project.fields import Parameters
-from engine.tables.sql import column_sql, needs_meaning, parameter_sql, parse, to_sql
+from engine.tables.sql import column_name, column_sql, needs_meaning, parameter_sql, parse, to_sql
 from engine.tables.table import Column, Kind, find_column
 
 MAX_LENGTH = 10_000
@@ -77,8 +77,7 @@ def guard(sql: str, columns: Sequence[Column], parameters: Parameters) -> Condit
     root = exp.Paren(this=parse_condition(sql))
     used: dict[str, Column] = {}
     for node in list(root.find_all(exp.Column, bfs=False)):
-        # A nested field is a column whose name holds dots.
-        column = find_column(".".join(part.name for part in node.parts), columns)
+        column = find_column(column_name(node), columns)
         if column.ambiguity and needs_meaning(node):
             raise GatepostError(column.ambiguity)
         used[column.name] = column

@@ -1,3 +1,5 @@
+from functools import lru_cache
+
 import duckdb
 from pydantic import Field
 from sqlglot import exp
@@ -8,6 +10,17 @@ from engine.errors import GatepostError
 from engine.project.fields import Text
 from engine.tables.session import session
 from engine.tables.sql import to_sql, value_sql
+
+
+@lru_cache
+def require_valid_pattern(pattern: str) -> None:
+    """Remembered, since asking takes a database of its own and a run asks several times."""
+    with session() as opened:
+        try:
+            opened.db.execute(f"SELECT {to_sql(matches(value_sql(''), pattern))}")
+        except duckdb.InvalidInputException as error:
+            cause = str(error).removeprefix("Invalid Input Error: ")
+            raise GatepostError(f"`matches` is no regular expression: {cause}.") from None
 
 
 class Pattern(RowCheck):
@@ -21,16 +34,8 @@ class Pattern(RowCheck):
     def requirement(self) -> str:
         return f"{self.column} matches {self.matches}"
 
-    def require_valid(self) -> None:
-        with session() as opened:
-            try:
-                opened.db.execute(f"SELECT {to_sql(matches(value_sql(''), self.matches))}")
-            except duckdb.InvalidInputException as error:
-                cause = str(error).removeprefix("Invalid Input Error: ")
-                raise GatepostError(f"`matches` is no regular expression: {cause}.") from None
-
     def holds(self, subject: Subject) -> exp.Expr:
-        self.require_valid()
+        require_valid_pattern(self.matches)
         column = subject.table.column(self.column)
         if column.respelt:
             raise GatepostError(

@@ -23,6 +23,7 @@ from engine.project.settings import ParameterTexts
 from engine.project.steps import CheckList
 from engine.tables.options import ColumnSpec, ReadOptions
 from engine.tables.reading import SourceFile, read_table, require_columns
+from engine.tables.sql import column_name
 from engine.tables.table import loose
 from engine.wording import suggestion
 
@@ -93,8 +94,7 @@ def _named_columns(checks: Sequence[Check]) -> set[str]:
             names += check.key
         elif isinstance(check, Custom):
             with suppress(GatepostError):
-                columns = parse_condition(check.sql).find_all(exp.Column)
-                names += [".".join(part.name for part in column.parts) for column in columns]
+                names += map(column_name, parse_condition(check.sql).find_all(exp.Column))
         elif check.about:
             names.append(check.about)
     return {loose(name) for name in names}

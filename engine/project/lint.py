@@ -12,10 +12,9 @@ from engine.checks.allowed_values import AllowedValues
 from engine.checks.base import Check
 from engine.checks.custom import Custom
 from engine.checks.guard import parse_condition
-from engine.checks.pattern import Pattern
+from engine.checks.pattern import Pattern, require_valid_pattern
 from engine.controls.facts import SOURCE
 from engine.errors import GatepostError, Mistake, Mistakes
-from engine.feeds.definition import DATA
 from engine.project.complaints import Place
 from engine.project.fields import Parameters, parameter_values
 from engine.project.loading import PipelineFile, Project, bound
@@ -46,8 +45,7 @@ def _trying(file: PipelineFile, place: Place, attempt: Callable[[], object]) -> 
 
 def sql_mistakes(file: PipelineFile, today: date) -> Iterator[Mistake]:
     pipeline, parameters = file.definition, parameter_values(file.settings.parameters, today)
-    parts = pipeline.feed.all_parts.keys() - {DATA} if pipeline.feed else set()
-    tables = ["input", SOURCE, *parts, *pipeline.inputs]
+    tables = ["input", SOURCE, *pipeline.other_parts, *pipeline.inputs]
     for name, source in {SOURCE: pipeline.source, **pipeline.inputs}.items():
         if source and source.query:
             place: Place = ("inputs", name) if name in pipeline.inputs else (SOURCE,)
@@ -69,7 +67,7 @@ def _lint_check(check: Check, tables: list[str], parameters: Parameters) -> None
         for marker in parse_condition(check.sql).find_all(exp.Placeholder):
             parameter_sql(marker.name, parameters)
     elif isinstance(check, Pattern):
-        check.require_valid()
+        require_valid_pattern(check.matches)
     elif isinstance(check, AllowedValues) and check.lookup:
         table = check.lookup.partition(".")[0]
         if table not in tables:

@@ -67,7 +67,7 @@ class Pipeline(Definition):
             yield ("schedule",), "a feed runs when its files arrive. Remove `schedule`."
         if self.source and self.source.columns:
             yield ("source", "columns"), "put the source's `columns` at the top of the file."
-        taken = {"input", SOURCE, *(self.feed.all_parts.keys() - {DATA} if self.feed else ())}
+        taken = {"input", SOURCE, *self.other_parts}
         places: list[tuple[Place, str]] = [(("inputs", name), name) for name in self.inputs]
         places += [(("steps", i, "name"), step.name) for i, step in enumerate(self.steps)]
         steps = [name.lower() for name in self.step_names]
@@ -94,6 +94,11 @@ class Pipeline(Definition):
     @property
     def step_names(self) -> tuple[str, ...]:
         return tuple(step.name for step in self.steps)
+
+    @property
+    def other_parts(self) -> set[str]:
+        """The parts of a feed that are tables by their own names."""
+        return self.feed.all_parts.keys() - {DATA} if self.feed else set()
 
     @property
     def judges_drift(self) -> bool:

@@ -66,6 +66,11 @@ def column_sql(name: str) -> exp.Column:
     return exp.Column(this=exp.Identifier(this=name, quoted=True))
 
 
+def column_name(column: exp.Column) -> str:
+    """With all its parts, since a nested field is a column whose name holds dots."""
+    return ".".join(part.name for part in column.parts)
+
+
 def value_sql(value: Value | int) -> exp.Expr:
     if isinstance(value, date):
         return exp.cast(exp.Literal.string(value.isoformat()), "date")
