@@ -2,6 +2,7 @@
 
 import pytest
 
+from engine.notices.outbox import has_due
 from engine.runs.decisions import approve
 from tests.support.projects import LEAD
 from tests.support.smtp import eventually
@@ -16,6 +17,9 @@ def tried(site, transport):
 
 
 def pass_time(site, **length):
+    # A try that fails after the clock has jumped would wait for a time that never comes.
+    site.server.wake()
+    eventually(lambda: not any(has_due(site.project.ws, way) for way in ("slack", "email")))
     site.project.clock.forward(**length)
     site.server.scheduler.tick()
     site.server.wake()
