@@ -25,8 +25,8 @@ from tests.survival.world import DAYS, QUORUM, RECIPIENT, SECRET, STEP_NAMES, Wo
 PEOPLE = {"finance-lead": "U01LEAD", "controller": "U02CONTROL", "analyst": "U03ANALYST"}
 ADDRESSES = (RECIPIENT, "lead@example.com", "controller@example.com")
 LONGEST_LIFE_SECONDS = 15
-_RECEIPT = re.compile(r"run (\d+): (Approved|Released|Rejected|Withdrawn|Waiting for approval)")
-_ACTIONS = {"Released": "release", "Rejected": "reject", "Withdrawn": "withdraw"}
+_RECEIPT = re.compile(r", run (\d+): ")
+_DECISIONS = ("approve", "release", "reject", "withdraw")
 
 
 class Ordeal:
@@ -53,8 +53,6 @@ class Ordeal:
         """By what they saw, the members who have tried to approve it."""
         self.answered = []
         """(run, action, member) for each decision that a command confirmed."""
-        self.releases = Counter()
-        """How often each member set out to release each run."""
         self.faults = 0
 
     def start(self, arguments, spared=None, countdown=0):
@@ -111,7 +109,6 @@ class Ordeal:
         """Tells the witness beforehand, since the process may die before it can answer."""
         run = get_run(self.ws, run_id)
         if act == "release":
-            self.releases[run_id, member] += 1
             self.world.released.add(self.world.serial_of(run))
         elif act == "approve":
             self.clicks[draw := self.world.draw_of(run)].add(member)
@@ -207,22 +204,16 @@ class Ordeal:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def require_no_lost_decision(self):
-        """Returns how many decisions people were told of."""
+        """Returns how many decisions of each kind people were told of."""
         told = list(self.answered)
         for member, person in self.people.items():
             for whisper in person.whispers:
-                if found := _RECEIPT.search(whisper.text):
-                    told.append((int(found[1]), _ACTIONS.get(found[2], "approve"), member))
+                if whisper.answers in _DECISIONS and (found := _RECEIPT.search(whisper.text)):
+                    told.append((int(found[1]), whisper.answers, member))
         audited = set(self.ws.store.execute("select run, action, member from audit"))
-        # A second release by one member is answered with how the run stands, as an approval is.
-        repeats = {
-            (run, "approve", member)
-            for (run, member), times in self.releases.items()
-            if times > 1 and (run, "release", member) in audited
-        }
-        lost = set(told) - audited - repeats
+        lost = set(told) - audited
         assert not lost, f"Decisions were lost: {lost}"
-        return len(told)
+        return Counter(act for _, act, _ in told)
 
     def require_no_lost_notice(self):
         """Returns how many emails came more than once, which SMTP cannot rule out."""

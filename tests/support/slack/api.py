@@ -361,4 +361,4 @@ def respond(slack, ticket, content):
     elif content.get("response_type") == "in_channel":
         ticket.channel.messages.append(slack.new_message(ticket.channel, content))
     else:
-        person.whisper(ticket.channel, content)
+        person.whisper(ticket.channel, content).answers = ticket.act

@@ -45,7 +45,7 @@ class Person:
 
     def command(self, text="", channel=None):
         """Types `/gatepost text`, by default in the direct message with the app."""
-        channel = channel or self.dm
+        channel, act = channel or self.dm, text.partition(" ")[0]
         payload = {
             "command": COMMAND,
             "text": text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
@@ -54,9 +54,9 @@ class Person:
             "user_id": self.id,
             "channel_id": channel.id,
             "channel_name": channel.name,
-            **self._tickets(channel, None),
+            **self._tickets(channel, None, act),
         }
-        ticket = Ticket(self, channel, None)
+        ticket = Ticket(self, channel, None, act=act)
         self.slack.send(
             "slash_commands", payload, lambda ack: ack and api.respond(self.slack, ticket, ack)
         )
@@ -142,17 +142,17 @@ class Person:
             case None if view in self.modals:
                 self.modals.remove(view)
 
-    def _tickets(self, channel, screen):
+    def _tickets(self, channel, screen, act=None):
         self._heard = (len(self.whispers), len(self.dm.messages))
         trigger, response = self.slack.new_id("trigger"), self.slack.new_id("response")
         self.slack.tickets[trigger] = Ticket(self, channel, screen)
         if channel is None:
             return {"trigger_id": trigger}
         expires = self.slack.clock() + RESPONSE_LIFE
-        self.slack.tickets[response] = Ticket(self, channel, screen, expires=expires)
+        self.slack.tickets[response] = Ticket(self, channel, screen, expires=expires, act=act)
         return {"trigger_id": trigger, "response_url": f"{self.slack.url}/respond/{response}"}
 
-    def _interaction(self, kind, screen):
+    def _interaction(self, kind, screen, act=None):
         payload = {
             "type": kind,
             "team": {"id": TEAM},
@@ -179,9 +179,9 @@ class Person:
             payload["container"]["thread_ts"] = thread
         if screen.broadcast:
             payload["message"] = {"subtype": "thread_broadcast"}
-        return payload | self._tickets(channel, screen)
+        return payload | self._tickets(channel, screen, act)
 
     def _act(self, screen, block_id, element, details):
         action = {"type": element["type"], "block_id": block_id, "action_id": element["action_id"]}
-        payload = self._interaction("block_actions", screen) | {"actions": [action | details]}
-        self.slack.send("interactive", payload)
+        payload = self._interaction("block_actions", screen, element["action_id"])
+        self.slack.send("interactive", payload | {"actions": [action | details]})

@@ -99,6 +99,8 @@ class Message(Screen):
     metadata: dict | None = None
     broadcast: bool = False
     edits: int = 0
+    answers: str | None = None
+    """For a post to a response URL, the command or the button's id that led to it."""
     replies: list = field(default_factory=list)
 
     @property

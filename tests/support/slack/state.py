@@ -90,6 +90,7 @@ class Ticket:
     issued: float = field(default_factory=time.monotonic)
     uses: int = 0
     expires: datetime | None = None
+    act: str | None = None
 
 
 class State:
