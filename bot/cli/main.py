@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from gatepost.bot.cli import (
+from gatepost.bot.cli.commands import (
     audit,
     backup,
     check,

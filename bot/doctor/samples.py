@@ -11,15 +11,15 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from gatepost.bot.service import Service
 from gatepost.bot.settings import Config
-from gatepost.bot.slack import listeners
-from gatepost.bot.slack.blocks import Block, Message
-from gatepost.bot.slack.buttons import Action
-from gatepost.bot.slack.commands import on_command
 from gatepost.bot.slack.directory import Directory
-from gatepost.bot.slack.home import home_blocks
+from gatepost.bot.slack.layout.blocks import Block, Message
+from gatepost.bot.slack.layout.buttons import Action
+from gatepost.bot.slack.layout.home import home_blocks
+from gatepost.bot.slack.layout.notices import render
+from gatepost.bot.slack.layout.rule_buttons import Click
+from gatepost.bot.slack.listeners import registry
+from gatepost.bot.slack.listeners.commands import on_command
 from gatepost.bot.slack.manage import differences, rule_screens
-from gatepost.bot.slack.manage.buttons import Click
-from gatepost.bot.slack.notices import render
 from gatepost.bot.slack.sample_buttons import elements_in
 from gatepost.bot.slack.visit import VIA, Listener, Visit
 from gatepost.bot.views.notices import view_notice
@@ -103,9 +103,9 @@ async def draw_samples(scratch: Path) -> list[Sample]:
         samples.append(_sample(f"/gatepost {text}", await _answer(ws, on_command, {"text": text})))
     for action, name in _BUTTONS.items():
         click = next(_clicks(samples, action))
-        samples.append(_sample(name, await _answer(ws, listeners.CLICKS[action], click)))
+        samples.append(_sample(name, await _answer(ws, registry.CLICKS[action], click)))
     for click in list(_clicks(samples, Click.NEW)):
-        form = await _answer(ws, listeners.CLICKS[Click.NEW], click)
+        form = await _answer(ws, registry.CLICKS[Click.NEW], click)
         samples.append(_sample(f"the form for {click['actions'][0]['value']}", form))
     return [*samples, *_reviews(ws)]
 

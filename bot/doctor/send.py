@@ -12,11 +12,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 from gatepost.bot.doctor.findings import Diagnosis, as_sentence
 from gatepost.bot.doctor.samples import Sample, draw_samples
 from gatepost.bot.settings import Config
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block, Message
 from gatepost.bot.slack.client import web_client
 from gatepost.bot.slack.directory import Directory
 from gatepost.bot.slack.errors import SLACK_ERRORS, Cause, classify
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block, Message
 from gatepost.bot.slack.sample_buttons import defused
 from gatepost.engine.english import count
 from gatepost.engine.project.settings import Member

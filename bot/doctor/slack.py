@@ -15,11 +15,11 @@ from gatepost.bot.slack.client import web_client
 from gatepost.bot.slack.connection import TOKEN_SOURCES
 from gatepost.bot.slack.directory import Directory, Installation
 from gatepost.bot.slack.errors import SLACK_ERRORS, Cause, classify
-from gatepost.bot.slack.home import home_blocks
+from gatepost.bot.slack.layout.home import home_blocks
+from gatepost.bot.slack.layout.notices import render
+from gatepost.bot.slack.layout.status import project_status
 from gatepost.bot.slack.manage.cards import list_screen
 from gatepost.bot.slack.manifest import SCOPES
-from gatepost.bot.slack.notices import render
-from gatepost.bot.slack.status import project_status
 from gatepost.bot.views.notices import view_notice
 from gatepost.engine.config.fields import Notifying, is_channel
 from gatepost.engine.editing.descriptions import definitions

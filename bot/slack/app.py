@@ -16,14 +16,14 @@ from slack_sdk.signature import SignatureVerifier
 
 from gatepost.bot.logs import describe
 from gatepost.bot.service import Service
-from gatepost.bot.slack import listeners
-from gatepost.bot.slack.buttons import Action
 from gatepost.bot.slack.client import SDK_LOG, web_client
-from gatepost.bot.slack.commands import on_command
 from gatepost.bot.slack.connection import Connection
 from gatepost.bot.slack.directory import Directory
 from gatepost.bot.slack.errors import SLACK_ERRORS, Cause, classify
-from gatepost.bot.slack.home import Homes
+from gatepost.bot.slack.home_tabs import HomeTabs
+from gatepost.bot.slack.layout.buttons import Action
+from gatepost.bot.slack.listeners import registry
+from gatepost.bot.slack.listeners.commands import on_command
 from gatepost.bot.slack.manifest import EVENTS_PATH
 from gatepost.bot.slack.sample_buttons import SAMPLE, on_sample
 from gatepost.bot.slack.visit import PROMPT_SECONDS, VIA, Listener, Visit
@@ -40,7 +40,7 @@ class SlackApp:
         self._service = service
         self._client = web_client(service.config)
         self._directory = Directory(self._client)
-        self._homes = Homes(service, self._client, self._directory)
+        self._homes = HomeTabs(service, self._client, self._directory)
         self._busy: set[asyncio.Task[Any]] = set()
         self._bolt = AsyncApp(
             # Bolt gives the logger of this name the level of `logger`, which would silence ours.
@@ -99,11 +99,11 @@ class SlackApp:
     async def _on_click(self, ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
         name = body["actions"][0]["action_id"].partition(":")[0]
-        known = listeners.CLICKS | {Action.TURN_HOME: self._homes.turn, SAMPLE: on_sample}
+        known = registry.CLICKS | {Action.TURN_HOME: self._homes.turn, SAMPLE: on_sample}
         await self._serve(known.get(name, _outdated), ack, body)
 
     async def _on_form(self, ack: AsyncAck, body: dict[str, Any]) -> None:
-        listener = listeners.FORMS.get(body["view"]["callback_id"].partition(":")[0], _outdated)
+        listener = registry.FORMS.get(body["view"]["callback_id"].partition(":")[0], _outdated)
         serving = asyncio.create_task(self._serve(listener, ack, body))
         await asyncio.wait([serving], timeout=PROMPT_SECONDS)
         if ack.response is None:

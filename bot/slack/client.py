@@ -11,8 +11,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from gatepost.bot.settings import Config
-from gatepost.bot.slack.blocks import Block, Message, simplified
 from gatepost.bot.slack.errors import Cause, classify
+from gatepost.bot.slack.layout.blocks import Block, Message, simplified
 
 _NEEDED_AS_THEY_ARE = ("input", "actions", "section")
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from gatepost.bot.slack.blocks import Block
+from gatepost.bot.slack.layout.blocks import Block
 from gatepost.bot.slack.visit import Visit
 
 SAMPLE = "sample"

@@ -8,11 +8,11 @@ from datetime import timedelta
 from slack_sdk.errors import SlackApiError
 
 from gatepost.bot.settings import Config
-from gatepost.bot.slack.blocks import Message
 from gatepost.bot.slack.client import web_client
 from gatepost.bot.slack.directory import Directory
 from gatepost.bot.slack.errors import SLACK_ERRORS, Cause, Failure, classify
-from gatepost.bot.slack.notices import render
+from gatepost.bot.slack.layout.blocks import Message
+from gatepost.bot.slack.layout.notices import render
 from gatepost.bot.views.notices import view_notice
 from gatepost.engine.config.fields import is_channel
 from gatepost.engine.notices.notice import Notice

@@ -14,10 +14,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from gatepost.bot.service import Service
-from gatepost.bot.slack.blocks import Block, Message, modal, section
 from gatepost.bot.slack.client import SDK_LOG
 from gatepost.bot.slack.directory import Directory
 from gatepost.bot.slack.errors import classify
+from gatepost.bot.slack.layout.blocks import Block, Message, modal, section
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.workspace import Workspace
 

@@ -15,8 +15,8 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from gatepost.bot.slack.home import home_blocks
-from gatepost.bot.slack.status import project_status
+from gatepost.bot.slack.layout.home import home_blocks
+from gatepost.bot.slack.layout.status import project_status
 from gatepost.bot.views.results import status_report
 from gatepost.engine.feeds.tick import tick
 from gatepost.engine.overview import overview

@@ -14,9 +14,9 @@ import pytest
 from aiohttp import web
 
 from gatepost.bot.server import process
-from gatepost.bot.slack import commands, listeners
 from gatepost.bot.slack.app import SlackApp
-from gatepost.bot.slack.buttons import packed
+from gatepost.bot.slack.layout.buttons import packed
+from gatepost.bot.slack.listeners import commands, registry
 from gatepost.bot.web.guard import page
 from gatepost.engine.history import credentials
 from gatepost.engine.history.records import get_run
@@ -190,11 +190,11 @@ def test_no_button_and_no_form_shows_or_changes_anything(teams, monkeypatch):
     values += [packed(2, 1, None, True, False), NAME, packed("payroll-feed", BATCH)]
     about = {"run": 2, "position": 1, "notice": error}
     named = {"pipeline": NAME, "step": "source", "version": "", "form": ""}
-    for name in listeners.CLICKS:
+    for name in registry.CLICKS:
         for value in values:
             walk.interact("block_actions", name, value, about)
         walk.interact("block_actions", name, "0", named)
-    for name in listeners.FORMS:
+    for name in registry.FORMS:
         for target in (waiting, paused, 3):
             walk.interact("view_submission", name, "", about | {"target": target})
         for pipeline in PIPELINES[:2]:

@@ -1,4 +1,4 @@
-from gatepost.bot.cli.demo import EXAMPLE
+from gatepost.bot.cli.commands.demo import EXAMPLE
 from gatepost.engine.project.lint import all_mistakes
 from gatepost.engine.workspace import Workspace
 

@@ -11,7 +11,7 @@ import pytest
 
 from gatepost.bot.server.courier import Courier
 from gatepost.bot.settings import Config
-from gatepost.bot.slack.notices import render
+from gatepost.bot.slack.layout.notices import render
 from gatepost.bot.views.notices import view_notice
 from gatepost.engine.editing.apply import set_parameter
 from gatepost.engine.errors import Refused

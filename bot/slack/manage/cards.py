@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block
-from gatepost.bot.slack.manage.buttons import Click, Form, tag
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block
+from gatepost.bot.slack.layout.phrases import brief, first
+from gatepost.bot.slack.layout.rule_buttons import Click, Form, tag
 from gatepost.bot.slack.manage.inputs import title
-from gatepost.bot.slack.phrases import brief, first
 from gatepost.bot.views.statuses import mark, when
 from gatepost.engine.config.fields import Definition, Switchable
 from gatepost.engine.editing.changes import Change, items

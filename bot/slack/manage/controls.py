@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from gatepost.bot.slack import blocks as b
 from gatepost.bot.slack.arguments import Arguments
-from gatepost.bot.slack.blocks import Block
-from gatepost.bot.slack.buttons import packed
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block
+from gatepost.bot.slack.layout.buttons import packed
+from gatepost.bot.slack.layout.phrases import brief
+from gatepost.bot.slack.layout.rule_buttons import Click, tag
 from gatepost.bot.slack.manage import forms
-from gatepost.bot.slack.manage.buttons import Click, tag
 from gatepost.bot.slack.manage.cards import (
     already_broken,
     back,
@@ -20,7 +21,6 @@ from gatepost.bot.slack.manage.cards import (
 )
 from gatepost.bot.slack.manage.differences import review_screen
 from gatepost.bot.slack.manage.slow_work import one_moment, show_when_ready
-from gatepost.bot.slack.phrases import brief
 from gatepost.bot.slack.visit import Visit
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.controls.facts import ControlStatus

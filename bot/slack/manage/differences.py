@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block, Line, bold, italic
-from gatepost.bot.slack.manage.buttons import Click, Form, tag
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block, Line, bold, italic
+from gatepost.bot.slack.layout.phrases import INDENT, brief, first
+from gatepost.bot.slack.layout.rule_buttons import Click, Form, tag
 from gatepost.bot.slack.manage.cards import back, banner, heading, kind, meaning
 from gatepost.bot.slack.manage.inputs import title
-from gatepost.bot.slack.phrases import INDENT, brief, first
 from gatepost.bot.slack.text import clip
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.checks.base import Check

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block
+from gatepost.bot.slack.layout.phrases import brief
+from gatepost.bot.slack.layout.rule_buttons import Click, Form
 from gatepost.bot.slack.manage import inputs
-from gatepost.bot.slack.manage.buttons import Click, Form
 from gatepost.bot.slack.manage.cards import back, kind, meaning
-from gatepost.bot.slack.phrases import brief
 from gatepost.bot.slack.text import escape
 from gatepost.engine.checks.registry import CHECKS
 from gatepost.engine.config.yaml_reader import Raw

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block
 from gatepost.bot.slack.text import clip, straighten
 from gatepost.engine.config.fields import Definition
 from gatepost.engine.config.yaml_reader import Raw

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block, Message, bold
-from gatepost.bot.slack.manage.buttons import Click, Form
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block, Message, bold
+from gatepost.bot.slack.layout.rule_buttons import Click, Form
 from gatepost.bot.slack.manage.cards import banner, done_screen
 from gatepost.bot.slack.manage.rule_screens import doubt_lines
 from gatepost.bot.slack.visit import Visit

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block, bold
-from gatepost.bot.slack.manage.buttons import Click, Form, tag
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block, bold
+from gatepost.bot.slack.layout.rows import page_blocks
+from gatepost.bot.slack.layout.rule_buttons import Click, Form, tag
 from gatepost.bot.slack.manage.cards import banner, kind, pipeline_field
 from gatepost.bot.slack.manage.forms import place_chooser
-from gatepost.bot.slack.rows import page_blocks
 from gatepost.bot.slack.text import clip
 from gatepost.bot.views.rule_drafts import consequence
 from gatepost.bot.views.statuses import mark

@@ -4,12 +4,12 @@ import json
 from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
 
-from gatepost.bot.slack import blocks as b
 from gatepost.bot.slack.arguments import Arguments
-from gatepost.bot.slack.blocks import Block, Message
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block, Message
+from gatepost.bot.slack.layout.rule_buttons import Click
 from gatepost.bot.slack.manage import rule_book
 from gatepost.bot.slack.manage import rule_screens as screens
-from gatepost.bot.slack.manage.buttons import Click
 from gatepost.bot.slack.manage.cards import done_screen
 from gatepost.bot.slack.manage.forms import new_form
 from gatepost.bot.slack.manage.slow_work import show_when_ready

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 
-from gatepost.bot.slack.blocks import Block, modal, section
+from gatepost.bot.slack.layout.blocks import Block, modal, section
 from gatepost.bot.slack.visit import Visit
 
 _UNNOTICED_SECONDS = 1.0

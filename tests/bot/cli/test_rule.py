@@ -66,7 +66,7 @@ def test_the_model_comes_from_the_projects_env_file(project):
     ],
 )
 def test_at_a_terminal_it_asks_what_to_do(project, monkeypatch, keys, saved):
-    monkeypatch.setattr("gatepost.bot.cli.rule.is_interactive", lambda: True)
+    monkeypatch.setattr("gatepost.bot.cli.commands.rule.is_interactive", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(keys))
     assert project.cli("rule", "sales", "amount max 15").code == 0
     assert [edit.options.get("sql") for edit in edits(project)] == saved
@@ -154,7 +154,7 @@ def test_an_id_that_the_data_also_has_is_a_doubt(tmp_path):
 def test_at_a_terminal_a_book_asks_which_to_apply(
     project, postage_model, monkeypatch, tmp_path, keys, saved
 ):
-    monkeypatch.setattr("gatepost.bot.cli.rule_book.is_interactive", lambda: True)
+    monkeypatch.setattr("gatepost.bot.cli.commands.rule_book.is_interactive", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(keys))
     (book := tmp_path / "book.txt").write_text(BOOK)
     assert project.cli("rule", "sales", "--from", str(book)).code == 0

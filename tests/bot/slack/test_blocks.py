@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatepost.bot.slack import blocks as b
+from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.manifest import create_link, manifest
 from gatepost.bot.slack.text import as_typed
 from tests.support.slack.api import check_content

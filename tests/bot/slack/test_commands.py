@@ -1,7 +1,7 @@
 import pytest
 
 from gatepost.bot.slack.arguments import Arguments
-from gatepost.bot.slack.commands import COMMANDS
+from gatepost.bot.slack.listeners.commands import COMMANDS
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import get_run
 from tests.support.projects import BAD, GOOD

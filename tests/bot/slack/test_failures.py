@@ -1,7 +1,8 @@
 import copy
 import threading
 
-from gatepost.bot.slack import app, run_requests
+from gatepost.bot.slack import app
+from gatepost.bot.slack.listeners import run_requests
 from gatepost.engine.editing.apply import set_parameter
 from tests.support.projects import BAD, GOOD, LEAD
 

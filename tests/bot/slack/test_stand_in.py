@@ -4,7 +4,7 @@ import pytest
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
 
-from gatepost.bot.slack import blocks as b
+from gatepost.bot.slack.layout import blocks as b
 from tests.support.slack import FakeSlack
 from tests.support.slack.state import BOT_TOKEN, Ticket
 from tests.support.slack.validate import Invalid, validate

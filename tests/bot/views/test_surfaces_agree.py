@@ -8,7 +8,7 @@ from gatepost.bot.cli.outcome import show_with_next_steps
 from gatepost.bot.mail.letters import notice_letter
 from gatepost.bot.mail.message import compose
 from gatepost.bot.settings import Config
-from gatepost.bot.slack.notices import render
+from gatepost.bot.slack.layout.notices import render
 from gatepost.bot.views.notices import view_notice
 from gatepost.bot.views.runs import act_label, view_run
 from gatepost.bot.views.statuses import mark, tone

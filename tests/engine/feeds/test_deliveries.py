@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from gatepost.bot.slack.status import needing
+from gatepost.bot.slack.layout.status import needing
 from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.request import request_run
 from gatepost.engine.feeds.skip import skip, skippable

@@ -1,6 +1,6 @@
 import pytest
 
-from gatepost.bot.slack.blocks import modal
+from gatepost.bot.slack.layout.blocks import modal
 from gatepost.bot.slack.manage.inputs import blocks_for, inputs_of, read
 from gatepost.bot.slack.visit import _answer
 from gatepost.engine.editing.changes import definition_of

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from gatepost.bot.cli.commands.decide import say_result
 from gatepost.bot.cli.common import As, AsJson, Pipeline, Reason, Rules
-from gatepost.bot.cli.decide import say_result
 
 Member = Annotated[str, typer.Argument(metavar="MEMBER", help="The member who is away.")]
 

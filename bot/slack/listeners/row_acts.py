@@ -2,12 +2,12 @@
 
 import json
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block
-from gatepost.bot.slack.buttons import Action, packed
-from gatepost.bot.slack.decisions import REASON, reason_field
-from gatepost.bot.slack.phrases import labelled
-from gatepost.bot.slack.run_requests import follow
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block
+from gatepost.bot.slack.layout.buttons import Action, packed
+from gatepost.bot.slack.layout.phrases import labelled
+from gatepost.bot.slack.listeners.decisions import REASON, reason_field
+from gatepost.bot.slack.listeners.run_requests import follow
 from gatepost.bot.slack.text import clip
 from gatepost.bot.slack.visit import Visit
 from gatepost.engine.errors import Refused

@@ -1,99 +1,27 @@
 """View rows. They go to a modal, and never to a channel."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import astuple, replace
 from urllib.parse import urlencode
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.blocks import Block
-from gatepost.bot.slack.buttons import Action, packed
-from gatepost.bot.slack.row_acts import accept_menu
-from gatepost.bot.slack.text import clip
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block
+from gatepost.bot.slack.layout.buttons import Action, packed
+from gatepost.bot.slack.layout.rows import row_blocks
+from gatepost.bot.slack.listeners.row_acts import accept_menu
 from gatepost.bot.slack.visit import Visit
 from gatepost.bot.views.row_choices import row_choices
 from gatepost.bot.views.runs import subject
-from gatepost.bot.views.statuses import label
-from gatepost.engine.checks.violations import REASON, shown_apart
+from gatepost.engine.checks.violations import shown_apart
 from gatepost.engine.english import count
 from gatepost.engine.history.permissions import Actor, seen_by
 from gatepost.engine.history.records import get_run
-from gatepost.engine.runs.noted_rows import NotedRow, NotedRows, noted_rows
+from gatepost.engine.runs.noted_rows import noted_rows
 from gatepost.engine.runs.privacy import error_detail, why_all_masked
 from gatepost.engine.runs.rows import Selection
-from gatepost.engine.tables.pages import Page
-from gatepost.engine.tables.table import loose
 from gatepost.engine.workspace import Workspace
 
 PAGE_ROWS = 10
-_MOST_COLUMNS = 40
-_LONGEST_CELL = 80
-_GRID_WIDTH = 56
-"""The characters that fit across a modal."""
-
-
-def page_blocks(page: Page, checked: Sequence[str] = ()) -> list[Block]:
-    """A grid where it fits across a modal, and else a paragraph for each row.
-
-    Where not every column can be shown, the `checked` ones are.
-    """
-    if not page.rows:
-        return [b.section("There are no rows.")]
-    wanted = {loose(name) for name in (REASON, *checked)}
-    kept = sorted(range(len(page.columns)), key=lambda i: loose(page.columns[i]) not in wanted)
-    order = sorted(kept[:_MOST_COLUMNS], key=lambda i: (page.columns[i] != REASON, i))
-    names = ["breaks" if page.columns[i] == REASON else _cell(page.columns[i]) for i in order]
-    rows = [[_cell(row[i]) for i in order] for row in page.rows]
-    widths = [max(map(len, column)) for column in zip(names, *rows, strict=True)]
-    if sum(widths) + 2 * len(widths) <= _GRID_WIDTH:
-        grid = [names, ["─" * width for width in widths], *rows]
-        text = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
-        return [b.preformatted(text)]
-    blocks = [b.quote(_record(names, row)) for row in rows]
-    if hidden := len(page.columns) - len(order):
-        blocks.append(b.context(f"The download has {count(hidden, 'more column')}."))
-    return blocks
-
-
-def _cell(value: str | None) -> str:
-    return clip(" ".join((value or "").splitlines()), _LONGEST_CELL) or b.BLANK
-
-
-def _record(names: Sequence[str], row: Sequence[str]) -> list[b.Span]:
-    pairs = zip(names, row, strict=True)
-    return [span for name, value in pairs for span in ("  ·  ", b.bold(name), f" {value}")][1:]
-
-
-def _changed_record(found: NotedRows, row: NotedRow) -> Block:
-    """A changed row is its key and what changed. An added or removed one is shown whole."""
-    names = [*found.key, *row.before] if row.before else [c.name for c in found.columns]
-    values = (
-        f"{_cell(row.before[name])} → {_cell(row.cells[name])}"
-        if name in row.before
-        else _cell(row.cells[name])
-        for name in names[:_MOST_COLUMNS]
-    )
-    record = _record([_cell(name) for name in names[:_MOST_COLUMNS]], [*values])
-    return b.quote([b.italic(label(row.change or "")), "  ·  ", *record])
-
-
-def _row_blocks(found: NotedRows) -> list[Block]:
-    if any(row.change for row in found.rows):
-        return [_changed_record(found, row) for row in found.rows]
-    names = [column.name for column in found.columns]
-    notes = [
-        "; ".join(one.words for one in row.breaks if REASON in row.cells) for row in found.rows
-    ]
-    for index, row in enumerate(found.rows):
-        if until := max(filter(None, (one.accepted_until for one in row.breaks)), default=None):
-            notes[index] = f"(accepted until {until}) {notes[index]}".strip()
-    rows = [tuple(row.cells[name] for name in names) for row in found.rows]
-    if any(notes):
-        names, rows = (
-            [REASON, *names],
-            [(note, *row) for note, row in zip(notes, rows, strict=True)],
-        )
-    return page_blocks(Page(tuple(names), tuple(rows), found.offset, found.total))
 
 
 def _modal(ws: Workspace, selection: Selection, offset: int, actor: Actor, url: str) -> Block:
@@ -114,7 +42,7 @@ def _modal(ws: Workspace, selection: Selection, offset: int, actor: Actor, url: 
     if len(choices) > 1:
         menu = dict([*labels.items()][: b.MOST_OPTIONS])
         blocks.append(b.actions(b.select(Action.TURN_ROWS, menu, "Show", packed(at, 0))))
-    blocks += _row_blocks(found)
+    blocks += row_blocks(found)
     if selection.failing and (apart := shown_apart(run.steps[position - 1].checks)):
         others = count(len(apart), "more failed check")
         blocks.append(b.context(f"This leaves out the findings of {others}. Choose them above."))

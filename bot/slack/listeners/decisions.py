@@ -5,10 +5,10 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.buttons import SNOOZE_HOURS, Action
-from gatepost.bot.slack.notices import notice_blocks
-from gatepost.bot.slack.phrases import check_line, first
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.buttons import SNOOZE_HOURS, Action
+from gatepost.bot.slack.layout.notices import notice_blocks
+from gatepost.bot.slack.layout.phrases import check_line, first
 from gatepost.bot.slack.visit import Visit
 from gatepost.bot.views.notices import view_notice
 from gatepost.bot.views.runs import act_label, subject

@@ -5,11 +5,11 @@ from itertools import starmap
 
 from gatepost.bot.links import notice_address
 from gatepost.bot.settings import Config
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack import buttons, evidence
-from gatepost.bot.slack.blocks import Block, Line, Message, bold
-from gatepost.bot.slack.manage.buttons import edit_button
-from gatepost.bot.slack.phrases import brief, check_line, first, labelled
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout import buttons, evidence
+from gatepost.bot.slack.layout.blocks import Block, Line, Message, bold
+from gatepost.bot.slack.layout.phrases import brief, check_line, first, labelled
+from gatepost.bot.slack.layout.rule_buttons import edit_button
 from gatepost.bot.slack.text import clip
 from gatepost.bot.views.notices import ABOUT_A_FAILURE, NoticeView
 from gatepost.bot.views.statuses import mark, when

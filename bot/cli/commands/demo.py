@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-EXAMPLE = Path(__file__).parents[2] / "rules"
+EXAMPLE = Path(__file__).parents[3] / "rules"
 
 
 def demo() -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from zoneinfo import ZoneInfo
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack import buttons
-from gatepost.bot.slack.attention import grouped, item_blocks
-from gatepost.bot.slack.blocks import Block, Line, Message, Span, bold, italic
-from gatepost.bot.slack.buttons import Action
-from gatepost.bot.slack.evidence import request_summary
-from gatepost.bot.slack.manage.buttons import rules_button
-from gatepost.bot.slack.phrases import INDENT, brief, check_line, first, labelled, spoken
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout import buttons
+from gatepost.bot.slack.layout.attention import grouped, item_blocks
+from gatepost.bot.slack.layout.blocks import Block, Line, Message, Span, bold, italic
+from gatepost.bot.slack.layout.buttons import Action
+from gatepost.bot.slack.layout.evidence import request_summary
+from gatepost.bot.slack.layout.phrases import INDENT, brief, check_line, first, labelled, spoken
+from gatepost.bot.slack.layout.rule_buttons import rules_button
 from gatepost.bot.views.attention import remarks
 from gatepost.bot.views.runs import RunView, subject, view_run
 from gatepost.bot.views.statuses import capital, mark, when

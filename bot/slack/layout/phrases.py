@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatepost.bot.slack.blocks import Line, Span, bold, italic
+from gatepost.bot.slack.layout.blocks import Line, Span, bold, italic
 from gatepost.bot.slack.text import clip
 from gatepost.bot.views.statuses import capital, mark
 from gatepost.engine.checks.runner import CheckResult

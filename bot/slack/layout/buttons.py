@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from enum import StrEnum
 
-from gatepost.bot.slack.blocks import Block, button, confirmation, select
+from gatepost.bot.slack.layout.blocks import Block, button, confirmation, select
 from gatepost.bot.views.runs import act_label
 from gatepost.engine.english import count
 from gatepost.engine.history.records import Run

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from zoneinfo import ZoneInfo
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack import buttons
-from gatepost.bot.slack.blocks import Block, Line, bold, italic
-from gatepost.bot.slack.evidence import request_summary
-from gatepost.bot.slack.notices import failure_buttons
-from gatepost.bot.slack.phrases import brief, check_line, first
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout import buttons
+from gatepost.bot.slack.layout.blocks import Block, Line, bold, italic
+from gatepost.bot.slack.layout.evidence import request_summary
+from gatepost.bot.slack.layout.notices import failure_buttons
+from gatepost.bot.slack.layout.phrases import brief, check_line, first
 from gatepost.bot.views.attention import may_escalate, remarks
 from gatepost.bot.views.notices import ABOUT_A_FAILURE, offers_beside
 from gatepost.bot.views.statuses import when

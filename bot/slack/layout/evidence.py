@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatepost.bot.slack.blocks import Line, bold, italic
-from gatepost.bot.slack.phrases import INDENT, brief, first, labelled
+from gatepost.bot.slack.layout.blocks import Line, bold, italic
+from gatepost.bot.slack.layout.phrases import INDENT, brief, first, labelled
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.checks.runner import CheckResult, summary
 from gatepost.engine.controls.facts import ControlStatus

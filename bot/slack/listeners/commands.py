@@ -5,19 +5,19 @@ from copy import copy
 from dataclasses import dataclass
 
 from gatepost.bot.links import login_link
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack import duty
 from gatepost.bot.slack.arguments import Arguments, named_pipeline, today_of
-from gatepost.bot.slack.blocks import Block, Message, bold, code
-from gatepost.bot.slack.buttons import Action
-from gatepost.bot.slack.decisions import ask_why, decide, receipt
-from gatepost.bot.slack.downloads import evidence_command
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.blocks import Block, Message, bold, code
+from gatepost.bot.slack.layout.buttons import Action
+from gatepost.bot.slack.layout.phrases import brief, first
+from gatepost.bot.slack.layout.status import one_pipeline, pending, project_status, recent_runs
+from gatepost.bot.slack.listeners import duty
+from gatepost.bot.slack.listeners.decisions import ask_why, decide, receipt
+from gatepost.bot.slack.listeners.downloads import evidence_command
+from gatepost.bot.slack.listeners.run_requests import ask_to_skip, follow
 from gatepost.bot.slack.manage.controls import rules_command
 from gatepost.bot.slack.manage.rules import rule_command
 from gatepost.bot.slack.manifest import COMMAND
-from gatepost.bot.slack.phrases import brief, first
-from gatepost.bot.slack.run_requests import ask_to_skip, follow
-from gatepost.bot.slack.status import one_pipeline, pending, project_status, recent_runs
 from gatepost.bot.slack.text import as_typed
 from gatepost.bot.slack.visit import Visit
 from gatepost.engine.editing.apply import set_parameter

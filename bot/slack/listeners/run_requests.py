@@ -4,9 +4,9 @@ import asyncio
 import json
 import time
 
-from gatepost.bot.slack import blocks as b
-from gatepost.bot.slack.buttons import Action
-from gatepost.bot.slack.decisions import REASON, once, reason_field
+from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout.buttons import Action
+from gatepost.bot.slack.listeners.decisions import REASON, once, reason_field
 from gatepost.bot.slack.visit import Visit
 from gatepost.bot.views.runs import subject
 from gatepost.bot.views.statuses import mark

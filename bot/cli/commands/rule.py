@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatepost.bot.cli import rule_book
+from gatepost.bot.cli.commands import rule_book
 from gatepost.bot.cli.common import (
     As,
     AsJson,

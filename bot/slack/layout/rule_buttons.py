@@ -3,8 +3,8 @@
 import hashlib
 from enum import StrEnum
 
-from gatepost.bot.slack.blocks import Block, button
-from gatepost.bot.slack.buttons import packed
+from gatepost.bot.slack.layout.blocks import Block, button
+from gatepost.bot.slack.layout.buttons import packed
 
 
 class Click(StrEnum):

@@ -1,0 +1,1 @@
+"""Draws messages, buttons and Home as Block Kit. Nothing here talks to Slack."""
