@@ -24,11 +24,14 @@ def using(*tables):
 
 def test_sql_on_the_tables_of_runs_has_one_home():
     tables = ("runs", "steps", "controls", "holds", "votes", "run_files", "baselines", "ledger")
-    assert using(*tables) == {"engine/history", "engine/store"}
+    assert using(*tables) == {"engine/history", "engine/store/migrations"}
 
 
 def test_threads_have_one_home():
-    assert using("problems", "problem_cases", "alarms") == {"engine/notices", "engine/store"}
+    assert using("problems", "problem_cases", "alarms") == {
+        "engine/notices",
+        "engine/store/migrations",
+    }
 
 
 def test_no_two_public_classes_share_a_name():

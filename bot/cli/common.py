@@ -1,5 +1,6 @@
 """What the commands share: options, the workspace, output and exit codes."""
 
+import importlib
 import json
 import os
 import re
@@ -52,7 +53,21 @@ def open_workspace(
     """Also reads `.env`, from here and from the project."""
     from gatepost.bot.python_api import project
 
-    return project.open_workspace(project_folder(rules), env=env, keep_last_good=keep_last_good)
+    ws = project.open_workspace(project_folder(rules), env=env, keep_last_good=keep_last_good)
+    if not ws.has_state:
+        _import_sqlite_utils_alone()
+    return ws
+
+
+def _import_sqlite_utils_alone() -> None:
+    """It makes a new state's tables, and would import NumPy and pandas just for their types."""
+    unused = [name for name in ("numpy", "pandas") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("sqlite_utils")
+    finally:
+        for name in unused:
+            del sys.modules[name]
 
 
 def actor(member: str | None) -> "Actor":

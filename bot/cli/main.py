@@ -1,7 +1,6 @@
 """The `gatepost` command: its subcommands, and how their refusals reach the user."""
 
 import gc
-import importlib
 import io
 import logging
 import os
@@ -86,17 +85,6 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _import_sqlite_utils_alone() -> None:
-    """It would import NumPy and pandas only to learn their types, doubling the time to start."""
-    unused = [name for name in ("numpy", "pandas") if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
-    try:
-        importlib.import_module("sqlite_utils")
-    finally:
-        for name in unused:
-            del sys.modules[name]
-
-
 def build() -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
@@ -107,12 +95,9 @@ def build() -> typer.Typer:
 
     @app.callback()
     def gatepost(
-        context: typer.Context,
         _: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
     ) -> None:
         """Gatepost keeps bad or unapproved data from going out. Try: gatepost demo"""
-        if context.invoked_subcommand != "check":
-            _import_sqlite_utils_alone()
 
     for command in COMMANDS:
         app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)

@@ -1,13 +1,14 @@
-"""A YAML file as plain text values, and the line of each."""
+"""Reads a YAML file as plain text values, with the line of each."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
 from pydantic import ValidationError
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from gatepost.engine.config.fields import Definition
 from gatepost.engine.config.messages import Place, complaints
@@ -16,6 +17,8 @@ from gatepost.engine.errors import Mistake, Mistakes
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 50_000
+_UNUSUAL = re.compile(r"[\t\x85\u2028\u2029\ufeff]|\r(?!\n)|&\S|!(?!= )|[|>][-+\d]*#|[\[{,]\s*\?")
+"""What libyaml, which knows YAML 1.1, may read otherwise: odd spaces, anchors, tags and `?`."""
 
 Raw = dict[str, Any]
 Model = TypeVar("Model", bound=Definition)
@@ -68,10 +71,19 @@ def read_text(path: Path) -> str:
 
 
 def parse_document(file: str, text: str) -> Document:
-    builder = _Builder(file)
+    """Tries libyaml first, which is 30 times as quick. ruamel.yaml decides all that it cannot."""
+    if yaml.__with_libyaml__ and not _UNUSUAL.search(text):
+        with suppress(yaml.YAMLError, UnicodeError, Mistakes):
+            return _Builder(file, iter(yaml.CBaseLoader(text).get_event, None)).document()
+    return parse_with_ruamel(file, text)
+
+
+def parse_with_ruamel(file: str, text: str) -> Document:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
     try:
-        for event in YAML(typ="base", pure=True).parse(text):
-            builder.take(event)
+        return _Builder(file, YAML(typ="base", pure=True).parse(text)).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         advice = "Check the indentation, and put text that holds : # or { in quotes."
@@ -84,89 +96,79 @@ def parse_document(file: str, text: str) -> Document:
             advice = f"Line {line} has a no-break space, as text from a web page does. Retype it."
         elif error.context_mark and "end" in str(error.problem):
             mark = error.context_mark
-        raise _wrong(file, mark.line + 1, f"this is not YAML: {error.problem}. {advice}") from None
+        problem = error.problem or error.context
+        raise _wrong(file, mark.line + 1, f"this is not YAML: {problem}. {advice}") from None
     except YAMLError:
         raise _wrong(file, None, "it holds control characters. Save it as UTF-8 text.") from None
-    raw = next(iter(builder.roots), None) or {}
-    if not isinstance(raw, dict):
-        raise _wrong(file, 1, "it must hold keys with values, such as `name: Finance`.")
-    return Document(file, raw, builder.lines)
 
 
 def _wrong(file: str | Path, line: int | None, message: str) -> Mistakes:
     return Mistakes([Mistake(str(file), line, message)])
 
 
-@dataclass
-class _Open:
-    """A list or mapping that is being read."""
-
-    value: list[Any] | Raw
-    place: Place
-    anchor: str | None
-    values_before: int
-    key: str | None = None
-
-
 class _Builder:
-    """Builds from the parser's events, so that limits hold before anything has grown large."""
+    """Builds values from either parser's events, so that limits hold before anything is large."""
 
-    def __init__(self, file: str) -> None:
-        self.file = file
-        self.roots: list[Any] = []
-        self.lines: dict[Place, int] = {}
-        self._open: list[_Open] = []
+    def __init__(self, file: str, events: Iterator[Any]) -> None:
+        self._file = file
+        self._events = events
+        self._lines: dict[Place, int] = {}
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
 
-    def take(self, event: events.Event) -> None:
-        line = event.start_mark.line + 1
-        if isinstance(event, events.ScalarEvent):
-            self._add(event.value, 1, line)
-            if event.anchor:
-                self._anchors[event.anchor] = (event.value, 1)
-        elif isinstance(event, events.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise _wrong(self.file, line, "put text that starts with * in quotes.")
-            self._add(*self._anchors[event.anchor], line)
-        elif isinstance(event, events.CollectionStartEvent):
-            value: list[Any] | Raw = [] if isinstance(event, events.SequenceStartEvent) else {}
-            place = self._add(value, 1, line)
-            self._open.append(_Open(value, place, event.anchor, self._values))
-            if len(self._open) > MAX_DEPTH:
-                raise _wrong(self.file, line, f"it nests more than {MAX_DEPTH} deep.")
-        elif isinstance(event, events.CollectionEndEvent):
-            closed = self._open.pop()
-            if isinstance(closed.value, dict) and isinstance(closed.value.get("<<"), dict):
-                closed.value.update(closed.value.pop("<<") | closed.value)
-            if closed.anchor:
-                self._anchors[closed.anchor] = (
-                    closed.value,
-                    self._values - closed.values_before + 1,
-                )
+    def document(self) -> Document:
+        roots: list[Any] = []
+        for event in self._events:
+            if type(event).__name__ == "DocumentStartEvent":
+                event = next(self._events)
+                if roots and getattr(event, "value", None) != "":
+                    raise self._wrong(event, "a second document starts here. Remove the `---`.")
+                roots.append(self._value(event, ()))
+        if not isinstance(raw := next(iter(roots), None) or {}, dict):
+            raise _wrong(self._file, 1, "it must hold keys with values, such as `name: Finance`.")
+        return Document(self._file, raw, self._lines)
 
-    def _add(self, value: Any, size: int, line: int) -> Place:
-        self._values += size
-        if self._values > MAX_VALUES:
-            raise _wrong(self.file, line, f"it holds more than {MAX_VALUES:,} values. Split it.")
-        if not self._open:
-            if self.roots and value != "":
-                raise _wrong(self.file, line, "a second document starts here. Remove the `---`.")
-            self.roots.append(value)
-            return ()
-        parent = self._open[-1]
-        if isinstance(parent.value, list):
-            place = (*parent.place, len(parent.value))
-            parent.value.append(value)
-        elif parent.key is not None:
-            key, parent.key = parent.key, None
-            parent.value[key] = value
-            return (*parent.place, key)
-        elif not isinstance(value, str):
-            raise _wrong(self.file, line, "put text that starts with { or [ in quotes.")
-        elif value in parent.value:
-            raise _wrong(self.file, line, f'"{value}" is given twice. Keep one.')
+    def _value(self, event: Any, place: Place) -> Any:
+        kind, before = type(event).__name__, self._values
+        self._values += 1
+        if kind == "ScalarEvent":
+            value = event.value
+        elif kind == "AliasEvent":
+            if event.anchor not in self._anchors:
+                raise self._wrong(event, "put text that starts with * in quotes.")
+            value, size = self._anchors[event.anchor]
+            self._values = before + size
+        elif len(place) >= MAX_DEPTH:
+            raise self._wrong(event, f"it nests more than {MAX_DEPTH} deep.")
         else:
-            parent.key, place = value, (*parent.place, value)
-        self.lines[place] = line
-        return place
+            value = self._list(place) if kind == "SequenceStartEvent" else self._mapping(place)
+        if self._values > MAX_VALUES:
+            raise self._wrong(event, f"it holds more than {MAX_VALUES:,} values. Split it.")
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - before)
+        return value
+
+    def _list(self, place: Place) -> list[Any]:
+        items: list[Any] = []
+        while type(event := next(self._events)).__name__ != "SequenceEndEvent":
+            inner = (*place, len(items))
+            self._lines[inner] = event.start_mark.line + 1
+            items.append(self._value(event, inner))
+        return items
+
+    def _mapping(self, place: Place) -> Raw:
+        entries: Raw = {}
+        while type(event := next(self._events)).__name__ != "MappingEndEvent":
+            if not isinstance(key := self._value(event, (*place, "")), str):
+                raise self._wrong(event, "put text that starts with { or [ in quotes.")
+            if key in entries:
+                raise self._wrong(event, f'"{key}" is given twice. Keep one.')
+            inner = (*place, key)
+            self._lines[inner] = event.start_mark.line + 1
+            entries[key] = self._value(next(self._events), inner)
+        if isinstance(entries.get("<<"), dict):
+            entries.update(entries.pop("<<") | entries)
+        return entries
+
+    def _wrong(self, event: Any, message: str) -> Mistakes:
+        return _wrong(self._file, event.start_mark.line + 1, message)

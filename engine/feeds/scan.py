@@ -185,7 +185,7 @@ def _store_batches(feed_state: FeedState, feed: Feed, changes: Sequence[BatchCha
         batches.append((*key, len(files), json.dumps(lacks), ready, change.pending, error))
         if ready and change.arrives:
             arrivals.append((*key, _stamp(arrived_at(files)), ready))
-    write = feed_state.ws.store.db.conn.executemany
+    write = feed_state.ws.store.connection.executemany
     write("delete from batches where pipeline = ? and batch = ?", gone)
     write(
         "insert or replace into batches (pipeline, batch, files, lacks, ready_at, pending, error) "

@@ -7,38 +7,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-from sqlite_utils import Database
+from typing import TYPE_CHECKING, Any
 
 from gatepost.engine.errors import GatepostError, Refused
-from gatepost.engine.store.credential_schema import access_migrations, sign_in_migrations
-from gatepost.engine.store.draft_schema import draft_migrations
-from gatepost.engine.store.feed_schema import feed_migrations
-from gatepost.engine.store.ledger_schema import ledger_migrations
 from gatepost.engine.store.locks import held
-from gatepost.engine.store.operations_schema import operations_migrations
-from gatepost.engine.store.review_schema import review_migrations
-from gatepost.engine.store.schema import migrations
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 FORMAT = 2
-MIGRATIONS = (
-    migrations,
-    feed_migrations,
-    access_migrations,
-    draft_migrations,
-    ledger_migrations,
-    operations_migrations,
-    sign_in_migrations,
-    review_migrations,
-)
 _LONGEST_LOG_BYTES = 4_000_000
+_PRAGMAS = f"""
+pragma foreign_keys = on;
+pragma recursive_triggers = on;
+pragma wal_autocheckpoint = 0;
+pragma journal_size_limit = {_LONGEST_LOG_BYTES};
+"""
 Row = dict[str, Any]
-Arguments = Sequence[Any] | Mapping[str, Any]
+Arguments = Sequence[Any] | dict[str, Any]
 
 
 def stamp(moment: datetime) -> str:
-    """Text that sorts in time order."""
+    """Returns a time as text that sorts in time order."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")
 
 
@@ -49,11 +39,11 @@ def moment(text: str | None) -> datetime | None:
 def _stored(value: Any) -> Any:
     if isinstance(value, datetime):
         return stamp(value)
-    return json.dumps(value) if isinstance(value, dict | list | tuple) else value
+    return json.dumps(value) if isinstance(value, (dict, list, tuple)) else value
 
 
 class Store:
-    """Datetimes are stored as `stamp` gives them, and lists and dicts as JSON."""
+    """The SQLite database. Times are stored as `stamp` gives them, and lists and dicts as JSON."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -67,14 +57,20 @@ class Store:
             ) from None
 
     @property
-    def db(self) -> Database:
-        if not hasattr(self._local, "db"):
-            db = Database(sqlite3.connect(self.path, timeout=60), execute_plugins=False)
-            db.execute("pragma foreign_keys = on")
-            db.execute("pragma wal_autocheckpoint = 0")
-            db.execute(f"pragma journal_size_limit = {_LONGEST_LOG_BYTES}")
-            self._local.db = db
-        return self._local.db  # type: ignore[no-any-return]
+    def connection(self) -> sqlite3.Connection:
+        """This thread's own. Outside a transaction, each statement commits by itself."""
+        if not hasattr(self._local, "connection"):
+            connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+            connection.executescript(_PRAGMAS)
+            self._local.connection = connection
+        return self._local.connection  # type: ignore[no-any-return]
+
+    @property
+    def db(self) -> "Database":
+        """The connection as sqlite-utils sees it. That is slow to import, and seldom needed."""
+        from sqlite_utils import Database
+
+        return Database(self.connection, recursive_triggers=False, execute_plugins=False)
 
     def _migrate(self) -> None:
         if not self.path.exists():
@@ -85,31 +81,34 @@ class Store:
                 f"The state in {self.path.parent} is from a newer Gatepost (format {found}; this "
                 f"one reads up to {FORMAT}). Upgrade Gatepost. Nothing was changed."
             )
-        if found == FORMAT and not any(group.pending(self.db) for group in MIGRATIONS):
-            return
-        with held(self.path.parent, "migration"):
-            self.db.enable_wal()
-            for group in MIGRATIONS:
-                group.apply(self.db)
-            self.db.execute(f"pragma user_version = {FORMAT}")
+        if found < FORMAT:
+            from gatepost.engine.store.migrations import upgrade
+
+            with held(self.path.parent, "migration"):
+                self.db.enable_wal()
+                upgrade(self.db)
+                self.execute(f"pragma user_version = {FORMAT}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """May be nested. Never await inside one."""
-        db = self.db
-        if db.conn.in_transaction:
-            with db.atomic():
-                yield
-            return
+        """Commits the block's writes together, or none. It may be nested. Never await inside."""
+        connection = self.connection
+        nested = connection.in_transaction
         # A transaction that reads and only then asks for the lock fails at once under WAL.
-        db.conn.execute("begin immediate")
+        connection.execute("savepoint nested" if nested else "begin immediate")
         try:
             yield
-            db.conn.execute("commit")
+            connection.execute("release nested" if nested else "commit")
         except BaseException:
-            db.conn.rollback()
+            if not nested:
+                connection.rollback()
+            # A full disk, for one, has already ended the whole transaction.
+            elif connection.in_transaction:
+                connection.execute("rollback to nested")
+                connection.execute("release nested")
             raise
-        self._shorten_log()
+        if not nested:
+            self._shorten_log()
 
     def _shorten_log(self) -> None:
         """Copies a long write-ahead log into the database, while nobody can write.
@@ -117,7 +116,7 @@ class Store:
         SQLite would do it by itself, beside other writers. Before version 3.51.3 that can lose
         their commits: https://sqlite.org/wal.html#the_wal_reset_bug
         """
-        own = self.db.conn
+        own = self.connection
         # What was written is safe in the log, and the next write tries again.
         with suppress(OSError, sqlite3.OperationalError):
             if Path(f"{self.path}-wal").stat().st_size > _LONGEST_LOG_BYTES:
@@ -130,16 +129,24 @@ class Store:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads inside see one moment. They must not write."""
-        with self.db.atomic():
+        """Has all the block's reads see one moment. The block must not write."""
+        connection = self.connection
+        if connection.in_transaction:
             yield
+            return
+        connection.execute("begin")
+        try:
+            yield
+        finally:
+            connection.commit()
 
     def execute(self, sql: str, arguments: Arguments = ()) -> sqlite3.Cursor:
-        if isinstance(arguments, Mapping):
-            cursor = self.db.execute(sql, {key: _stored(v) for key, v in arguments.items()})
+        connection = self.connection
+        if isinstance(arguments, dict):
+            cursor = connection.execute(sql, {key: _stored(v) for key, v in arguments.items()})
         else:
-            cursor = self.db.execute(sql, [_stored(value) for value in arguments])
-        if cursor.rowcount > 0 and not self.db.conn.in_transaction:
+            cursor = connection.execute(sql, [*map(_stored, arguments)])
+        if cursor.rowcount > 0 and not connection.in_transaction:
             self._shorten_log()
         return cursor
 

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlite_utils import Database
 
-from gatepost.engine.store import database
-from gatepost.engine.store.credential_schema import sign_in_migrations
+from gatepost.engine.store.migrations import format_1
 from tests.support.site import NO_SLACK
 
 
@@ -76,7 +75,7 @@ def test_a_link_from_before_the_upgrade_leads_through_sign_in_to_its_run(idle_si
     project.ws.state.mkdir()
     with closing(sqlite3.connect(project.ws.state / "state.db")) as connection:
         db = Database(connection)
-        for group in database.MIGRATIONS[: database.MIGRATIONS.index(sign_in_migrations)]:
+        for group in format_1.GROUPS:
             group.apply(db)
         link = {"kind": "link", "member": "analyst", "identity": "analyst@example.com", "notice": 1}
         times = {"created_at": "2027-01-04", "expires_at": "2027-01-11"}

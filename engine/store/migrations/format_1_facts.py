@@ -1,4 +1,4 @@
-"""Format 2: the ledger of what went out, and the facts that format 1 kept only as sentences.
+"""Fills format 2's ledger and columns from what format 1 kept only as JSON and sentences.
 
 It reads format 1's own JSON and wording, so it must not follow later changes in the engine.
 """
@@ -10,83 +10,12 @@ import re
 from pathlib import PurePath
 from typing import Any
 
-from sqlite_utils import Database, Migrations
+from sqlite_utils import Database
 
-ledger_migrations = Migrations("ledger")
-
-_CHANGES = """
-create table ledger (
-    id integer primary key autoincrement,
-    destination text not null,
-    address text not null,
-    run integer not null references runs,
-    position integer not null,
-    state text not null,
-    mark text,
-    before text,
-    outcome text,
-    retry_at text,
-    at text not null
-);
-create index ledger_by_destination on ledger (destination, id);
-create index ledger_by_address on ledger (address, id);
-create index ledger_by_run on ledger (run);
-create index ledger_to_undo on ledger (id) where state = 'withdrawing';
-
-create table restores (backed_up_at text not null, at text not null, last_entry integer not null);
-
-create table problem_cases (
-    pipeline text not null,
-    topic text not null,
-    period text not null,
-    run integer references runs,
-    position integer,
-    message text not null,
-    content text not null,
-    unique (pipeline, period, topic)
-);
-
-create table control_history (
-    pipeline text not null,
-    since text not null,
-    signature text not null,
-    plan text not null
-);
-create index control_history_by_pipeline on control_history (pipeline);
-
-create table lookalikes (pipeline text not null, name text not null, primary key (pipeline, name));
-
-alter table runs add column period text not null default '';
-alter table runs add column data text;
-alter table runs add column delivered text;
-alter table runs add column repeats integer;
-create index runs_by_period on runs (pipeline, period);
-create index runs_by_delivery on runs (pipeline, delivered);
-create index runs_by_data on runs (data);
-
-alter table steps add column entry integer references ledger on delete set null;
-alter table steps add column note text;
-alter table steps add column doubts text not null default '[]';
-create index steps_by_entry on steps (entry) where entry is not null;
-
-alter table holds add column shown text;
-alter table problems add column position integer;
-alter table problems add column control text;
-alter table listings add column gone text not null default '{}';
-
-update notices set run = (select run from holds where id = hold) where hold is not null;
-
-update problems set
-    position = (select position from notices where id = notice),
-    control = iif(topic like 'run control %', substr(topic, 13), null)
-"""
 _USES_DATE = re.compile(r"\$date\b|\{date\}|current_date|today\(", re.IGNORECASE)
 
 
-@ledger_migrations()
-def ledger(db: Database) -> None:
-    for statement in _CHANGES.split(";"):
-        db.execute(statement)
+def convert_facts(db: Database) -> None:
     _describe_runs(db)
     _fill_ledger(db)
     _take_evidence_apart(db)
@@ -98,7 +27,6 @@ def ledger(db: Database) -> None:
         where p.kind = 'failed_run'
         """
     )
-    db.execute("drop table destinations")
 
 
 def _hash(value: Any) -> str:

@@ -1,10 +1,8 @@
-"""The tables. A change to them is a new migration, and a new FORMAT."""
+"""Format 1, as version 0.1.0 wrote it. It must never change."""
 
 from sqlite_utils import Database, Migrations
 
-migrations = Migrations("gatepost")
-
-_FIRST_TABLES = """
+_RUNS = """
 create table runs (
     id integer primary key autoincrement,
     pipeline text not null,
@@ -207,16 +205,138 @@ create table last_good (
     file text primary key,
     text text not null,
     settings_text text not null
-)
+);
+
+create trigger audit_no_update before update on audit
+begin select raise(abort, 'the audit trail only grows'); end;
+create trigger audit_no_delete before delete on audit
+begin select raise(abort, 'the audit trail only grows'); end
+"""
+
+_FEEDS = """
+create table watches (
+    pipeline text primary key,
+    first_look text not null,
+    default_since text not null,
+    looks integer not null default 0,
+    tried_at text,
+    listed_at text,
+    error text,
+    listing_digest text,
+    listing_definition text,
+    strays text not null default '[]',
+    judged_definition text,
+    judged_until text not null default '{}',
+    judged_at text,
+    wake_at text
+);
+
+create table listings (
+    pipeline text primary key,
+    files text not null
+);
+
+create table batches (
+    pipeline text not null,
+    batch text not null,
+    files integer not null,
+    lacks text not null,
+    ready_at text,
+    pending integer not null,
+    error text,
+    primary key (pipeline, batch)
+) without rowid;
+create index pending_batches on batches (pipeline, batch) where pending;
+
+create table arrivals (
+    pipeline text not null,
+    batch text not null,
+    at text not null,
+    ready_at text not null,
+    primary key (pipeline, batch, at)
+) without rowid;
+create index arrivals_by_time on arrivals (pipeline, at);
+
+create table skips (
+    pipeline text not null,
+    batch text not null,
+    at text not null,
+    member text not null,
+    primary key (pipeline, batch)
+) without rowid;
+
+create table alarms (
+    pipeline text not null,
+    topic text not null,
+    subject text not null,
+    covers_from text,
+    covers_until text,
+    check_at text,
+    state text,
+    headline text,
+    tone text,
+    ended integer not null default 0,
+    notice integer references notices,
+    primary key (pipeline, topic, subject)
+) without rowid;
+create index alarms_by_notice on alarms (notice);
+create index alarms_to_check on alarms (pipeline, check_at) where not ended
+"""
+
+_CREDENTIALS = """
+create table credentials (
+    id integer primary key autoincrement,
+    kind text not null,
+    digest text not null unique,
+    member text not null,
+    identity text,
+    system_user text,
+    notice integer,
+    destination text,
+    name text,
+    pipelines text not null default '[]',
+    created_at text not null,
+    expires_at text not null
+);
+create index credentials_by_member on credentials (kind, member);
+create index credentials_by_expiry on credentials (expires_at);
+create unique index tokens_by_name on credentials (name) where name is not null
+"""
+
+_DRAFTS = """
+create table drafts (
+    member text not null,
+    pipeline text not null,
+    changes text not null,
+    primary key (member, pipeline)
+);
+
+create table open_forms (
+    key text primary key,
+    member text not null,
+    content text not null,
+    opened_at text not null
+);
+create index open_forms_by_age on open_forms (opened_at)
 """
 
 
-@migrations()
-def first_tables(db: Database) -> None:
-    for statement in _FIRST_TABLES.split(";"):
+def run_script(db: Database, script: str) -> None:
+    """Runs each statement. Unlike `executescript`, it does not commit the open transaction."""
+    for statement in script.split(";\n"):
         db.execute(statement)
-    for change in ("update", "delete"):
-        db.execute(
-            f"create trigger audit_no_{change} before {change} on audit "
-            "begin select raise(abort, 'the audit trail only grows'); end"
-        )
+
+
+def _group(name: str, migration: str, script: str) -> Migrations:
+    group = Migrations(name)
+    group(name=migration)(lambda db: run_script(db, script))
+    return group
+
+
+# A state records these names, to tell which migrations it has had.
+GROUPS = (
+    _group("gatepost", "first_tables", _RUNS),
+    _group("feeds", "first_tables", _FEEDS),
+    _group("access", "credentials", _CREDENTIALS),
+    _group("drafts", "first_tables", _DRAFTS),
+)
