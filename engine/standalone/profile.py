@@ -12,7 +12,7 @@ from typing import Any
 from gatepost.engine.errors import Misfit
 from gatepost.engine.tables.options import ColumnSpec, ColumnType, ReadOptions
 from gatepost.engine.tables.reader import ReadResult, SourceFile, read_delivery
-from gatepost.engine.tables.reader.interpretations import one_of, trimmed
+from gatepost.engine.tables.reader.values.interpretations import one_of, trimmed
 from gatepost.engine.tables.session import Session, quoted, session
 from gatepost.engine.tables.spelling import spelled_sql
 from gatepost.engine.tables.table import NA_LIKE, Column, Kind, LeftOut, Table

@@ -106,7 +106,7 @@ READERS = {
 
 
 def child(reader, path):
-    importlib.import_module("gatepost.engine.tables.reader.stage")
+    importlib.import_module("gatepost.engine.tables.reader.storage.stage")
     started, used = time.perf_counter(), time.process_time()
     rows = READERS[reader](path, path.with_name("snapshot"))
     seconds = time.perf_counter() - started

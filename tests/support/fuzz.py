@@ -32,7 +32,7 @@ from gatepost.engine.plain_words.book import from_lines
 from gatepost.engine.plain_words.drafter import Drafter
 from gatepost.engine.plain_words.examples import examples
 from gatepost.engine.plain_words.grammar.reader import understand
-from gatepost.engine.tables.reader.layout import find_header
+from gatepost.engine.tables.reader.layout.header import find_header
 from tests.support.contracts import CASES, CONTRACT
 from tests.support.dbt_manifests import generic, manifest
 from tests.support.dbt_packages import PACKAGE_TESTS

@@ -11,7 +11,7 @@ from gatepost.engine.tables.reader.load import (
     read_delivery,
     read_table,
 )
-from gatepost.engine.tables.reader.registered import require_columns
+from gatepost.engine.tables.reader.storage.registered import require_columns
 
 __all__ = [
     "ReadResult",

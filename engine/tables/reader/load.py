@@ -14,13 +14,10 @@ from gatepost.engine.english import listing
 from gatepost.engine.errors import GatepostError, Unreadable
 from gatepost.engine.tables.options import ColumnType, Format, ReadOptions
 from gatepost.engine.tables.reader.archives import new_file, unpack
-from gatepost.engine.tables.reader.column_types import Decision
 from gatepost.engine.tables.reader.formats import SourceFile, confirmed_format, format_of
-from gatepost.engine.tables.reader.grid import Grid, stack, stored_grid
-from gatepost.engine.tables.reader.interpretations import Ambiguity, Reading
-from gatepost.engine.tables.reader.numbers import proves_decimal_comma
 from gatepost.engine.tables.reader.parquet import open_parquet, small_plain_table
-from gatepost.engine.tables.reader.registered import (
+from gatepost.engine.tables.reader.storage.grid import Grid, stack, stored_grid
+from gatepost.engine.tables.reader.storage.registered import (
     Columns,
     declared_types,
     require_columns,
@@ -28,13 +25,16 @@ from gatepost.engine.tables.reader.registered import (
     with_columns,
     with_privacy,
 )
-from gatepost.engine.tables.reader.snapshot import described, needs_change, write_snapshot
+from gatepost.engine.tables.reader.storage.snapshot import described, needs_change, write_snapshot
+from gatepost.engine.tables.reader.values.column_types import Decision
+from gatepost.engine.tables.reader.values.interpretations import Ambiguity, Reading
+from gatepost.engine.tables.reader.values.numbers import proves_decimal_comma
 from gatepost.engine.tables.session import DEFAULT_TIMEOUT, Session, session
 from gatepost.engine.tables.table import LeftOut, Table
 
 if TYPE_CHECKING:
     from gatepost.engine.tables.reader.cells import Cells
-    from gatepost.engine.tables.reader.stage import Staged
+    from gatepost.engine.tables.reader.storage.stage import Staged
 
 _PARSE_ERRORS = (duckdb.InvalidInputException, duckdb.NotImplementedException)
 Only = Callable[[str], bool] | None
@@ -131,7 +131,7 @@ class _Reader:
             raise file.unreadable(f"a {form} file has no {kind}. Remove `{kind}` from `read`.")
         if form == "parquet":
             return file
-        from gatepost.engine.tables.reader.regular_csv import Irregular
+        from gatepost.engine.tables.reader.lines.regular_csv import Irregular
 
         try:
             return self.stage(_cells(file, form, self.options, self.scratch, regular=True))
@@ -149,7 +149,7 @@ class _Reader:
         return plain, confirmed_format(plain, format_of(name, self.options))
 
     def stage(self, cells: "Cells") -> "Staged":
-        from gatepost.engine.tables.reader.stage import stage
+        from gatepost.engine.tables.reader.storage.stage import stage
 
         declared = declared_types(cells.file.name, cells.names, self.columns)
         wanted = self._kept(cells.names, declared, cells.droppable)
@@ -244,22 +244,22 @@ def _cells(
 ) -> "Cells":
     """Each format's libraries are imported only when it is read."""
     if form in ("xlsx", "xls", "ods"):
-        from gatepost.engine.tables.reader.workbook import open_workbook
+        from gatepost.engine.tables.reader.workbooks.workbook import open_workbook
 
         return open_workbook(file, form, options, scratch)
     if form == "xml":
-        from gatepost.engine.tables.reader.xml_records import open_xml
+        from gatepost.engine.tables.reader.records.xml_records import open_xml
 
         return open_xml(file, options, scratch)
     if form in ("json", "jsonl"):
-        from gatepost.engine.tables.reader.json_records import open_json
+        from gatepost.engine.tables.reader.records.json_records import open_json
 
         return open_json(file, options, scratch, by_line=form == "jsonl")
     if form == "fixed":
-        from gatepost.engine.tables.reader.fixed_width import open_fixed
+        from gatepost.engine.tables.reader.lines.fixed_width import open_fixed
 
         return open_fixed(file, options, scratch)
-    from gatepost.engine.tables.reader.delimited import open_delimited
+    from gatepost.engine.tables.reader.lines.delimited import open_delimited
 
     return open_delimited(file, options, "\t" if form == "tsv" else ",", scratch, regular=regular)
 

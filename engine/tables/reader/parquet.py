@@ -12,10 +12,10 @@ from duckdb.sqltypes import DuckDBPyType
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.archives import new_file
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.grid import Field, Grid
 from gatepost.engine.tables.reader.names import column_names
-from gatepost.engine.tables.reader.numbers import MOST_DIGITS
 from gatepost.engine.tables.reader.partitions import partitions_of
+from gatepost.engine.tables.reader.storage.grid import Field, Grid
+from gatepost.engine.tables.reader.values.numbers import MOST_DIGITS
 from gatepost.engine.tables.session import Session, column_of, literal, quoted
 from gatepost.engine.tables.table import Column, Kind, Table
 

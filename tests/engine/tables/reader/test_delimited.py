@@ -5,8 +5,9 @@ import pytest
 
 from gatepost.engine.errors import Unreadable
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader import dialect, format_of, limits
+from gatepost.engine.tables.reader import format_of, limits
 from gatepost.engine.tables.reader import text as blocks
+from gatepost.engine.tables.reader.lines import dialect
 from tests.support.reading import zipped
 
 CLEAN = "id,name,qty\n1,Tea,5\n2,Ox,7\n"

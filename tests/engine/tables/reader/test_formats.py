@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from gatepost.engine.errors import Misfit, Unreadable
-from gatepost.engine.tables.reader import json_lines, limits, text
+from gatepost.engine.tables.reader import limits, text
+from gatepost.engine.tables.reader.records import json_lines
 from tests.support.reading import rewritten, workbook
 
 

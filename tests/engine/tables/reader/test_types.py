@@ -7,7 +7,9 @@ from pydantic import ValidationError
 
 from gatepost.engine.errors import Misfit
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader import apply_columns, cells, dialect, plain, require_columns
+from gatepost.engine.tables.reader import apply_columns, cells, require_columns
+from gatepost.engine.tables.reader.lines import dialect
+from gatepost.engine.tables.reader.values import plain
 from gatepost.engine.tables.session import session
 from tests.support.reading import Loaded, specs
 

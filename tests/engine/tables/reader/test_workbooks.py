@@ -7,7 +7,7 @@ from decimal import Decimal as D
 import pytest
 
 from gatepost.engine.errors import Unreadable
-from gatepost.engine.tables.reader import xlsx
+from gatepost.engine.tables.reader.workbooks import xlsx
 from tests.support.reading import FILES, rewritten, workbook, zipped
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from gatepost.engine.tables.options import DATE_CODES
-from gatepost.engine.tables.reader.interpretations import (
+from gatepost.engine.tables.reader.values.interpretations import (
     SPACES,
     Ambiguity,
     Reading,

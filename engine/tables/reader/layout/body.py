@@ -10,7 +10,7 @@ from gatepost.engine.english import count
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.cells import Cells, Row, Spool
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout import is_blank, is_figure
+from gatepost.engine.tables.reader.layout.header import is_blank, is_figure
 from gatepost.engine.tables.reader.names import column_names
 from gatepost.engine.tables.table import LeftOut
 

@@ -11,7 +11,7 @@ import xlrd
 from xlrd import compdoc
 
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.sheets import Area, Fault, Sheet, cell_text
+from gatepost.engine.tables.reader.workbooks.sheets import Area, Fault, Sheet, cell_text
 
 _FORMULA, _END, _UNCALCULATED, _SHEET, _CALCULATOR, _BEGIN = 0x06, 0x0A, 0x5E, 0x85, 0x1C1, 0x809
 """The kinds of record that tell whether a formula has a result. xlrd keeps none of that."""

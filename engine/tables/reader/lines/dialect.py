@@ -12,10 +12,10 @@ from gatepost.engine.english import count
 from gatepost.engine.errors import Unreadable
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader import limits
-from gatepost.engine.tables.reader.body import stated_header
 from gatepost.engine.tables.reader.cells import Row
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout import (
+from gatepost.engine.tables.reader.layout.body import stated_header
+from gatepost.engine.tables.reader.layout.header import (
     HEAD_ROWS,
     find_header,
     is_blank,

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.records import TOO_DEEP, RepeatedKey
+from gatepost.engine.tables.reader.records.spool import TOO_DEEP, RepeatedKey
 from gatepost.engine.tables.reader.text import too_long
 from gatepost.engine.tables.table import NOT_TEXT
 

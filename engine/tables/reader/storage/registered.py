@@ -6,7 +6,7 @@ from dataclasses import replace
 from gatepost.engine.english import listing
 from gatepost.engine.errors import Misfit, Unreadable
 from gatepost.engine.tables.options import ColumnSpec
-from gatepost.engine.tables.reader.grid import Field, Grid
+from gatepost.engine.tables.reader.storage.grid import Field, Grid
 from gatepost.engine.tables.table import WITHHELD, Column, Kind, Table, column_hint, matching_names
 
 Columns = Mapping[str, ColumnSpec]

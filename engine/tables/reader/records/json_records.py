@@ -10,9 +10,9 @@ from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.cells import Cells
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.json_lines import read_lines
-from gatepost.engine.tables.reader.json_text import DECODER, OPENED, Cursor
-from gatepost.engine.tables.reader.records import RecordSpool, RepeatedKey
+from gatepost.engine.tables.reader.records.json_lines import read_lines
+from gatepost.engine.tables.reader.records.json_text import DECODER, OPENED, Cursor
+from gatepost.engine.tables.reader.records.spool import RecordSpool, RepeatedKey
 from gatepost.engine.tables.reader.text import open_text
 
 # Only its name tells a reply's data from what it says about that data.

@@ -20,19 +20,19 @@ from gatepost.engine.tables.reader.arrays import (
     in_parallel,
 )
 from gatepost.engine.tables.reader.cells import Batch, Cells, Part
-from gatepost.engine.tables.reader.column_batches import (
+from gatepost.engine.tables.reader.layout.header import HEAD_ROWS
+from gatepost.engine.tables.reader.layout.totals import Ends, without_totals
+from gatepost.engine.tables.reader.storage.column_batches import (
     CellsSeen,
     ColumnBatch,
     ColumnStorage,
     column_batch,
     surely_text,
 )
-from gatepost.engine.tables.reader.column_types import Text
-from gatepost.engine.tables.reader.dates import fits_format
-from gatepost.engine.tables.reader.layout import HEAD_ROWS
-from gatepost.engine.tables.reader.numbers import NUMERIC_TYPES
-from gatepost.engine.tables.reader.plain import OTHER, Likeness
-from gatepost.engine.tables.reader.totals import Ends, without_totals
+from gatepost.engine.tables.reader.values.column_types import Text
+from gatepost.engine.tables.reader.values.dates import fits_format
+from gatepost.engine.tables.reader.values.numbers import NUMERIC_TYPES
+from gatepost.engine.tables.reader.values.plain import OTHER, Likeness
 from gatepost.engine.tables.table import Column, Kind, LeftOut, Spelling, Stated, Table
 
 _EARLY = 8

@@ -17,7 +17,13 @@ from defusedxml.ElementTree import iterparse
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.archives import check_unpacked_size
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.sheets import Area, Fault, Sheet, calamine_sheets, cell_text
+from gatepost.engine.tables.reader.workbooks.sheets import (
+    Area,
+    Fault,
+    Sheet,
+    calamine_sheets,
+    cell_text,
+)
 
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"

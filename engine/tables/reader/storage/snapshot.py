@@ -10,7 +10,8 @@ from gatepost.engine.config.fields import parse_value
 from gatepost.engine.english import count
 from gatepost.engine.errors import Misfit
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader.column_types import (
+from gatepost.engine.tables.reader.storage.grid import Field, Grid
+from gatepost.engine.tables.reader.values.column_types import (
     Blank,
     Decider,
     Decision,
@@ -18,8 +19,7 @@ from gatepost.engine.tables.reader.column_types import (
     UnfitValues,
     is_empty,
 )
-from gatepost.engine.tables.reader.grid import Field, Grid
-from gatepost.engine.tables.reader.interpretations import (
+from gatepost.engine.tables.reader.values.interpretations import (
     Ambiguity,
     Marks,
     Reading,
@@ -27,7 +27,7 @@ from gatepost.engine.tables.reader.interpretations import (
     one_of,
     trimmed,
 )
-from gatepost.engine.tables.reader.numbers import proves_decimal_comma
+from gatepost.engine.tables.reader.values.numbers import proves_decimal_comma
 from gatepost.engine.tables.session import Session, quoted
 from gatepost.engine.tables.spelling import is_marked, unmarked
 from gatepost.engine.tables.table import Column, Kind, Table, copy_name

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader import plain
 from gatepost.engine.tables.reader.arrays import (
     Array,
     emptied,
@@ -19,10 +18,11 @@ from gatepost.engine.tables.reader.arrays import (
     text_bytes,
     to_mask,
 )
-from gatepost.engine.tables.reader.column_types import Text, propose
-from gatepost.engine.tables.reader.interpretations import SPACES, Marks
-from gatepost.engine.tables.reader.numbers import NETWORK_ADDRESS
-from gatepost.engine.tables.reader.plain import OTHER, Likeness
+from gatepost.engine.tables.reader.values import plain
+from gatepost.engine.tables.reader.values.column_types import Text, propose
+from gatepost.engine.tables.reader.values.interpretations import SPACES, Marks
+from gatepost.engine.tables.reader.values.numbers import NETWORK_ADDRESS
+from gatepost.engine.tables.reader.values.plain import OTHER, Likeness
 from gatepost.engine.tables.table import NOT_TEXT, Column, Stated
 
 _SAMPLE_ROWS = 2_000

@@ -30,7 +30,7 @@ from gatepost.engine.tables.reader.arrays import (
     to_numpy,
 )
 from gatepost.engine.tables.reader.cells import Batch, Cells, Part
-from gatepost.engine.tables.reader.layout import is_figure
+from gatepost.engine.tables.reader.layout.header import is_figure
 from gatepost.engine.tables.table import NOT_TEXT, LeftOut
 
 _WORDS = (

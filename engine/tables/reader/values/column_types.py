@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader.dates import read_dates
-from gatepost.engine.tables.reader.interpretations import (
+from gatepost.engine.tables.reader.values.dates import read_dates
+from gatepost.engine.tables.reader.values.interpretations import (
     SPACES,
     Ambiguity,
     Marks,
@@ -22,7 +22,7 @@ from gatepost.engine.tables.reader.interpretations import (
     one_of,
     trimmed,
 )
-from gatepost.engine.tables.reader.numbers import NUMERIC_TYPES, read_numbers
+from gatepost.engine.tables.reader.values.numbers import NUMERIC_TYPES, read_numbers
 from gatepost.engine.tables.session import Session
 from gatepost.engine.tables.table import NA_LIKE, Spelling
 

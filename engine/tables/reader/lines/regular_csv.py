@@ -25,11 +25,11 @@ from gatepost.engine.tables.reader.arrays import (
     text_bytes,
     to_mask,
 )
-from gatepost.engine.tables.reader.body import bare, is_header_again
 from gatepost.engine.tables.reader.cells import Batch, Part
-from gatepost.engine.tables.reader.dialect import CsvDialect, swallows_rows
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout import is_blank
+from gatepost.engine.tables.reader.layout.body import bare, is_header_again
+from gatepost.engine.tables.reader.layout.header import is_blank
+from gatepost.engine.tables.reader.lines.dialect import CsvDialect, swallows_rows
 from gatepost.engine.tables.reader.text import blocks
 
 _LF, _CR = ord("\n"), ord("\r")

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from gatepost.engine.english import count
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader.body import Body, EmptyRecord, Records, spooled, unnamed
 from gatepost.engine.tables.reader.cells import Cells, Row
-from gatepost.engine.tables.reader.dialect import (
+from gatepost.engine.tables.reader.formats import SourceFile
+from gatepost.engine.tables.reader.layout.body import Body, EmptyRecord, Records, spooled, unnamed
+from gatepost.engine.tables.reader.layout.header import is_blank
+from gatepost.engine.tables.reader.lines.dialect import (
     CSV,
     OTHER_QUOTING,
     CsvDialect,
@@ -21,10 +23,8 @@ from gatepost.engine.tables.reader.dialect import (
     misquoted,
     swallows_rows,
 )
-from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout import is_blank
+from gatepost.engine.tables.reader.lines.regular_csv import regular_parts
 from gatepost.engine.tables.reader.names import column_names
-from gatepost.engine.tables.reader.regular_csv import regular_parts
 from gatepost.engine.tables.reader.text import as_utf8, bounded_lines, open_text
 from gatepost.engine.tables.table import LeftOut
 

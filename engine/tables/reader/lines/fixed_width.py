@@ -7,10 +7,10 @@ from pathlib import Path
 
 from gatepost.engine.english import count
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader.body import Body, Records, spooled
 from gatepost.engine.tables.reader.cells import Cells, Row
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout import HEAD_ROWS, is_figure
+from gatepost.engine.tables.reader.layout.body import Body, Records, spooled
+from gatepost.engine.tables.reader.layout.header import HEAD_ROWS, is_figure
 from gatepost.engine.tables.reader.text import bounded_lines, open_text
 from gatepost.engine.tables.table import LeftOut
 

@@ -19,8 +19,8 @@ from gatepost.engine.tables.reader.arrays import (
     to_mask,
     to_numpy,
 )
-from gatepost.engine.tables.reader.dates import ISO_TIME, ISO_ZONE
-from gatepost.engine.tables.reader.numbers import MOST_DIGITS, decimal_digits
+from gatepost.engine.tables.reader.values.dates import ISO_TIME, ISO_ZONE
+from gatepost.engine.tables.reader.values.numbers import MOST_DIGITS, decimal_digits
 from gatepost.engine.tables.table import NA_LIKE, Spelling
 
 Form = Literal["blank", "integer", "decimal", "date", "timestamp", "instant", "boolean", "other"]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cache
 
 from gatepost.engine.tables.options import ColumnType
-from gatepost.engine.tables.reader.interpretations import (
+from gatepost.engine.tables.reader.values.interpretations import (
     SPACES,
     Ambiguity,
     Marks,

@@ -20,7 +20,7 @@ from python_calamine import CalamineError
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.archives import check_unpacked_size, new_file
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.sheets import (
+from gatepost.engine.tables.reader.workbooks.sheets import (
     LAST_ROW,
     Area,
     Fault,

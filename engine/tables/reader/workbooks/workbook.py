@@ -13,10 +13,10 @@ from typing import cast
 from gatepost.engine.english import count, listing, suggestion
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader.body import Body, Records, spooled, stated_header
 from gatepost.engine.tables.reader.cells import Cells, Row
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout import (
+from gatepost.engine.tables.reader.layout.body import Body, Records, spooled, stated_header
+from gatepost.engine.tables.reader.layout.header import (
     HEAD_ROWS,
     filled,
     find_header,
@@ -25,7 +25,7 @@ from gatepost.engine.tables.reader.layout import (
     require_header,
 )
 from gatepost.engine.tables.reader.names import check_width
-from gatepost.engine.tables.reader.sheets import Area, Fault, Sheet
+from gatepost.engine.tables.reader.workbooks.sheets import Area, Fault, Sheet
 from gatepost.engine.tables.table import NOT_TEXT, LeftOut, matching_names
 
 _FAULTS_NAMED = 5
@@ -52,14 +52,14 @@ def open_workbook(file: SourceFile, form: str, options: ReadOptions, scratch: Pa
 
 def _sheets(file: SourceFile, form: str, scratch: Path, stack: ExitStack) -> list[Sheet]:
     if form == "xls":
-        from gatepost.engine.tables.reader.xls import xls_sheets
+        from gatepost.engine.tables.reader.workbooks.xls import xls_sheets
 
         return xls_sheets(file)
     if form == "ods":
-        from gatepost.engine.tables.reader.ods import ods_sheets
+        from gatepost.engine.tables.reader.workbooks.ods import ods_sheets
 
         return ods_sheets(file)
-    from gatepost.engine.tables.reader.xlsx import xlsx_sheets
+    from gatepost.engine.tables.reader.workbooks.xlsx import xlsx_sheets
 
     return xlsx_sheets(file, scratch, stack)
 

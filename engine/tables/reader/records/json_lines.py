@@ -24,9 +24,9 @@ from gatepost.engine.tables.reader.arrays import (
 )
 from gatepost.engine.tables.reader.cells import Cells
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.json_text import DECODER, explained, require_no_mark
 from gatepost.engine.tables.reader.names import has_half_character
-from gatepost.engine.tables.reader.records import RecordSpool
+from gatepost.engine.tables.reader.records.json_text import DECODER, explained, require_no_mark
+from gatepost.engine.tables.reader.records.spool import RecordSpool
 from gatepost.engine.tables.reader.text import as_utf8, blocks, too_long, undecodable
 from gatepost.engine.tables.table import NOT_TEXT
 

@@ -17,7 +17,7 @@ from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.cells import Cells
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.records import TOO_DEEP, RecordSpool
+from gatepost.engine.tables.reader.records.spool import TOO_DEEP, RecordSpool
 from gatepost.engine.tables.reader.text import open_text
 from gatepost.engine.tables.table import LeftOut
 

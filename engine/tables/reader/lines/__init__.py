@@ -1,0 +1,1 @@
+"""Formats with a row on each line: CSV, TSV and fixed-width text."""

@@ -1,0 +1,1 @@
+"""Formats of nested records: JSON, JSON Lines and XML."""

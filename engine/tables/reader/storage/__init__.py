@@ -1,0 +1,1 @@
+"""Writes a file's cells to disk as a typed table."""

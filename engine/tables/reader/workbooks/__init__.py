@@ -1,0 +1,1 @@
+"""Spreadsheet formats: xlsx, xls and ods."""
