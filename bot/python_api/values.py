@@ -49,7 +49,7 @@ def as_file(data: Data, into: Path) -> str:
                     "which have no unit in a file. Convert it to a number or to text."
                 )
         # A library's notes about itself would give the same rows another fingerprint.
-        pq.write_table(table.replace_schema_metadata(), into)
+        pq.write_table(table, into, store_schema=False)
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise Refused(
             "The table cannot be read. Give each column one type and a name of its own.",
