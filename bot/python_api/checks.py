@@ -26,7 +26,10 @@ _ABOUT_ROWS = {"skip", "footer", "header", "names", "totals", "repeated_header"}
 
 @dataclass(frozen=True)
 class Report:
-    """What `check` found. Its status is `passed`, `failed`, or `not_run` with every check off."""
+    """What `check` found.
+
+    Its status is `passed` or `failed`; `learning` if every check is, and `not_run` if all are off.
+    """
 
     status: str
     rows: int

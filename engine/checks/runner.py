@@ -55,6 +55,8 @@ class CheckResult:
     """The rows that would be among its violations, had a person not accepted them."""
     acceptances: list[int] = field(default_factory=list)
     """The ids of the acceptances of those rows' keys."""
+    outdated: list[int] = field(default_factory=list)
+    """The ids of the acceptances that did not count, since their rows have other values now."""
     undecided: int | None = None
     """The rows that its `where` left out because that was neither true nor false for them."""
 
@@ -187,9 +189,12 @@ def has_error(results: Sequence[CheckResult]) -> bool:
 
 def overall(
     results: Sequence[CheckResult], fail_if: Literal["any", "all"]
-) -> Literal["passed", "failed", "not_run"]:
+) -> Literal["passed", "failed", "learning", "not_run"]:
+    """Returns the status of the Data Check as a whole."""
     if not results:
         return "not_run"
+    if all(result.status is CheckStatus.LEARNING for result in results):
+        return "learning"
     # A check that cannot fail the Data Check must not save it under `fail_if: all` either.
     votes = [
         result.failing
@@ -206,6 +211,8 @@ def summary(results: Sequence[CheckResult]) -> str:
         return "every check is switched off"
     failing, warnings = sum(r.failing for r in results), sum(r.warns for r in results)
     learning = sum(r.status is CheckStatus.LEARNING and not r.warns for r in results)
+    if learning == len(results):
+        return f"{count(learning, 'check')} still learning"
     number, verb = (
         (failing, "failed") if failing else (len(results) - warnings - learning, "passed")
     )

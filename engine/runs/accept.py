@@ -67,9 +67,10 @@ class AcceptOffer:
     @property
     def effect(self) -> str:
         return (
-            f'Through the last day, no row with this key breaks "{self.check.words}", whatever its '
-            f"values. {count(self.rows, 'row has', 'rows have')} it now. Requests list it among "
-            f"their exceptions. Run {self.run.id} keeps its result, unless it is rerun."
+            f'Through the last day, no row with this key breaks "{self.check.words}", unless its '
+            f"values change. {count(self.rows, 'row has', 'rows have')} it now. Requests "
+            f"list it among their exceptions. Run {self.run.id} keeps its result, unless it is "
+            "rerun."
         )
 
 

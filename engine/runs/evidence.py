@@ -12,7 +12,6 @@ from gatepost.engine.history import acceptances, baselines, ledger
 from gatepost.engine.history.permissions import is_as_open
 from gatepost.engine.history.queries import earlier_rejection
 from gatepost.engine.history.records import Caveat, Evidence, Hold, Labelled, Run, get_run, history
-from gatepost.engine.runs.accepted_rows import changed_keys
 from gatepost.engine.runs.outputs.destinations import place_of
 from gatepost.engine.runs.row_changes import compare_rows, not_compared, other_sheets
 from gatepost.engine.tables.keys import key_columns
@@ -82,11 +81,6 @@ def _accepted(ws: Workspace, run: Run, position: int) -> Iterator[Caveat]:
                 f"by {one.member} until {one.until} ({one.reason})"
                 for one in acceptances.by_ids(ws, result.acceptances)
             )
-            if changed := changed_keys(ws, run, step.position, result):
-                yield Caveat(
-                    f"{step.name}: {count(changed, 'accepted key has', 'accepted keys have')} "
-                    f'other values than those that were accepted against "{result.words}"'
-                )
             yield Caveat(
                 f'{step.name}: {count(result.accepted, "row")} accepted against "{result.words}", '
                 f"{listing(terms)}"

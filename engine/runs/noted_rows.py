@@ -158,7 +158,8 @@ def _columns_about(check: Check, table: Table) -> tuple[str, ...]:
 def _accepted_until(
     ws: Workspace, run: Run, position: int, tokens: KeyTokens
 ) -> dict[tuple[str, str | None], date | None]:
-    in_force = acceptances.in_force(ws, run, position)
+    outdated = {id_ for result in run.steps[position - 1].checks for id_ in result.outdated}
+    in_force = [one for one in acceptances.in_force(ws, run, position) if one.id not in outdated]
     return {
         (id_, tokens.of(one.key)): one.until
         for id_, rule in acceptances.rules_at(run, position).items()

@@ -9,7 +9,7 @@ from pathlib import Path
 from gatepost.engine.tables.keys import key_columns, placed
 from gatepost.engine.tables.pages import MASK
 from gatepost.engine.tables.session import DEFAULT_TIMEOUT, Session, literal, quoted, session
-from gatepost.engine.tables.spelling import spelled_sql
+from gatepost.engine.tables.spelling import spelled_sql, without_trailing_zeros
 from gatepost.engine.tables.table import ROW_NUMBER, Column, Kind, Table, copy_name
 
 CHANGE = "gatepost_change"
@@ -112,12 +112,8 @@ def _alike(old: Column, new: Column, old_type: str, new_type: str) -> tuple[str,
         return name, name
     if old.numeric and new.numeric and not (old.may_be_codes or new.may_be_codes):
         # A computed 1.5 is 1.50, whichever type the day's other values gave its column.
-        return _plain_number(name), _plain_number(name)
+        return without_trailing_zeros(name), without_trailing_zeros(name)
     return spelled_sql(old), spelled_sql(new)
-
-
-def _plain_number(value: str) -> str:
-    return rf"regexp_replace({value}::VARCHAR, '(\.[0-9]*[1-9])0+$|\.0+$', '\1')"
 
 
 def _equal(values: Sequence[str], ours: str, theirs: str) -> str:

@@ -45,6 +45,11 @@ def spelled_sql(column: Column, table: str = "") -> str:
     return unmarked(copy) if column.stated == "mixed" else copy
 
 
+def without_trailing_zeros(number: str) -> str:
+    """Returns SQL for a number's text, which is the same however many decimals its column has."""
+    return rf"regexp_replace({number}::VARCHAR, '(\.[0-9]*[1-9])0+$|\.0+$', '\1')"
+
+
 def spelled(column: Column) -> exp.Expr:
     """The delivered text, or NULL where it is blank. `NA` among numbers is `NA`."""
     if not column.spelling or column.kind is Kind.TEXT:

@@ -10,12 +10,11 @@ from gatepost.engine.checks.runner import (
     checks_by_id,
     has_error,
     overall,
-    run_checks,
     summary,
 )
 from gatepost.engine.checks.violations import breaking_rows, checks_with_rows, clean_rows
 from gatepost.engine.english import count, figure, listing
-from gatepost.engine.history import acceptances, audit, baselines, quarantines
+from gatepost.engine.history import audit, baselines, quarantines
 from gatepost.engine.history.permissions import GATEPOST, is_as_open
 from gatepost.engine.history.records import Run, RunStatus
 from gatepost.engine.history.updates import open_hold
@@ -23,10 +22,10 @@ from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.project.steps import DataCheck
+from gatepost.engine.runs.accepted_rows import judge_with_acceptances
 from gatepost.engine.runs.open_rows import QuarantineItem, dealt_with, shared_keys
 from gatepost.engine.runs.outcomes import check_topic, got_past
 from gatepost.engine.runs.transitions import require_running, set_status, set_step
-from gatepost.engine.tables.keys import key_columns
 from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace
 
@@ -49,10 +48,7 @@ def subject_at(ws: Workspace, run: Run, position: int) -> Subject:
 def check(ws: Workspace, run: Run, position: int) -> None:
     data_check, name = run.definition(position).data_check, run.steps[position - 1].name
     assert data_check
-    in_force = acceptances.in_force(ws, run, position)
-    subject = acceptances.with_acceptances(subject_at(ws, run, position), run, position, in_force)
-    key_columns(subject.table, subject.key)
-    results = run_checks(data_check.checks, subject, run.plan.pipeline.timeout)
+    results, subject = judge_with_acceptances(ws, run, position, subject_at(ws, run, position))
     results = _without_closed_history(ws, run, position, results)
     status = overall(results, data_check.fail_if)
     table, quarantine, lines = subject.table, None, []
@@ -75,12 +71,13 @@ def check(ws: Workspace, run: Run, position: int) -> None:
         set_step(ws, run, position, status=status, settled=not stops, hold=hold, **outcome)
         got_past(ws, run, position)
         if results and not stops:
-            baselines.remember_measures(ws, run, position, results, accepted=status == "passed")
+            baselines.remember_measures(ws, run, position, results, accepted=status != "failed")
         if status == "failed" or flagged:
             action = "pause" if hold else data_check.on_fail if status == "failed" else "flag"
             _report(ws, run, position, data_check, results, action, lines, hold)
-        elif status == "passed":
-            resolution = f"{name} passes again: {summary(results)}."
+        elif results:
+            news = "passes again" if status == "passed" else "no longer fails"
+            resolution = f"{name} {news}: {summary(results)}."
             if still_open := quarantines.open_rows(ws, run.pipeline, name):
                 resolution += f" {QuarantineItem(still_open).message}"
             topic = check_topic(name)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.projects import gatepost
+
 DATA = "k,s,a,none\n1,,-1,\n1,ok,1,\n2,ok,,\n3,void,,\n"
 
 
@@ -47,3 +49,11 @@ def test_a_where_can_take_empty_values_in(checking):
 def test_a_query_counts_the_rows_that_its_conditions_skip(checking, sql, status, skipped):
     [result] = checking(f"query: {{sql: '{sql}'}}")(DATA).steps[0].checks
     assert (result.status, result.skipped) == (status, skipped), result.message
+
+
+def test_checks_that_all_still_learn_have_not_passed(checking, project):
+    run = checking("anomaly: {}")(DATA)
+    assert (run.status, run.steps[0].status) == ("succeeded", "learning")
+    project.write("checks.txt", "checks: [anomaly: {}]")
+    done = gatepost("check", project.folder / "sales.csv", project.folder / "checks.txt")
+    assert "1 check still learning" in done.out and "passed" not in done.out.lower()

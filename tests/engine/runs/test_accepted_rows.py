@@ -194,14 +194,30 @@ def test_undoing_an_edit_does_not_bring_it_back_nor_can_an_old_rule_be_accepted(
     assert project.run().status == "paused"
 
 
-def test_a_request_says_when_an_accepted_row_has_other_values(project):
-    def is_said(rows):
+@pytest.mark.parametrize("check", [POSITIVE, "match: {id: c, with: bank, key: id, sum: amount}"])
+def test_an_accepted_row_breaks_the_check_again_once_its_values_change(project, check):
+    def run_on(rows):
         project.write("sales.csv", rows)
-        caveats = project.run().hold.evidence.caveats
-        return any("1 accepted key has other values" in caveat.text for caveat in caveats)
+        return project.run()
 
-    waiting_on_an_acceptance(project)
-    assert not is_said(ROWS.replace("A-007,x", "A-007,y"))
-    assert is_said(grown := ROWS.replace("-5", "-9000"))
-    accept(project.ws, NamedRows(4, "c", ["A-007"]), LEAD, "2027-01-05", "That too")
-    assert not is_said(grown)
+    project.write("bank.csv", ROWS.replace("-5", "5"))
+    define(project, check, head="inputs: {bank: bank.csv}\ncolumns: {amount: number}")
+    accepted(project, project.run(), "A-007")
+    project.write("bank.csv", ROWS.replace("-5", "5").replace(",2", ",2.25"))
+    assert run_on(ROWS.replace("A-007,x", "A-007,y").replace(",2", ",2.25")).status == "succeeded"
+    run = run_on(ROWS.replace("-5", "-9000").replace(",2", ",2.25"))
+    [result] = run.steps[0].checks
+    assert (run.status, result.violations, result.accepted) == ("paused", 1, 0)
+    assert result.message.endswith("1 accepted key has other values now")
+    [row] = noted_rows(project.ws, Selection(run.id, 1, "c"), LEAD, limit=9).rows
+    assert row.breaks[0].accepted_until is None
+    accepted(project, run, "A-007")
+    assert project.finish(rerun(project.ws, run.id, "quality", LEAD)).status == "succeeded"
+
+
+def test_an_accepted_row_with_other_values_is_quarantined(project):
+    define(project, options="key: id, on_fail: quarantine, max_quarantined: 100")
+    accepted(project, project.run(), "A-007")
+    project.write("sales.csv", ROWS.replace("-5", "-9000"))
+    project.run()
+    assert [row[0] for row in project.output()] == ["B-7", "C-9"]
