@@ -8,7 +8,8 @@ from pydantic import AfterValidator, Field, model_validator
 from gatepost.engine.config.fields import Definition, Names, Text
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
 
-_TABLE = re.compile(r'(?:"(?:[^"]|"")+"|[^."]+)(?:\.(?:"(?:[^"]|"")+"|[^."]+))?')
+_NAME = r'"((?:[^"]|"")+)"|([^."]+)'
+_TABLE = re.compile(rf"(?:{_NAME})(?:\.(?:{_NAME})){{0,2}}")
 
 
 def check_setting(text: str) -> str:
@@ -19,24 +20,27 @@ def check_setting(text: str) -> str:
 
 def _table(name: str) -> str:
     if not _TABLE.fullmatch(name):
-        raise ValueError("write a table as NAME or SCHEMA.NAME.")
+        raise ValueError(
+            "write a table as NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME. "
+            "Put a name that has a dot in double quotes."
+        )
     return name
 
 
 def table_parts(name: str) -> list[tuple[str, bool]]:
     """Splits `schema.table` into its names, each with whether it was in double quotes."""
-    parts = re.findall(r'"((?:[^"]|"")+)"|([^."]+)', name)
+    parts = re.findall(_NAME, name)
     return [(exact.replace('""', '"') or plain, bool(exact)) for exact, plain in parts]
 
 
 class Located(Definition):
-    """A bare path is short for `{path: …}`."""
+    """What sources and outputs share: each is either a path or a database's table."""
 
     database: Annotated[Text, AfterValidator(check_setting)] | None = Field(
         None, description="`env:NAME`, a setting that holds a database's address."
     )
     table: Annotated[Text, AfterValidator(_table)] | None = Field(
-        None, description="The database's table, as `NAME` or `SCHEMA.NAME`."
+        None, description="The table, as `NAME`, `SCHEMA.NAME` or `DATABASE.SCHEMA.NAME`."
     )
 
     @model_validator(mode="before")
@@ -78,5 +82,5 @@ class Source(Located):
 
     @property
     def origin(self) -> tuple[object, ...]:
-        """What decides which rows are copied."""
+        """The fields that decide which rows are copied."""
         return self.path, self.database, self.table, self.query, self.order_by

@@ -1,10 +1,11 @@
-"""What an importer makes: pipelines with their checks, and an account of what is not in them."""
+"""The result of an import: new pipelines, and a list of what could not be converted."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain, count
 
 from pydantic import ValidationError
 
@@ -14,11 +15,13 @@ from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.errors import GatepostError
 
 STEP = "quality"
-RESERVED = ("gatepost", "input", "source", STEP)
+OWN_TABLE = ("input", "source")
+"""The names by which a check can read the table that it checks."""
+_RESERVED = ("gatepost", STEP, *OWN_TABLE)
 
 
 class Unconvertible(GatepostError):
-    """No check means what this test means. The message says why, as a clause."""
+    """A test cannot be converted. The message is a clause that says why."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,23 @@ class Remark:
     reason: str
 
 
+class UniqueNames:
+    """Numbers a name that was given out before, as in `orders_2`.
+
+    Some disks ignore case, and an input's name has `_` for `-`, so those make no difference.
+    """
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def take(self, name: str) -> str:
+        for candidate in chain([name], (f"{name}_{number}" for number in count(2))):
+            if (key := candidate.lower().replace("-", "_")) not in self._taken:
+                break
+        self._taken.add(key)
+        return candidate
+
+
 @dataclass
 class NewPipeline:
     name: str
@@ -39,10 +59,11 @@ class NewPipeline:
     inputs: dict[str, Raw | str] = field(default_factory=dict)
     checks: list[Raw] = field(default_factory=list)
     timezone: str | None = None
+    _ids: UniqueNames = field(default_factory=UniqueNames)
 
     def add(self, checks: Sequence[Raw], inputs: Mapping[str, Raw | str]) -> None:
-        """Adds one test's checks, or none of them if one would be a mistake in a project."""
-        tables = [*RESERVED[1:3], *inputs]
+        """Adds one test's checks, or none of them if one is not valid."""
+        tables = [*OWN_TABLE, *inputs]
         for check in checks:
             [(type_, options)] = check.items()
             try:
@@ -50,11 +71,9 @@ class NewPipeline:
                 valid.lint(tables, {"date": datetime.now(UTC).date()})
             except ValidationError as error:
                 raise Unconvertible(next(iter(complaints(error)))[1]) from None
-        taken = {options.get("id") for check in self.checks for options in check.values()}
         for check in checks:
             for options in check.values():
-                options["id"] = unused_name(options["id"], taken)
-                taken.add(options["id"])
+                options["id"] = self._ids.take(options["id"])
         self.checks += checks
         self.inputs.update(inputs)
 
@@ -62,7 +81,7 @@ class NewPipeline:
 @dataclass
 class Conversion:
     name: str
-    """That of the project or contract."""
+    """The name of the dbt project or the contract."""
     origin: str
     """What the tests came from, such as `the dbt project shop`."""
     pipelines: list[NewPipeline] = field(default_factory=list)
@@ -102,9 +121,4 @@ def by_reason(remarks: Iterable[Remark]) -> dict[str, list[Remark]]:
 def plain_name(name: str) -> str:
     """Returns a name that suits a file, and a table in SQL."""
     name = re.sub(r"[^\w-]+", "_", name).strip("_-")[:100] or "table"
-    return f"{name}_table" if name.lower() in RESERVED else name
-
-
-def unused_name(name: str, taken: set[str | None] | set[str]) -> str:
-    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
-    return name if name not in taken else next(other for other in numbered if other not in taken)
+    return f"{name}_table" if name.lower() in _RESERVED else name

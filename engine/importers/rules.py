@@ -30,18 +30,21 @@ _SAME_IN_A_CONDITION = (
     exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between, exp.Like,
     exp.RegexpLike, exp.Length, exp.Add, exp.Sub, exp.Neg,
 )  # fmt: skip
+_BOUND_TYPES = {Kind.DATE: date, Kind.INTEGER: Decimal, Kind.NUMBER: Decimal}
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A converted test, from which `check` makes a check."""
+
     query: str | None
-    """Returns a row for each failure that the original counts."""
+    """SQL that returns a row for each failure that the original counts."""
     own: Raw | None = None
     """A check of Gatepost's own that passes exactly when the query returns nothing."""
     difference: str | None = None
     """How it is looser or stricter than the original."""
     weighted: bool = False
-    """The original counts a row of the query as one failure or more, by its `fail_calc`."""
+    """The original's `fail_calc` counts each row of the query as at least one failure."""
 
     def check(self, id_: str, *, at_most: int = 0, warn: bool = False, prompt: str = "") -> Raw:
         if self.own and not (at_most and self.query):
@@ -76,7 +79,7 @@ class Rows:
         return f"from {table}" + (f" where {chosen}" if chosen else "")
 
     def own(self, type_: str, **options: object) -> Raw | None:
-        """Returns that check with the filters as its `where`, unless that would misread them."""
+        """Returns a check of that type, or None if its `where` would misread the filters."""
         where = all_of(self.filters)
         if where and not self._is_read_alike(where, numbers_too=True):
             return None
@@ -97,7 +100,7 @@ class Rows:
         return Rule(f"select * {self.clause(f'{operand(column)} is null')}", own)
 
     def unique(self, columns: Sequence[str], *, skip: str | None = "and") -> Rule:
-        """`skip` leaves out keys in which all (`and`) or any (`or`) of the columns are NULL."""
+        """No key repeats. `skip` leaves out keys in which all (`and`) or any (`or`) are NULL."""
         key, present = ", ".join(columns), [f"{operand(c)} is not null" for c in columns]
         judged = {"and": [" or ".join(present)], "or": present, None: []}[skip]
         own = None
@@ -108,16 +111,10 @@ class Rows:
         return Rule(f"select {key}, count(*) as n_records {repeated}", own)
 
     def within(self, value: str, bounds: Mapping[str, str]) -> Rule:
-        """`bounds` are SQL, by the names that `value_range` gives them."""
+        """Each value is within `bounds`, which are SQL under `value_range`'s names for them."""
         rule, known = self.each(in_bounds(value, bounds)), self.typed(value)
         plain = {key: parse_value(bound.strip("'")) for key, bound in bounds.items()}
-        wanted = (
-            date
-            if known and known.kind is Kind.DATE
-            else Decimal
-            if known and known.numeric
-            else ()
-        )
+        wanted = _BOUND_TYPES.get(known.kind, ()) if known else ()
         if all(isinstance(bound, wanted) for bound in plain.values()):
             options = {key: bound.strip("'") for key, bound in bounds.items()}
             with_room = len(set(plain.values())) == len(plain)
@@ -177,7 +174,7 @@ class Rows:
         return looked == tree and (numbers_too or all(map(self._cannot_be_nan, columns)))
 
     def _may_be_text_beside_number(self, column: exp.Column) -> bool:
-        """To SQL, '007' then equals 7. To Gatepost's conditions it does not."""
+        """Whether text may be compared with a number: SQL takes '007' for 7, and Gatepost not."""
         known, test = self.kinds.get(column.name.lower()), column.find_ancestor(exp.Predicate)
         if (known and known.kind is not Kind.TEXT) or isinstance(column.parent, exp.Length):
             return False
@@ -246,7 +243,7 @@ def searches(value: str, pattern: str) -> str:
 
 
 def duration(age: timedelta) -> str:
-    """Returns it in the largest unit that loses nothing, such as `36h`."""
+    """Spells a length of time in the largest unit that loses nothing, such as `36h`."""
     seconds = int(age.total_seconds())
     units = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
     return next(f"{seconds // size}{unit}" for unit, size in units if seconds % size == 0)

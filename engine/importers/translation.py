@@ -1,9 +1,10 @@
 """Turns a warehouse's SQL into DuckDB's, or says why it cannot."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import pairwise
+from typing import TypeVar
 
 import duckdb
 import sqlglot
@@ -15,25 +16,17 @@ from gatepost.engine.importers.pipelines import Unconvertible
 from gatepost.engine.tables.session import session
 from gatepost.engine.tables.sql import DIALECT
 
+T = TypeVar("T")
 _DIALECTS = {
     "postgresql": "postgres", "cloudsql": "postgres", "sqlserver": "tsql", "synapse": "tsql",
     "mariadb": "mysql", "glue": "spark",
 }  # fmt: skip
-"""Where dbt's or the contract's name for a database is not sqlglot's."""
+"""sqlglot's name for each database that dbt or a contract calls something else."""
 _WIDTH = 84
 _CLAUSES = (
-    "FROM",
-    "WHERE",
-    "GROUP_BY",
-    "HAVING",
-    "QUALIFY",
-    "UNION",
-    "EXCEPT",
-    "NATURAL",
-    "CROSS",
-    "AND",
+    "FROM", "WHERE", "GROUP_BY", "HAVING", "QUALIFY", "UNION", "EXCEPT", "NATURAL", "CROSS", "AND",
     "OR",
-)
+)  # fmt: skip
 _SPECIAL_FORMS = {"unnest", "date", "if", "ifnull", "coalesce"}
 """DuckDB's parser knows these, though its list of functions does not."""
 
@@ -95,42 +88,57 @@ def _same_words(written: str, result: str) -> bool:
         ]
 
     try:
-        # As sqlglot writes DuckDB's own SQL, for it respells `!=` and `x not in`.
+        # sqlglot respells `!=` and `x not in`, so both sides must have been through it.
         again = in_duckdb(parsed(written, DIALECT), DIALECT)
         return "--" not in written and words(again) == words(result)
     except (SqlglotError, Unconvertible):
         return False
 
 
-def over_inputs(sql: str, dialect: str, name_for: Callable[[exp.Table, set[str]], str]) -> str:
-    """Translates a query, in which `name_for` renames each table, avoiding the names given."""
+def over_inputs(sql: str, dialect: str, name_for: Callable[[list[str], set[str]], str]) -> str:
+    """Translates a query, and renames its tables to those that a check can read.
+
+    `name_for` gets a table's dotted names, and the names of the query's own subqueries to avoid.
+    """
     tree = parsed(sql, dialect)
     if not isinstance(tree, exp.Query):
         raise Unconvertible("its SQL is not one SELECT")
     own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     qualifiers = {column.table.lower() for column in tree.find_all(exp.Column)}
+    schemas = set()
     for table in list(tree.find_all(exp.Table)):
-        if isinstance(table.this, exp.Identifier | exp.Dot) and (
-            table.db or table.name.lower() not in own
-        ):
-            name, old = name_for(table, own), table.name
+        is_named = isinstance(table.this, exp.Identifier | exp.Dot)
+        if is_named and (table.db or table.name.lower() not in own):
+            name, old = name_for([part.name for part in table.parts], own), table.name
+            schemas.add((table.db.lower(), old.lower()))
             if not table.alias and old.lower() in qualifiers and old.lower() != name.lower():
                 table.set("alias", exp.TableAlias(this=exp.to_identifier(old)))
-            for key, value in {
-                "this": exp.to_identifier(name),
-                "db": None,
-                "catalog": None,
-            }.items():
-                table.set(key, value)
+            table.set("this", exp.to_identifier(name))
+            _unqualify(table)
     for column in tree.find_all(exp.Column):
-        if column.db and column.table.lower() in qualifiers and column.catalog:
-            column.set("db", None)
-            column.set("catalog", None)
+        # Any other `a.b.c` is a field of a struct.
+        if (column.db.lower(), column.table.lower()) in schemas:
+            _unqualify(column)
     if _may_repeat_a_name(tree):
-        # DuckDB numbers a subquery's twins, while a check refuses those of its result.
+        # A check refuses two columns of one name, but DuckDB numbers them in a subquery.
         tree = exp.select("*").from_(tree.subquery("failures"))
     one_line = in_duckdb(tree, dialect)
     return one_line if len(one_line) <= _WIDTH else in_duckdb(tree, dialect, pretty=True)
+
+
+def _unqualify(node: exp.Expr) -> None:
+    node.set("db", None)
+    node.set("catalog", None)
+
+
+def tables_named(parts: list[str], known: Iterable[tuple[Sequence[str], T]]) -> list[T]:
+    """Returns the tables whose dotted names end as `parts` do. The same case counts first."""
+
+    def ends_alike(names: Sequence[str], fold: Callable[[str], str]) -> bool:
+        return all(fold(a) == fold(b) for a, b in zip(names[::-1], parts[::-1], strict=False))
+
+    found = [(names, table) for names, table in known if ends_alike(names, str.lower)]
+    return [t for names, t in found if ends_alike(names, str)] or [table for _, table in found]
 
 
 def _may_repeat_a_name(query: exp.Query) -> bool:
@@ -183,7 +191,7 @@ def require_runnable(query: str) -> None:
 
 @cache
 def _vocabulary() -> tuple[set[str], set[str]]:
-    """Returns the words that a bracket may follow, and those that cannot name a column bare."""
+    """Returns DuckDB's functions and keywords, and then its reserved words."""
     with session() as opened:
         functions = opened.fetch("SELECT DISTINCT lower(function_name) FROM duckdb_functions()")
         keywords = dict(opened.fetch("FROM duckdb_keywords()"))

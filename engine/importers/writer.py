@@ -16,7 +16,7 @@ from gatepost.engine.standalone.starter import first_settings
 
 
 def write_pipelines(conversion: Conversion, folder: Path) -> list[Path]:
-    """Also writes the settings, if there are none. Overwrites nothing."""
+    """Writes each pipeline, and the settings if there are none. It overwrites nothing."""
     if not conversion.pipelines:
         reasons = (f"\n  {remark.test}: {remark.reason}" for remark in conversion.not_converted)
         raise Refused(f"Nothing in {conversion.origin} makes a pipeline.{''.join(reasons)}")

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gatepost.engine.connectors import filesystem
-from gatepost.engine.connectors.definition import Source
-from gatepost.engine.connectors.postgres.connection import table_sql
+from gatepost.engine.connectors.definition import Source, table_parts
 from gatepost.engine.controls.file_names import holds_time
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.project.pipeline import Pipeline
@@ -47,8 +46,9 @@ def place_of(folder: Path, where: Source | Output) -> str:
 
 
 def table_place(database: str | None, table: str | None) -> str:
-    name = table_sql(table or "").removeprefix('"public".')
-    return f"{database} {name}"
+    """Returns one text for all the spellings of a table, with or without its database's name."""
+    parts = [part if exact else part.lower() for part, exact in table_parts(table or "")]
+    return f"{database} {['public', *parts][-2:]}"
 
 
 def is_delivery(folder: Path, pipeline: Pipeline, path: str) -> bool:

@@ -1,17 +1,19 @@
-"""PostgreSQL, MariaDB and Spark Connect servers of our own, on loopback."""
+"""Databases for tests: SQLite and DuckDB files, and PostgreSQL, MariaDB and Spark on loopback."""
 
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import threading
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import duckdb
 import pytest
 
 PASSWORD = "not-for-logs"
@@ -196,6 +198,25 @@ def mariadb(mariadb_server, monkeypatch):
 
         execute(f"create database {name}; use {name}")
         yield execute
+
+
+@pytest.fixture
+def sqlite(tmp_path, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE", f"sqlite:///{tmp_path}/my data#1.db")
+    with closing(sqlite3.connect(tmp_path / "my data#1.db", check_same_thread=False)) as connection:
+        connection.execute("pragma journal_mode = wal")
+        yield connection.executescript
+
+
+@pytest.fixture
+def duck(tmp_path, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE", f"duckdb:///{tmp_path}/my data.duckdb")
+
+    def execute(sql):
+        with duckdb.connect(tmp_path / "my data.duckdb") as connection:
+            connection.execute(sql)
+
+    return execute
 
 
 @pytest.fixture(scope="session")

@@ -50,8 +50,8 @@ def odcs(
     as_json: AsJson = False,
 ) -> None:
     """Write a pipeline for each table in a data contract."""
+    from gatepost.engine.importers.odcs.conversion import convert_odcs
     from gatepost.engine.importers.odcs.places import Files, in_database
-    from gatepost.engine.importers.odcs.tables import convert_odcs
 
     if bool(source) == bool(database):
         raise Refused("Say where the data is, with either --source PATH or --database env:NAME.")

@@ -28,7 +28,7 @@ _CAUSES = {
 
 
 def table_sql(name: str) -> str:
-    """`schema.table` or `table`. As in SQL, a name is in lower case unless it is in quotes."""
+    """Returns a table's name as SQL, in which a part is in lower case unless it is in quotes."""
     return ".".join(quoted(part if exact else part.lower()) for part, exact in table_parts(name))
 
 

@@ -1,4 +1,4 @@
-"""dbt's four tests and those of dbt-utils, each as the rule that fails for the same rows.
+"""Converts dbt's four tests and those of dbt-utils into rules that fail on the same rows.
 
 A function has its test's name and arguments, so an argument that it lacks is never ignored.
 """
@@ -161,14 +161,17 @@ def recency(
     return recent(rows, column, datepart, interval, groups)
 
 
-def _counts(scope: Scope, rows: Rows, other: str, groups: Any, gap: str, failing: str) -> Rule:
-    """dbt-utils skips a group that one table lacks, and adds up the gaps between the others."""
+def grouped(scope: Scope, figure: str, groups: Any, clause: str) -> str:
+    """Returns a subquery with the figure of each group, whose keys are named for a natural join."""
     keys = "".join(f"{key} as key_{n}, " for n, key in enumerate(scope.each_sql(groups)))
-    ours, theirs = (
-        f"(select {keys}count(*) as {name} {clause}{' group by all' if keys else ''})"
-        for name, clause in (("ours", rows.clause()), ("theirs", f"from {scope.other(other)}"))
-    )
-    joined = f"{ours} {'natural' if keys else 'cross'} join {theirs}"
+    return f"(select {keys}{figure} {clause}{' group by all' if keys else ''})"
+
+
+def _counts(scope: Scope, rows: Rows, other: str, groups: Any, gap: str, failing: str) -> Rule:
+    """Compares two tables' row counts. As in dbt-utils, a group that one table lacks is skipped."""
+    ours = grouped(scope, "count(*) as ours", groups, rows.clause())
+    theirs = grouped(scope, "count(*) as theirs", groups, f"from {scope.other(other)}")
+    joined = f"{ours} {'natural' if groups else 'cross'} join {theirs}"
     return Rule(f"select *, {gap} from {joined} where {failing}", weighted=True)
 
 

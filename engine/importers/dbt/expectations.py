@@ -1,4 +1,4 @@
-"""The commonly used tests of dbt-expectations, each as the rule that fails for the same rows.
+"""Converts the commonly used tests of dbt-expectations into rules that fail on the same rows.
 
 `row_condition` has been applied to `rows` already.
 """
@@ -12,20 +12,14 @@ from gatepost.engine.importers.dbt.core_tests import (
     Converter,
     bounds,
     converts,
+    grouped,
     listed_columns,
     recent,
     window,
 )
 from gatepost.engine.importers.dbt.tables import Scope
 from gatepost.engine.importers.pipelines import Unconvertible
-from gatepost.engine.importers.rules import (
-    Rows,
-    Rule,
-    all_of,
-    in_bounds,
-    operand,
-    searches,
-)
+from gatepost.engine.importers.rules import Rows, Rule, all_of, in_bounds, operand, searches
 
 expectation = converts(EXPECTATIONS)
 
@@ -117,9 +111,13 @@ def expect_column_distinct_values_to_equal_set(scope: Scope, rows: Rows, **optio
     return Rule(f"({others}) union all ({lacking})")
 
 
-def _matching(scope: Scope, rows: Rows, tests: list[str], match_on: str) -> Rule:
-    if not tests:
-        raise Unconvertible("it has no patterns")
+def _patterns(one: Any, several: Any) -> list[Any]:
+    if not (patterns := [one] if one is not None else several) or not isinstance(patterns, list):
+        raise Unconvertible("it has no list of patterns")
+    return patterns
+
+
+def _matching(rows: Rows, tests: list[str], match_on: str) -> Rule:
     return rows.each(all_of(tests) if match_on == "all" else " or ".join(tests))
 
 
@@ -131,7 +129,7 @@ def _regex(
         raise Unconvertible(f"its flags, {flags}, mean other things in DuckDB")
     dialect, column = scope.warehouse.dialect, scope.sql(column_name)
     raw, prefix = is_raw and dialect in ("snowflake", "bigquery"), "(?i)" if flags == "i" else ""
-    patterns = (prefix + scope.text(pattern, raw=raw) for pattern in regex_list or [regex])
+    patterns = (prefix + scope.text(pattern, raw=raw) for pattern in _patterns(regex, regex_list))
     # Snowflake takes a number for its text.
     tests = [
         searches(f"cast({column} as text)" if dialect == "snowflake" else column, p)
@@ -140,16 +138,16 @@ def _regex(
     if dialect == "postgres":
         # There, the macro finds no match in a NULL.
         tests = [f"coalesce({test}, false)" for test in tests]
-    return _matching(scope, rows, [test if wanted else f"not {test}" for test in tests], match_on)
+    return _matching(rows, [test if wanted else f"not {test}" for test in tests], match_on)
 
 
 def _like(
     operator: str, scope: Scope, rows: Rows, column_name: str,
     like_pattern: Any = None, like_pattern_list: Any = None, match_on: str = "any",
 ) -> Rule:  # fmt: skip
-    patterns = like_pattern_list or [like_pattern]
+    patterns = _patterns(like_pattern, like_pattern_list)
     return _matching(
-        scope, rows, [scope.sql(f"{column_name} {operator} '{p}'") for p in patterns], match_on
+        rows, [scope.sql(f"{column_name} {operator} '{p}'") for p in patterns], match_on
     )
 
 
@@ -223,14 +221,9 @@ def expect_table_aggregation_to_equal_other_table(
     assert scope.test.test_metadata
     condition = compare_row_condition or scope.test.test_metadata.arguments.get("row_condition")
     other = Rows().where(scope.optional_sql(condition)).clause(table=scope.other(compare_model))
-
-    def side(name: str, figure: str, groups: Any, clause: str) -> str:
-        keys = "".join(f"{key} as key_{n}, " for n, key in enumerate(scope.each_sql(groups)))
-        grouped = " group by all" if keys else ""
-        return f"(select {keys}{scope.sql(figure)} as {name} {clause}{grouped})"
-
-    ours = side("ours", expression, group_by, rows.clause())
-    theirs = side("theirs", compare_expression or expression, compare_group_by or group_by, other)
+    ours = grouped(scope, f"{scope.sql(expression)} as ours", group_by, rows.clause())
+    figure = f"{scope.sql(compare_expression or expression)} as theirs"
+    theirs = grouped(scope, figure, compare_group_by or group_by, other)
     gap = "abs(coalesce(ours, 0) - coalesce(theirs, 0))"
     gap += (
         f" / nullif(ours, 0) > {scope.sql(tolerance_percent)}"

@@ -41,6 +41,7 @@ class SourceFreshness(BaseModel):
 class NodeConfig(BaseModel):
     enabled: bool = True
     materialized: str | None = None
+    meta: dict[str, Any] | None = None
     severity: str = "error"
     where: str | None = None
     limit: int | None = None
@@ -81,6 +82,8 @@ class Node(BaseModel):
     latest_version: str | int | float | None = None
 
     source_name: str | None = None
+    meta: dict[str, Any] | None = None
+    source_meta: dict[str, Any] | None = None
     freshness: SourceFreshness | None = None
     loaded_at_field: str | None = None
     loaded_at_query: str | None = None
@@ -92,6 +95,13 @@ class Node(BaseModel):
     @property
     def place(self) -> tuple[str, str, str]:
         return self.database or "", self.schema_ or "", self.identifier or self.alias or self.name
+
+    @property
+    def is_file(self) -> bool:
+        """Whether dbt-duckdb keeps it in a file outside the database."""
+        notes = (self.config.meta, self.meta, self.source_meta)
+        is_located = any("external_location" in note for note in notes if note)
+        return is_located or self.config.materialized == "external"
 
 
 class Macro(BaseModel):
@@ -147,8 +157,8 @@ class Manifest(BaseModel):
         )
         return project if project and any(key in self.macros for key in dispatched) else package
 
-    def looks_while_compiling(self, test: Node) -> bool:
-        """Whether its compiled SQL has in it what the warehouse or the clock said at that time."""
+    def depends_on_compile_time(self, test: Node) -> bool:
+        """Whether dbt asked the warehouse or the clock while it compiled this test."""
         seen, waiting = set(), list(test.depends_on.macros)
         texts = [test.raw_code, str(test.test_metadata and test.test_metadata.arguments)]
         # A test that has been run also lists the macros with which dbt ran it.

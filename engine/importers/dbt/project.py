@@ -9,13 +9,13 @@ from pathlib import Path
 from sqlglot import exp
 
 from gatepost.engine.config.yaml_reader import Raw
-from gatepost.engine.english import count
+from gatepost.engine.english import count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.importers.dbt import expectations, shape_tests  # noqa: F401 - they register
 from gatepost.engine.importers.dbt.core_tests import CONVERTERS, EXPECTATIONS
 from gatepost.engine.importers.dbt.manifest import Node, column_types, read_manifest
 from gatepost.engine.importers.dbt.tables import REFERENCE, Scope, Warehouse
-from gatepost.engine.importers.pipelines import Conversion, NewPipeline, Remark, Unconvertible
+from gatepost.engine.importers.pipelines import Conversion, NewPipeline, Unconvertible
 from gatepost.engine.importers.rules import Rows, Rule, column_of_type
 
 _SAYS_NOTHING = re.compile(r"\{#.*?#\}|\{\{-?\s*config\(.*?\)\s*-?\}\}", re.DOTALL)
@@ -36,6 +36,12 @@ def convert_dbt(path: Path, database: str) -> Conversion:
     if manifest.unit_tests:
         number = count(len(manifest.unit_tests), "unit test")
         conversion.notes.append(f"Keep {number} in dbt, since those test SQL and not data.")
+    files = [name for key, name in importer.warehouse.names.items() if manifest.tables[key].is_file]
+    if files := [n for n in files if any(n in (p.name, *p.inputs) for p in conversion.pipelines)]:
+        conversion.notes.append(
+            f"dbt keeps {listing(files)} in files, which cannot be read through the database. "
+            "Put each file's path in place of its table, under `source` or `inputs`."
+        )
     if importer.warehouse.dialect in _IGNORES_CASE:
         conversion.notes.append(
             "Checks tell `a` from `A`, which your database may not. Then `unique` finds fewer "
@@ -125,10 +131,10 @@ class _Importer:
 
     def _compiled(self, test: Node, problem: GatepostError) -> str:
         reason = problem.message.rstrip(".")
-        if self.warehouse.manifest.looks_while_compiling(test):
+        if self.warehouse.manifest.depends_on_compile_time(test):
             raise Unconvertible(f"{reason}, and its SQL depends on when dbt compiled it")
         if not test.compiled_code:
-            # What compiling would not mend either is said in place of the advice to compile.
+            # For an ephemeral model this raises, so that the advice is not given twice.
             self.warehouse.source(self.warehouse.tested_by(test))
             raise Unconvertible(f"{reason}. Run `dbt compile`, so that its SQL can be tried")
         return test.compiled_code
@@ -137,7 +143,7 @@ class _Importer:
         self._keep(scope, list(_checks(scope, rule)))
         if rule.difference:
             name = self.warehouse.names[scope.table.unique_id]
-            self.conversion.differences.append(Remark(scope.test.name, name, rule.difference))
+            self.conversion.differs(scope.test.name, name, rule.difference)
 
     def _keep(self, scope: Scope, checks: list[Raw]) -> None:
         key = scope.table.unique_id

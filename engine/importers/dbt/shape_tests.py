@@ -23,7 +23,7 @@ _TYPES = {
     Kind.BOOLEAN: "BOOLEAN",
     Kind.TEXT: "VARCHAR",
 }
-"""Finds DuckDB's names for each kind of column in a run's copy."""
+"""A pattern for the DuckDB types that each kind of column has in a run's copy."""
 
 
 def _names(columns: Any) -> str:
@@ -88,7 +88,7 @@ def expect_column_values_to_be_in_type_list(
     wrong = f"not regexp_matches(column_type, '{'|'.join(types)}|NULL')"
     return Rule(
         f"select column_type {_COLUMNS} where {_NAME} = {literal(name.lower())} and {wrong}",
-        difference="It is looser: it checks the kind of value, and not the exact type.",
+        difference="it is looser: it checks the kind of value, and not the exact type",
     )
 
 

@@ -2,27 +2,37 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sqlglot import exp
-
 from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.importers.dbt.manifest import Manifest, Node
-from gatepost.engine.importers.pipelines import Unconvertible, plain_name, unused_name
-from gatepost.engine.importers.translation import dialect_of, identifier, over_inputs, translated
+from gatepost.engine.importers.pipelines import OWN_TABLE, Unconvertible, UniqueNames, plain_name
+from gatepost.engine.importers.translation import (
+    dialect_of,
+    identifier,
+    over_inputs,
+    tables_named,
+    translated,
+)
 from gatepost.engine.tables.session import literal, quoted
 
 REFERENCE = re.compile(r"\b(ref|source)\(([^()]*)\)")
-_FOLDS_TO_UPPER_CASE = ("snowflake", "oracle")
+_FOLDS: dict[str, Callable[[str], str]] = {
+    "snowflake": str.upper, "oracle": str.upper, "postgres": str.lower, "redshift": str.lower,
+}  # fmt: skip
+"""What each database makes of a name that is not in quotes."""
 
 
 class Warehouse:
+    """Finds the tables of a dbt project in its database."""
+
     def __init__(self, manifest: Manifest, database: str) -> None:
         self.manifest, self._setting = manifest, database
         self.dialect = dialect_of(manifest.metadata.adapter_type or "")
         self.names = _names(manifest)
-        self.by_place = {tuple(map(str.lower, n.place)): n for n in manifest.tables.values()}
+        self.by_place = {node.place: node for node in manifest.tables.values()}
 
     def source(self, node: Node) -> Raw:
         """Returns the `source` or input that reads this table."""
@@ -32,20 +42,19 @@ class Warehouse:
                     f"the model {node.name} is ephemeral, so run `dbt compile` for its SQL"
                 )
             return {"database": self._setting, "query": node.compiled_code.strip()}
-        if node.database != self.manifest.database and node.relation_name:
-            return {"database": self._setting, "query": f"select * from {node.relation_name}"}
-        parts = (self._spelt(name, node) for name in node.place[1:] if name)
+        place = node.place[1:] if node.database == self.manifest.database else node.place
+        parts = (self._spelt(name, node) for name in place if name)
         return {"database": self._setting, "table": ".".join(parts)}
 
     def _spelt(self, name: str, node: Node) -> str:
-        """A name without quotes is in the database's own case, and is written in lower case."""
-        is_quoted = any(
-            f"{q}{name}{end}" in (node.relation_name or "") for q, end in ('""', "``", "[]")
-        )
-        folded = name.upper() if self.dialect in _FOLDS_TO_UPPER_CASE else name.lower()
-        if re.fullmatch(r"\w+", name) and (name == folded or not is_quoted):
-            return name.lower() if self.dialect != "mysql" else name
-        return quoted(name)
+        """Returns a part of a table's name as `table` must spell it to find what dbt finds."""
+        quotes = ('""', "``", "[]")
+        is_quoted = any(name.join(pair) in (node.relation_name or "") for pair in quotes)
+        fold = _FOLDS.get(self.dialect, str)
+        stored = name if is_quoted else fold(name)
+        # A name in upper case is taken as it stands, except by PostgreSQL.
+        plain = r"[A-Z_][A-Z0-9_]*" if fold is str.upper else r"[a-z_][a-z0-9_]*"
+        return stored if re.fullmatch(plain, stored) else quoted(stored)
 
     def referred_to(self, text: str, test: Node) -> Node:
         """Returns the table that `ref(…)` or `source(…)` in the text stands for."""
@@ -121,41 +130,32 @@ class Scope:
     def query(self, sql: str) -> str:
         """Translates a whole query that names the warehouse's tables."""
 
-        def name_for(table: exp.Table, taken: set[str]) -> str:
-            parts = [part.name.lower() for part in table.parts]
-            fits = [
-                n
-                for place, n in self.warehouse.by_place.items()
-                if list(place[-len(parts) :]) == parts
-            ]
-            if not fits or len({node.place for node in fits}) > 1:
+        def name_for(parts: list[str], taken: set[str]) -> str:
+            if len(fits := tables_named(parts, self.warehouse.by_place.items())) != 1:
                 raise Unconvertible(f"it reads {'.'.join(parts)}, which is not one of dbt's tables")
             return self._name(fits[0], taken)
 
         return over_inputs(sql, self.warehouse.dialect, name_for)
 
     def _name(self, node: Node, taken: set[str]) -> str:
-        free = [name for name in ("input", "source") if name not in taken]
+        free = [name for name in OWN_TABLE if name not in taken]
         if free and node.place == self.table.place:
             return free[0]
         name = self.warehouse.names[node.unique_id].replace("-", "_")
         while name.lower() in taken:
-            name += "_table"
+            name += "_"
         self.inputs[name] = self.warehouse.source(node)
         return name
 
 
 def _names(manifest: Manifest) -> dict[str, str]:
-    """Returns each table's own name. A source whose name is shared gets its source's in front."""
+    """Returns each table's pipeline name. If a source's table shares one, it is `SOURCE_NAME`."""
     shared = Counter(node.name.lower() for node in manifest.tables.values())
     names: dict[str, str] = {}
-    taken: set[str] = set()
+    unique = UniqueNames()
     for key, node in manifest.tables.items():
         name = node.name if node.version == node.latest_version else f"{node.name}_v{node.version}"
         if node.source_name and shared[name.lower()] > 1:
             name = f"{node.source_name}_{name}"
-        name = plain_name(name)
-        # Some disks take `Orders.yml` and `orders.yml` for one file.
-        names[key] = name + unused_name(name.lower(), taken)[len(name) :]
-        taken.add(names[key].lower())
+        names[key] = unique.take(plain_name(name))
     return names

@@ -1,4 +1,4 @@
-"""A contract's properties as registered columns."""
+"""Converts a contract's properties into registered columns."""
 
 import re
 from collections.abc import Iterator
@@ -35,13 +35,13 @@ def registered(name: str, column: Element) -> Raw:
 
 
 def is_private(column: Element) -> bool:
-    """A list is one column, so it is private if anything in it is."""
+    """Whether its classification, or that of anything in its list, makes it private."""
     inside = [column.items, *column.items.properties] if column.items else []
     return not _NOT_PRIVATE.fullmatch(column.classification.strip()) or any(map(is_private, inside))
 
 
 def unchecked(column: Element) -> Iterator[str]:
-    """Says what the column's types promise that its registered type does not hold it to."""
+    """Yields each thing that the column's stated types promise and no check enforces."""
     if re.search(r"\(\s*[0-9]", column.physical_type):
         yield "the size in its `physicalType` is not checked"
     if column.logical_type == "time":
@@ -70,16 +70,16 @@ def flattened(parent: Element, prefix: str) -> Iterator[tuple[str, Element]]:
             column = column.model_copy(update={"classification": "private"})
         if column.properties:
             yield from flattened(column, f"{name}.")
-        if not column.properties or demands(column.model_copy(update={"properties": []})):
+        if not column.properties or has_constraints(column.model_copy(update={"properties": []})):
             yield name, column
 
 
-def demands(element: Element) -> bool:
+def has_constraints(element: Element) -> bool:
     """Whether the contract asks anything of its values, beyond their type."""
     stated = element.required or element.unique or element.quality or element.logical_type_options
     related = element.primary_key or element.relationships or element.unknown_keys
     inside = [*element.properties, *filter(None, [element.items])]
-    return bool(stated or related) or any(map(demands, inside))
+    return bool(stated or related) or any(map(has_constraints, inside))
 
 
 def type_of(column: Element) -> str | None:

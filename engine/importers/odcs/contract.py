@@ -1,9 +1,10 @@
 """The parts of a data contract that say what must hold for its tables."""
 
+import re
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
@@ -13,6 +14,9 @@ from gatepost.engine.config.yaml_reader import parse_document, read_text
 from gatepost.engine.errors import Mistakes, Refused
 
 RULE_ARGUMENTS = ("validValues", "missingValues", "pattern", "properties")
+_NAME = r'"((?:[^"]|"")+)"|\[([^\]]+)\]|`([^`]+)`|([^."\[`]+)'
+_STREAMS = ("kafka", "kinesis", "pubsub")
+"""A dot in the name of a topic separates nothing."""
 
 
 class _Part(BaseModel):
@@ -22,7 +26,7 @@ class _Part(BaseModel):
 
     @property
     def unknown_keys(self) -> list[str]:
-        """Those that the standard lacks. Each may be a demand, or a misspelt one."""
+        """The keys that the standard does not have here. Each may be a misspelt constraint."""
         known = ("id", "description", "tags", "customProperties", "authoritativeDefinitions")
         return [key for key in self.model_extra or () if key not in (*known, *self.other_keys)]
 
@@ -35,7 +39,7 @@ class _Part(BaseModel):
 
 
 class QualityRule(_Part):
-    """Its operators, such as `mustBe`, are among the extra fields."""
+    """An entry under `quality`. Its operators, such as `mustBe`, are among the extra fields."""
 
     other_keys = (
         "businessImpact", "dimension", "method", "schedule", "scheduler", "implementation",
@@ -95,7 +99,7 @@ class Element(_Part):
 
 class ContractServer(_Part):
     type: str = ""
-    schema_: str | None = Field(None, alias="schema")
+    schema_: str | None = Field(None, validation_alias=AliasChoices("schema", "dataset"))
 
 
 class ServiceLevel(_Part):
@@ -116,6 +120,20 @@ class Contract(_Part):
     servers: list[ContractServer] = []
     sla_properties: list[ServiceLevel] = []
     sla_default_element: str | None = None
+
+    def dotted_names(self, table: Element) -> list[str]:
+        """Splits a table's stored name into its database, schema and own name, if it has those."""
+        whole = table.stored_name
+        is_topic = any(server.type in _STREAMS for server in self.servers)
+        if is_topic or not re.fullmatch(rf"(?:{_NAME})(?:\.(?:{_NAME})){{0,2}}", whole):
+            return [whole]
+        names: list[str] = []
+        for quoted, bracketed, ticked, plain in re.findall(_NAME, whole):
+            # BigQuery puts one pair of backticks around all three.
+            names += (
+                ticked.split(".") if ticked else [quoted.replace('""', '"') or bracketed or plain]
+            )
+        return names if all(names) and len(names) <= 3 else [whole]
 
 
 class _Spelt(SafeConstructor):

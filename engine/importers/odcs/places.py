@@ -1,5 +1,6 @@
-"""Where the data of a contract's tables is."""
+"""Makes the `source` of each table in a contract, from `--database` or `--source`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -8,6 +9,8 @@ from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.connectors import filesystem
 from gatepost.engine.importers.odcs.contract import Contract, Element
 from gatepost.engine.standalone.starter import source_path
+from gatepost.engine.tables.reader.formats import PACKED
+from gatepost.engine.tables.session import quoted
 
 SourceOf = Callable[[Contract, Element], Raw | str]
 _TABLE = "{table}"
@@ -15,16 +18,25 @@ _TABLE = "{table}"
 
 def in_database(setting: str) -> SourceOf:
     def source_of(contract: Contract, table: Element) -> Raw:
-        schemas = {server.schema_ for server in contract.servers}
-        schema = schemas.pop() if len(schemas) == 1 and "." not in table.stored_name else None
-        return {"database": setting, "table": ".".join(filter(None, (schema, table.stored_name)))}
+        schemas = {server.schema_ for server in contract.servers if server.schema_}
+        names = contract.dotted_names(table)
+        if len(names) == len(schemas) == 1:
+            names = [*schemas, *names]
+        spelt = (
+            name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) else quoted(name) for name in names
+        )
+        return {"database": setting, "table": ".".join(spelt)}
 
     return source_of
 
 
 @dataclass(frozen=True)
 class Files:
-    """Of several tables, the one that a file is named after has it. The others lie beside it."""
+    """Finds each table's file.
+
+    If one file is named for several tables, it belongs to the table that it is named after, or
+    else to the first. The others are looked for beside it.
+    """
 
     path: str
     project: Path
@@ -33,16 +45,19 @@ class Files:
         path = self.path
         if _TABLE not in path and len(contract.tables) > 1:
             folder, slash, file = path.rpartition("/")
-            named = (
-                t for t in contract.tables if file.partition(".")[0] in (t.name, t.stored_name)
-            )
+            named = (t for t in contract.tables if _is_file_of(file, t.name, t.stored_name))
             if Path(path).is_dir() or not file:
                 found = sorted(
-                    p for p in Path(path).glob("*") if p.name.partition(".")[0] == table.stored_name
+                    p for p in Path(path).glob("*") if _is_file_of(p.name, table.stored_name)
                 )
                 path = str(found[0]) if found else f"{path.rstrip('/')}/{_TABLE}"
             elif table is not next(named, contract.tables[0]):
-                path = folder + slash + _TABLE + "".join(PurePath(file).suffixes)
+                ending = "".join(PurePath(file).suffixes[-2 if file.endswith(PACKED) else -1 :])
+                path = folder + slash + _TABLE + ending
         return source_path(
             filesystem.locate(Path(), path.replace(_TABLE, table.stored_name)), self.project
         )
+
+
+def _is_file_of(file: str, *tables: str) -> bool:
+    return any(f"{file}.".startswith(f"{table}.") for table in tables)

@@ -1,4 +1,4 @@
-"""A contract's quality rules, and the limits among its columns' type options."""
+"""Converts a contract's quality rules and `logicalTypeOptions` into rules."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -65,7 +65,7 @@ def number(value: object) -> str:
     raise Unconvertible(f"its {value} is not a number")
 
 
-def length_of(level: ServiceLevel) -> timedelta:
+def max_age(level: ServiceLevel) -> timedelta:
     for unit, seconds in _SECONDS.items():
         if re.fullmatch(unit, level.unit.lower()):
             return timedelta(seconds=min(abs(float(number(level.value))) * seconds, 1e10))
@@ -124,7 +124,10 @@ def quality_rule(
     find: Callable[[str], str],
     query: Callable[[str], str],
 ) -> Rule:
-    """`find` gives the SQL for a column's name, and `query` translates a rule's own SQL."""
+    """Converts one entry under `quality`.
+
+    `find` gives the SQL for a column's name, and `query` translates a rule's own SQL.
+    """
     extra = rule.model_extra or {}
     operators = {key: extra[key] for key in _OPERATORS if key in extra}
     if rule.type == "custom":

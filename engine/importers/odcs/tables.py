@@ -1,19 +1,17 @@
-"""Makes a pipeline of each table in a contract."""
+"""Converts the columns, keys and quality rules of one table in a contract."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from sqlglot import exp
 
 from gatepost.engine.config.yaml_reader import Raw
-from gatepost.engine.english import listing
 from gatepost.engine.importers.odcs.columns import (
     date_format,
-    demands,
     flattened,
+    has_constraints,
     registered,
     type_of,
     unchecked,
@@ -24,80 +22,33 @@ from gatepost.engine.importers.odcs.contract import (
     Element,
     QualityRule,
     Relationship,
-    ServiceLevel,
-    read_contract,
 )
-from gatepost.engine.importers.odcs.places import SourceOf
 from gatepost.engine.importers.odcs.quality import (
     BOUNDS,
-    length_of,
     option_rule,
     quality_rule,
     range_rule,
 )
-from gatepost.engine.importers.pipelines import (
-    Conversion,
-    NewPipeline,
-    Unconvertible,
-    plain_name,
-    unused_name,
-)
+from gatepost.engine.importers.pipelines import OWN_TABLE, Conversion, NewPipeline, Unconvertible
 from gatepost.engine.importers.rules import Rows, Rule
-from gatepost.engine.importers.translation import dialect_of, identifier, over_inputs
+from gatepost.engine.importers.translation import dialect_of, identifier, over_inputs, tables_named
 from gatepost.engine.tables.table import Column, Kind
 
 _NO_LIMIT = ("f32", "f64", "i128", "password", "binary")
 """Formats that every value of the column's type has."""
-
-
-def convert_odcs(path: Path, source_of: SourceOf) -> Conversion:
-    contract = read_contract(path)
-    conversion = Conversion(contract.name or path.stem, f"the contract {path.name}")
-    tables: list[_Table] = []
-    for element in contract.tables:
-        name = plain_name(element.name)
-        name += unused_name(name.lower(), {table.pipeline.name.lower() for table in tables})[
-            len(name) :
-        ]
-        pipeline = NewPipeline(name, source_of(contract, element))
-        tables.append(_Table(contract, element, pipeline, conversion, tables))
-    for key in contract.unknown_keys:
-        conversion.leave_out(key, None, _unknown(key))
-    for table in tables:
-        table.convert()
-    conversion.pipelines = [table.pipeline for table in tables]
-    paths = [p.source for p in conversion.pipelines if isinstance(p.source, str)]
-    if len(paths) > 1:
-        conversion.notes.append(
-            f"Each table has its own source. See that these are right: {listing(paths)}."
-        )
-    ages = [
-        level
-        for level in contract.sla_properties
-        if level.property in ("latency", "ly", "freshness")
-    ]
-    for level in ages:
-        _add_freshness(
-            level, level.element or contract.sla_default_element or "", tables, conversion
-        )
-    if others := dict.fromkeys(
-        level.property for level in contract.sla_properties if level not in ages
-    ):
-        conversion.notes.append(
-            f"These service levels are not about rows, and were left out: {listing(others)}. "
-            "For deadlines, see `schedule` and the `arrival` control."
-        )
-    return conversion
+_MARKER = re.compile(r'(["`]?)\$?\{(?:(?P<table>object|table|model)|property|column|field)\}\1')
+_THIS_TABLE = "this_table_"
+"""Stands for `{object}` until the query is parsed, so that the table's name needs no quoting."""
 
 
 @dataclass
-class _Table:
+class TableConverter:
     contract: Contract
     element: Element
     pipeline: NewPipeline
     conversion: Conversion
-    tables: list["_Table"]
-    """All of the contract's."""
+    tables: list["TableConverter"]
+    """All the contract's tables, including this one."""
     _inputs: dict[str, Raw | str] = field(default_factory=dict)
 
     def columns(self) -> dict[str, Element]:
@@ -116,7 +67,7 @@ class _Table:
         for name, column in columns.items():
             self._register(name, column)
             if column.logical_type == "object" or column.properties:
-                if demands(column.model_copy(update={"properties": []})):
+                if has_constraints(column.model_copy(update={"properties": []})):
                     self._refuse(
                         name, "checks see the fields of a nested object, and not the whole"
                     )
@@ -148,7 +99,7 @@ class _Table:
 
     def _list_unknown(self, owner: str, keys: list[str]) -> None:
         for key in keys:
-            self._refuse(f"{owner}_{key}", _unknown(key))
+            self._refuse(f"{owner}_{key}", unknown_key(key))
 
     def add(
         self, id_: str, rule: Callable[[], Rule], *, warn: bool = False, prompt: str = ""
@@ -167,14 +118,14 @@ class _Table:
                 self._read_dates_as(name, column, str(value))
             elif not (option in BOUNDS or _asks_nothing(option, value)):
                 self.add(f"{name}_{option}", partial(option_rule, rows, sql, option, value))
-        if column.items and demands(column.items):
+        if column.items and has_constraints(column.items):
             self._refuse(f"{name}_items", "checks do not look at the items of a list")
 
     def _refuse(self, id_: str, reason: str) -> None:
         self.conversion.leave_out(id_, self.pipeline.name, reason)
 
     def _read_dates_as(self, name: str, column: Element, written: str) -> None:
-        """Dates in ISO form need no option."""
+        """Sets the pipeline's `date_format` from a column's `format`."""
         if column.logical_type == "time":
             self._refuse(f"{name}_format", "the format of a time of day is not checked")
             return
@@ -213,7 +164,8 @@ class _Table:
                 return identifier(name)
         raise Unconvertible(f"the table {self.element.name} has no property {reference}")
 
-    def _input(self, other: "_Table") -> str:
+    def _input(self, other: "TableConverter") -> str:
+        """Makes another table an input of the check that is being added, and returns its name."""
         if other is self:
             return "input"
         name, source = other.pipeline.name.replace("-", "_"), other.pipeline.source
@@ -229,9 +181,9 @@ class _Table:
         return name
 
     def _foreign_key(self, rows: Rows, column: str | None, relationship: Relationship) -> Rule:
-        def found(references: str | list[str] | None) -> list[tuple[_Table, str]]:
+        def found(references: str | list[str] | None) -> list[tuple[TableConverter, str]]:
             listed = [references] if isinstance(references, str) else references or []
-            return [_resolve(reference, self.tables) for reference in listed]
+            return [resolve(reference, self.tables) for reference in listed]
 
         ours = [column] if column else [sql for _, sql in found(relationship.from_)]
         theirs = found(relationship.to)
@@ -248,35 +200,36 @@ class _Table:
         )
 
     def _query(self, column: str | None, sql: str) -> str:
+        """Translates a rule's own SQL."""
         dialect = dialect_of(self.contract.servers[0].type if self.contract.servers else "")
 
         def filled(marker: re.Match[str]) -> str:
-            name = (
-                column if marker[1] in ("property", "column", "field") else self.element.stored_name
-            )
-            if name is None:
+            if marker["table"]:
+                return _THIS_TABLE
+            if column is None:
                 raise Unconvertible(f"it has {marker[0]}, but belongs to no column")
-            return exp.to_identifier(name).sql(dialect)
+            return exp.to_identifier(column, quoted=identifier(column) != column).sql(dialect)
 
-        def name_for(table: exp.Table, taken: set[str]) -> str:
-            for other in (self, *self.tables):
-                names = (
-                    other.element.name,
-                    other.element.stored_name.rpartition(".")[2],
-                    other.element.stored_name,
+        def name_for(parts: list[str], taken: set[str]) -> str:
+            if parts == [_THIS_TABLE]:
+                found = [self]
+            else:
+                stored = [(self.contract.dotted_names(t.element), t) for t in self.tables]
+                logical = [([t.element.name], t) for t in self.tables]
+                found = tables_named(parts, stored) or tables_named(parts, logical)
+            if not (is_own := any(table is self for table in found)) and len(found) != 1:
+                raise Unconvertible(
+                    f"it reads {'.'.join(parts)}, which is not one table of the contract"
                 )
-                if (
-                    table.name.lower() in map(str.lower, names)
-                    and (name := self._input(other)).lower() not in taken
-                ):
-                    return name
-            raise Unconvertible(f"it reads {table.name}, which is not in the contract")
+            names = OWN_TABLE if is_own else [self._input(found[0])]
+            if not (free := [name for name in names if name.lower() not in taken]):
+                raise Unconvertible(f"it has a subquery of its own called {names[0]}")
+            return free[0]
 
-        markers = r"\$?\{(object|table|model|property|column|field)\}"
-        return over_inputs(re.sub(markers, filled, sql), dialect, name_for)
+        return over_inputs(_MARKER.sub(filled, sql), dialect, name_for)
 
 
-def _unknown(key: str) -> str:
+def unknown_key(key: str) -> str:
     return f"the standard has no `{key}` there"
 
 
@@ -288,25 +241,18 @@ def _only_warns(rule: QualityRule) -> bool:
     return rule.severity.lower() in ("warn", "warning", "info")
 
 
-def _resolve(reference: str, tables: list[_Table]) -> tuple[_Table, str]:
-    """Reads `orders.id`, and `schema/ID/properties/ID`."""
-    if qualified := re.fullmatch(r"#?/?schema/([^/]+)/(?:.*/)?properties/([^/]+)", reference):
-        name, column = qualified.groups()
-    else:
-        name, _, column = reference.partition(".")
-    for table in tables:
-        if name in (table.element.name, table.element.id, table.element.physical_name):
-            return table, table.column(column)
+def resolve(reference: str, tables: list[TableConverter]) -> tuple[TableConverter, str]:
+    """Returns the table and column that `orders.id` or `schema/ID/properties/ID` refers to."""
+    path = re.fullmatch(r"#?/?schema/([^/]+)/(?:.*/)?properties/([^/]+)", reference)
+    dotted = ".".join(path.groups()) if path else reference
+    named = [
+        (name, table)
+        for table in tables
+        for name in (table.element.name, table.element.id, table.element.physical_name)
+        if name and dotted.startswith(f"{name}.")
+    ]
+    if named:
+        # A table's name may have a dot of its own.
+        name, table = max(named, key=lambda pair: len(pair[0]))
+        return table, table.column(dotted.removeprefix(f"{name}."))
     raise Unconvertible(f"it is about {reference or 'no column'}, which is not in this contract")
-
-
-def _add_freshness(
-    level: ServiceLevel, element: str, tables: list[_Table], conversion: Conversion
-) -> None:
-    try:
-        table, column = _resolve(element, tables)
-        age = length_of(level)
-    except Unconvertible as error:
-        conversion.leave_out(level.property, None, error.message)
-    else:
-        table.add(level.property, partial(table.rows.fresh, column, age))

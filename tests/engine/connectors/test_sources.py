@@ -4,11 +4,8 @@
 
 import gc
 import os
-import sqlite3
-from contextlib import closing
 from datetime import date, datetime
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -30,25 +27,6 @@ STANDARD = (
     f"{TABLE.format('timestamptz')}; insert into t values {VALUES.format('', '+09', chr(92))}"
 )
 MARIADB = pytest.param("mariadb", marks=pytest.mark.slow)
-
-
-@pytest.fixture
-def sqlite(tmp_path, monkeypatch):
-    monkeypatch.setenv("WAREHOUSE", f"sqlite:///{tmp_path}/my data#1.db")
-    with closing(sqlite3.connect(tmp_path / "my data#1.db", check_same_thread=False)) as connection:
-        connection.execute("pragma journal_mode = wal")
-        yield connection.executescript
-
-
-@pytest.fixture
-def duck(tmp_path, monkeypatch):
-    monkeypatch.setenv("WAREHOUSE", f"duckdb:///{tmp_path}/my data.duckdb")
-
-    def execute(sql):
-        with duckdb.connect(tmp_path / "my data.duckdb") as connection:
-            connection.execute(sql)
-
-    return execute
 
 
 @pytest.fixture(params=["sqlite", "duck", MARIADB])

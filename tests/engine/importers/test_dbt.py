@@ -168,8 +168,24 @@ def test_a_querys_own_names_do_not_hide_a_table(tmp_path):
         select orders.id from {{ ref('orders') }} where customer_id not in (select id from {{ ref('customers') }})"""
     conversion = converted(tmp_path, {"raw_code": code})
     [check] = checks_of(conversion)
-    assert list(conversion.pipelines[0].inputs) == ["customers_table"]
+    assert list(conversion.pipelines[0].inputs) == ["customers_"]
     assert "FROM source AS orders" in check["query"]["sql"]
+
+
+def test_a_query_may_name_a_columns_schema_and_tells_orders_from_Orders(tmp_path):
+    codes = ("select main.customers.id from main.customers", 'select id from "Customers"')
+    tests = ({"raw_code": code} for code in codes)
+    checks = checks_of(converted(tmp_path, *tests, orders={"alias": "Customers"}))
+    assert [check["query"]["sql"] for check in checks] == [
+        "SELECT customers.id FROM customers",
+        "SELECT id FROM input",
+    ]
+
+
+def test_a_model_that_is_a_file_is_pointed_out(tmp_path):
+    external = {"config": {"materialized": "external"}}
+    [note] = converted(tmp_path, generic("unique", "id"), orders=external).notes
+    assert "dbt keeps orders in files" in note
 
 
 @pytest.mark.parametrize(
@@ -195,6 +211,12 @@ def test_a_querys_own_names_do_not_hide_a_table(tmp_path):
         (
             generic("dbt_expectations.expect_column_values_to_match_regex", "code", regex="a(?!b)"),
             "lookaround",
+        ),
+        (
+            generic(
+                "dbt_expectations.expect_column_values_to_match_regex_list", "code", regex_list=[]
+            ),
+            "no list of patterns",
         ),
         ({"raw_code": "select * from {{ ref('orders') }}, audit.log"}, "audit.log"),
         (
@@ -232,8 +254,10 @@ def test_a_test_that_the_project_overrides_is_taken_from_its_compiled_sql(tmp_pa
         (
             "snowflake",
             {"alias": "ORDERS", "relation_name": "shop.main.ORDERS"},
-            {"table": "main.orders"},
+            {"table": "MAIN.ORDERS"},
         ),
+        ("snowflake", {"alias": "a$b", "relation_name": "shop.main.a$b"}, {"table": 'MAIN."A$B"'}),
+        ("mysql", {"alias": "A b.c", "relation_name": "`main`.`A b.c`"}, {"table": 'main."A b.c"'}),
         ("snowflake", {}, {"table": '"main"."orders"'}),
         (
             "duckdb",
@@ -257,10 +281,7 @@ def test_a_source_in_another_database_is_named_in_full(tmp_path):
     }
     raw["freshness"] = {"warn_after": {"count": 1, "period": "hour"}, "error_after": {}}
     [pipeline] = converted(tmp_path, raw=raw).pipelines
-    assert (pipeline.name, pipeline.source["query"]) == (
-        "raw_orders",
-        "select * from lake.raw.orders",
-    )
+    assert (pipeline.name, pipeline.source["table"]) == ("raw_orders", "lake.raw.orders")
     assert [check["query"]["severity"] for check in pipeline.checks] == ["warn"]
 
 

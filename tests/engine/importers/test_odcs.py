@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from gatepost.engine.config.yaml_text import flow
 from tests.support.contracts import CASES, CONTRACT, options, rule
 from tests.support.projects import gatepost
 
@@ -86,6 +87,7 @@ def test_a_database_a_warning_and_a_latency(tmp_path):
         ("apiVersion: v2.2.2", "version 3"),
         ("apiVersion: v3.0.0\nschema: [", "not YAML"),
         ("apiVersion: v3.0.0\nschema:\n  - name: t\n    properties: 3", "c.yml:4"),
+        ("apiVersion: v3.0.0\nschema: [{id: t}]", "has no `name`"),
         ("apiVersion: v3.0.0\nschema: []", "Nothing in"),
     ],
 )
@@ -148,3 +150,72 @@ def test_an_integer_is_written_plainly(tmp_path, text, code):
     import_table(tmp_path, {"name": "n", "logicalType": "integer"})
     pq.write_table(pa.table({"n": [text]}), tmp_path / "t.parquet")
     assert gatepost("run", "t").code == code
+
+
+def import_tables(tmp_path, server, *tables, place=("--database", "env:WAREHOUSE")):
+    contract = {"apiVersion": "v3.1.0", "servers": [server], "schema": tables}
+    (tmp_path / "c.json").write_text(json.dumps(contract))
+    imported = gatepost("import", "odcs", "c.json", *place, "--json").json
+    assert (imported["not_converted"], gatepost("validate").code) == ([], 0)
+    return imported["pipelines"]
+
+
+@pytest.mark.parametrize(
+    ("server", "name", "table"),
+    [
+        ({"type": "kafka"}, "orders.avro.v1", '"orders.avro.v1"'),
+        ({"type": "postgres", "schema": "Sales"}, "Order Lines", '"Sales"."Order Lines"'),
+        ({"type": "postgres", "schema": "a.b"}, 'say "hi"', '"a.b"."say ""hi"""'),
+        ({"type": "postgres", "schema": "other"}, 'sales."a.b"', 'sales."a.b"'),
+        ({"type": "snowflake"}, "SHOP.SALES.ORDERS", '"SHOP"."SALES"."ORDERS"'),
+        ({"type": "sqlserver"}, "[dbo].[Order Lines]", 'dbo."Order Lines"'),
+        ({"type": "bigquery"}, "`my-shop.sales.orders`", '"my-shop".sales.orders'),
+        ({"type": "bigquery", "dataset": "sales"}, "orders", "sales.orders"),
+        ({"type": "mysql"}, "a.b.c.d", '"a.b.c.d"'),
+        ({"type": "mysql"}, "etc.", '"etc."'),
+    ],
+)
+def test_a_tables_name_is_taken_as_the_contract_spells_it(tmp_path, server, name, table):
+    counted = {"query": "select count(*) from ${object}", "mustBe": 1}
+    import_tables(tmp_path, server, {"name": "t", "physicalName": name, "quality": [counted]})
+    assert f"table: {flow(table)}" in (tmp_path / "rules/t.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    "database", ["postgres", "duck", "sqlite", pytest.param("mariadb", marks=pytest.mark.slow)]
+)
+def test_tables_with_awkward_names_are_found(tmp_path, request, database):
+    execute = request.getfixturevalue(database)
+    sql = """
+        create table "Order Lines" ("Order" int); insert into "Order Lines" values (1), (2);
+        create table "v1.$Orders" (id int); insert into "v1.$Orders" values (1)
+    """
+    if database == "postgres":
+        execute = execute.execute
+        [place] = execute("select current_database() || '.' || current_schema()").fetchall()[0]
+    elif database == "mariadb":
+        [(place,)], sql = execute("select database()"), sql.replace('"', "`").strip()
+    else:
+        place = {"duck": '"my data".main', "sqlite": "main"}[database]
+    execute(sql)
+    highest = {"query": 'select max("{property}") from {object}', "mustBe": 2}
+    key = {"name": "Order", "relationships": [{"to": "v1.Orders.id"}], "quality": [highest]}
+    orders = {"name": "v1.Orders", "physicalName": f'{place}."v1.$Orders"'}
+    lines = {"name": "Order Lines", "properties": [key]}
+    import_tables(tmp_path, {}, lines, orders | {"properties": [{"name": "id"}]})
+    assert results("Order_Lines") == {"Order_quality": "passed", "Order_foreign_key": "failed"}
+
+
+def test_a_rule_reads_the_table_of_the_schema_that_it_names(tmp_path):
+    counted = {"query": "select count(*) from archive.orders", "mustBe": 1}
+    new = {"name": "a-b", "physicalName": "sales.orders", "quality": [counted]}
+    names = import_tables(tmp_path, {}, new, {"name": "a_b", "physicalName": "archive.orders"})
+    written = (tmp_path / "rules/a-b.yml").read_text()
+    assert names == ["a-b", "a_b_2"] and "FROM a_b_2" in written
+
+
+def test_the_files_of_tables_with_dots_lie_beside_each_other(tmp_path):
+    tables = ({"name": "shops"}, {"name": "sales.orders"})
+    import_tables(tmp_path, {}, *tables, place=("--source", "sales.orders.csv.gz"))
+    assert "../shops.csv.gz" in (tmp_path / "rules/shops.yml").read_text()
+    assert "../sales.orders.csv.gz" in (tmp_path / "rules/sales_orders.yml").read_text()

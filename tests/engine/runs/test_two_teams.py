@@ -77,6 +77,7 @@ def test_wider_access_is_refused_until_the_producer_shares_its_output(project, r
     ("reads", "found"),
     [
         ("source: {database: env:DB, table: public.Pay}", 1),
+        ("source: {database: env:DB, table: finance.public.pay}", 1),
         ("source: {database: env:DB, query: 'select * from a join pay using (id)'}", 1),
         ("source: {database: env:DB, table: raw.pay}", 0),
     ],
