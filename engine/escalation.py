@@ -107,11 +107,12 @@ def _tell(ws: Workspace, project: LoadedProject, step: Escalation, items: list[A
             pagers = []
     if told or pagers:
         one = first if len(items) == 1 or allowed is not None else None
+        original, runs = one.notice if one else None, [i.run for i in items[:MOST_LINES] if i.run]
         notices.append(
             post(
                 ws,
                 "escalation",
-                Content(headline, lines, "bad", original=one.notice if one else None),
+                Content(headline, lines, "bad", original=original, quotes=runs),
                 Audience(told, elsewhere=pagers),
                 pipeline=pipeline,
                 run=one.run if one else None,

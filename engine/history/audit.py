@@ -95,7 +95,7 @@ def trail(
         rows = ws.store.rows(sql, list(given.values()))
         for row in rows:
             row["at"] = datetime.fromisoformat(row["at"])
-            if row["action"] in ("pause", "flag", "dismiss"):
+            if row["action"] in ("pause", "flag", "dismiss", "acknowledge"):
                 row["detail"] = masked_text(ws, row["run"], row["detail"])
             yield Entry(**row)
         if len(rows) < page:

@@ -1,13 +1,21 @@
 """Reads a notice together with the present state of its run and its problem."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from gatepost.engine.errors import Refused
-from gatepost.engine.history.records import Hold, Run, StepRecord, get_hold, get_run, is_in_sight
+from gatepost.engine.history.records import (
+    Hold,
+    Run,
+    StepRecord,
+    get_hold,
+    get_run,
+    is_in_sight,
+    masked_text,
+)
 from gatepost.engine.notices.followed import owners_of_notice
 from gatepost.engine.notices.post import Content, Kind, Tone
 from gatepost.engine.notices.problems import OpenProblem, problem_of
@@ -82,7 +90,13 @@ def get_notice(ws: Workspace, notice_id: int) -> Notice:
         run = get_run(ws, row["run"]) if row["run"] else None
         problem = problem_of(ws, notice_id)
     content = Content(**json.loads(row["content"]))
-    file, masked = content.attachment, run.masked if run else str
+    file = content.attachment
+
+    def masked(text: str) -> str:
+        for quoted in content.quotes:
+            text = masked_text(ws, quoted, text)
+        return run.masked(text) if run else text
+
     return Notice(
         id=notice_id,
         kind=row["kind"],
@@ -98,7 +112,7 @@ def get_notice(ws: Workspace, notice_id: int) -> Notice:
         hold=hold,
         parent=row["parent"],
         resolution=row["resolution"] and masked(row["resolution"]),
-        problem=problem and replace(problem, message=masked(problem.message)),
+        problem=problem,
         batch=run.batch if run else content.batch,
         attachment=(file[0], ws.files.path(file[1])) if file else None,
         revision=row["revision"],

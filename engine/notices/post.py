@@ -10,7 +10,7 @@ from gatepost.engine.config.fields import Notifying, Releasable, is_channel
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.absences import absences
 from gatepost.engine.history.permissions import members_with_access
-from gatepost.engine.history.records import get_run
+from gatepost.engine.history.records import Run, stored_run
 from gatepost.engine.project.settings import Settings
 from gatepost.engine.workspace import Workspace
 
@@ -36,6 +36,8 @@ class Content:
     """For a notice about no run: the one batch that it is about."""
     original: int | None = None
     """For an escalation: the notice that nobody answered."""
+    quotes: Sequence[int] = ()
+    """The runs whose messages it repeats. Their figures may become private later."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def audience_of(ws: Workspace, notifying: Notifying | None = None) -> Audience:
 
 def readers(ws: Workspace, pipeline: str | None, run: int | None) -> list[str] | None:
     """Returns the members who may be told of this pipeline or run. None means all."""
-    return members_with_access(ws, pipeline, get_run(ws.unlimited, run) if run else None)
+    return members_with_access(ws, pipeline, stored_run(ws, run) if run else None)
 
 
 def mailboxes(
@@ -131,6 +133,22 @@ def post(
     if audience.webhook:
         queue(ws, notice, WEBHOOK, f"{pipeline}, step {position}")
     return notice
+
+
+def post_about(
+    ws: Workspace,
+    run: Run,
+    position: int | None,
+    kind: Kind,
+    content: Content,
+    audience: Audience,
+    *,
+    hold: int | None = None,
+    parent: int | None = None,
+) -> None:
+    """Posts a notice about a run, or about one of its steps."""
+    about: dict[str, Any] = {"pipeline": run.pipeline, "run": run.id, "position": position}
+    post(ws, kind, content, audience, hold=hold, parent=parent, **about)
 
 
 def _queue_for(

@@ -9,7 +9,7 @@ from gatepost.engine.english import listing
 from gatepost.engine.errors import Refused
 from gatepost.engine.history import audit
 from gatepost.engine.history.permissions import Actor, require_member, seen_by
-from gatepost.engine.history.records import is_in_sight
+from gatepost.engine.history.records import is_in_sight, masked_text
 from gatepost.engine.notices.post import (
     Audience,
     Content,
@@ -239,6 +239,7 @@ def open_problems(ws: Workspace, **match: object) -> list[OpenProblem]:
         del row["signature"]
         until = moment(row["snoozed_until"])
         row |= {
+            "message": masked_text(ws, row["run"], row["message"]),
             "listed": bool(row["listed"]),
             "since": moment(row["since"]),
             "snoozed_until": until if until and until > ws.now() else None,

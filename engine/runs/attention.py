@@ -10,7 +10,7 @@ from gatepost.engine.english import count
 from gatepost.engine.history import ledger
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.queries import count_runs, open_holds, run_line, unfinished_runs
-from gatepost.engine.history.records import Hold, RunStatus, is_in_sight, masked_text
+from gatepost.engine.history.records import Hold, RunStatus, is_in_sight
 from gatepost.engine.history.stops import first_of_unanswered
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.followed import owners
@@ -120,7 +120,7 @@ def _problems(ws: Workspace, project: LoadedProject) -> Iterator[Attention]:
                 problem.kind,
                 problem.pipeline,
                 problem.run,
-                masked_text(ws, problem.run, problem.summary),
+                problem.summary,
                 since=problem.since,
                 notice=problem.notice,
                 position=problem.position,

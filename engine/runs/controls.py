@@ -98,7 +98,8 @@ def _record(
         message = f"{control.id or control.type}: {finding.message}"
         note(status=finding.status, message=finding.message, judged=True)
         if finding.status in (ControlStatus.HEALTHY, ControlStatus.WARNING):
-            resolution = f"{record.id} is no longer at risk: {finding.message}"
+            # With no figure: this also goes on the notice of another run, which cannot mask it.
+            resolution = f"{record.id} is no longer at risk."
             problems.resolve(ws, run.pipeline, topic, resolution, run=run.id, position=position)
         if finding.status is not ControlStatus.AT_RISK:
             continue

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from gatepost.engine.errors import GatepostError
+from gatepost.engine.escalation import Which, acknowledge, escalate
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import get_run, history
 from gatepost.engine.runs.attention import attention
@@ -189,6 +190,31 @@ def test_a_later_mark_masks_the_figures_that_a_run_stored(project, mark):
         MASK,
         "5" if "private" in mark else MASK,
     )
+
+
+def test_a_later_mark_masks_a_total_wherever_another_notice_or_entry_repeats_it(project):
+    project.edit("gatepost.yml", "members:", "escalate: [{after: 1m, notify: analyst}]\nmembers:")
+    more = "read: {trailer: [total]}\ncontrols: [completeness: {sum: {pin: trailer.total}}]"
+    project.write("p.yml", f"source: people.csv\ncolumns: {{}}\n{more}")
+
+    def deliver(day):
+        project.write("people.csv", f"pin,amount\n7770{day},5\n77703\n")
+        project.run("p", batch=f"2027-01-0{day}")
+
+    def is_said_once_private():
+        project.edit("p.yml", "{}", "{pin: {private: true}}")
+        said = str([project.notices(), list(trail(project.ws))])
+        project.edit("p.yml", "{pin: {private: true}}", "{}")
+        return re.search("77,?70", said)
+
+    deliver(1), deliver(2)
+    project.clock.forward(minutes=2)
+    escalate(project.ws, project.ws.project())
+    acknowledge(project.ws, Which(run=1), LEAD)
+    assert not is_said_once_private()
+    deliver(3)
+    assert project.notice_kinds() == ["control", "control", "escalation", "recovery"]
+    assert not is_said_once_private()
 
 
 @pytest.mark.parametrize(
