@@ -136,6 +136,15 @@ def holds_of(ws: Workspace, run: int) -> list[int]:
     return ws.store.values("select id from holds where run = ?", [run])
 
 
+def is_withdrawn_since(ws: Workspace, approval: Hold) -> bool:
+    """Whether a run that had this approval, as its own or taken over, has been withdrawn."""
+    sql = """
+        select 1 from runs r indexed by runs_by_status join steps s on s.run = r.id
+        where r.status = 'withdrawn' and s.hold = ?
+    """
+    return bool(ws.store.value(sql, [approval.id]))
+
+
 def run_line(ws: Workspace, run: int) -> RunLine:
     [line] = run_lines(ws.unlimited, before=run + 1, limit=1)
     return line
@@ -273,7 +282,7 @@ def past_retention(
     """Returns runs whose data may go. `own` has the pipelines with another time than the project's.
 
     A pipeline's latest run keeps its data. So does one whose mail is unsent, or whose withdrawal
-    is unfinished, and one that a table holds, since withdrawing its successor puts it back.
+    is unfinished.
     """
     sql = f"""
         select id from runs r indexed by runs_with_data
@@ -283,15 +292,17 @@ def past_retention(
           and not exists (
               select 1 from notices n join outbox o on o.notice = n.id
               where n.run = r.id and n.kind = 'send' and o.pending)
-          and not exists (
-              select 1 from ledger l where l.run = r.id and (l.state = 'withdrawing'
-                  or l.state = 'written' and l.address like 'env:% ' and not exists (
-                      select 1 from ledger where destination = l.destination and id > l.id
-                      and state = 'written')))
+          and not exists (select 1 from ledger l where l.run = r.id and l.state = 'withdrawing')
         limit ?
     """
     stamps = {pipeline: stamp(time) for pipeline, time in own.items()}
     return ws.store.values(sql, [max([ended_before, *own.values()]), stamps, ended_before, limit])
+
+
+def last_change(ws: Workspace) -> datetime | None:
+    """Returns when a run that still has its data last changed, leaving out times still to come."""
+    sql = "select max(updated_at) from runs where not pruned and updated_at <= ?"
+    return moment(ws.store.value(sql, [ws.now()]))
 
 
 def pipelines_on_record(ws: Workspace) -> list[str]:

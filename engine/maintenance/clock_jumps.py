@@ -1,28 +1,49 @@
-"""Keeps retention from believing a clock that has jumped ahead."""
+"""Remembers the gaps between prunings, any of which may be a clock that has jumped ahead.
+
+A gap cannot be told from a time in which Gatepost was not running. So retention leaves out the
+longest one, and then no jump makes data older than it is, however long the clock stays wrong.
+Everything is kept in the names and dates of empty files, which can be written on a full disk.
+"""
 
 import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-DOUBTED_FOR = timedelta(days=7)
-"""A longer gap may be a wrong clock. The time after it is believed once it has lasted as long."""
+_PREFIX = "gap-"
 
 
-def trusted_time(state: Path, last: datetime, now: datetime) -> datetime:
-    """Returns `now`, or for a while the time before the latest gap."""
-    before, after = state / "before-gap", state / "after-gap"
-    if now - last > DOUBTED_FOR:
-        note_time(before, last)
-        note_time(after, now)
-    began, ended = noted_time(before), noted_time(after)
-    return began if began and ended and ended <= now < ended + DOUBTED_FOR else now
+def note_gap(state: Path, since: datetime, now: datetime) -> None:
+    """Also forgets the gaps that this one outdoes, and those of a clock that was put back."""
+    length = max(now - since, timedelta(0))
+    marker = state / f"{_PREFIX}{length.total_seconds():.0f}"
+    note_time(marker, now)
+    for path, (ended, other) in _gaps(state).items():
+        if path != marker and (other <= length or ended > now):
+            path.unlink(missing_ok=True)
+
+
+def surely_older_than(state: Path, age: timedelta, now: datetime) -> datetime:
+    """Returns the time before which everything has this age, even without the longest gap."""
+    gaps = (length for ended, length in _gaps(state).values() if now - age < ended <= now)
+    return now - age - max(gaps, default=timedelta(0))
+
+
+def _gaps(state: Path) -> dict[Path, tuple[datetime, timedelta]]:
+    return {
+        path: (ended, timedelta(seconds=int(path.name.removeprefix(_PREFIX))))
+        for path in state.glob(f"{_PREFIX}*")
+        if (ended := noted_time(path))
+    }
 
 
 def note_time(marker: Path, time: datetime) -> None:
-    """As an empty file's date, which can be written on a full disk."""
     marker.touch(mode=0o600)
-    os.utime(marker, (time.timestamp(), time.timestamp()))
+    seconds = int(time.timestamp())
+    os.utime(marker, (seconds, seconds))
 
 
 def noted_time(marker: Path) -> datetime | None:
-    return datetime.fromtimestamp(marker.stat().st_mtime, UTC) if marker.exists() else None
+    try:
+        return datetime.fromtimestamp(marker.stat().st_mtime, UTC)
+    except FileNotFoundError:
+        return None

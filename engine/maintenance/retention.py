@@ -4,16 +4,26 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from gatepost.engine.config.fields import parse_duration
 from gatepost.engine.history import quarantines
 from gatepost.engine.history.baselines import last_approved_files
-from gatepost.engine.history.queries import is_file_held, past_retention, pipelines_on_record
+from gatepost.engine.history.queries import (
+    is_file_held,
+    last_change,
+    past_retention,
+    pipelines_on_record,
+)
 from gatepost.engine.history.records import latest_run
 from gatepost.engine.history.updates import let_files_go, mark_pruned
-from gatepost.engine.maintenance.clock_jumps import note_time, noted_time, trusted_time
+from gatepost.engine.maintenance.clock_jumps import (
+    note_gap,
+    note_time,
+    noted_time,
+    surely_older_than,
+)
 from gatepost.engine.notices.outbox import give_up_stale
 from gatepost.engine.store import locks
 from gatepost.engine.store.kept_files import discard
@@ -34,21 +44,18 @@ class Pruned:
 
 
 def prune_if_due(ws: Workspace, every: timedelta) -> Pruned:
-    """For any process to call often. A new or restored state is left alone for one interval."""
+    """Prunes at most once an interval. A new or restored state is left alone for the first."""
     marker, now = ws.store.path.with_name("pruned"), ws.now()
-    if (last := noted_time(marker)) is None:
-        note_time(marker, now)
-    if last is None or abs(now - last) < every:
+    last = noted_time(marker)
+    if last and abs(now - last) < every:
         return Pruned()
-    as_of = trusted_time(marker.parent, last, now)
+    note_gap(ws.state, last or last_change(ws) or now, now)
     note_time(marker, now)
-    return prune(ws, as_of=as_of)
+    return prune(ws) if last else Pruned()
 
 
-def prune(
-    ws: Workspace, recorded_within: timedelta = RECORDED_WITHIN, as_of: datetime | None = None
-) -> Pruned:
-    """Does nothing while a backup is being made, or another process is pruning."""
+def prune(ws: Workspace, recorded_within: timedelta = RECORDED_WITHIN) -> Pruned:
+    """Removes what is past its retention, unless a backup or another pruning is under way."""
     with ws.lock(PRUNING, wait=False) as taken:
         if not taken:
             return Pruned()
@@ -56,12 +63,12 @@ def prune(
         clear_leftovers(ws)
         files = _remove_files(ws, recorded_within)
         give_up_stale(ws)
-        runs = _release_runs(ws, as_of or ws.now())
+        runs = _release_runs(ws)
         return Pruned(runs, files + _remove_files(ws, recorded_within))
 
 
 def clear_leftovers(ws: Workspace) -> None:
-    """The scratch folders of processes that were killed, and the files of locks not in use."""
+    """Removes the scratch folders of killed processes, and the files of locks not in use."""
     for folder in (ws.files.drafts, ws.state / locks.LOCKS):
         for path in folder.glob("*"):
             # It may go meanwhile, and a `python` step may have left what cannot be removed.
@@ -72,10 +79,11 @@ def clear_leftovers(ws: Workspace) -> None:
                             discard(path)
 
 
-def _release_runs(ws: Workspace, now: datetime) -> int:
+def _release_runs(ws: Workspace) -> int:
     """Returns how many runs have passed their retention since the last time."""
-    runs = 0
-    default, own = now - ws.settings().retention, {n: now - t for n, t in _own_retentions(ws)}
+    runs, now = 0, ws.now()
+    default = surely_older_than(ws.state, ws.settings().retention, now)
+    own = {name: surely_older_than(ws.state, age, now) for name, age in _own_retentions(ws)}
     while True:
         # A few at a time, so that no decision waits long for the database.
         with ws.store.transaction():

@@ -162,10 +162,11 @@ def test_a_lock_excludes_though_its_file_is_removed_all_the_time(tmp_path):
 
 
 def test_it_waits_for_its_interval_and_for_a_backup(project):
-    project.write("sales.yml", COPY)
+    project.write("sales.yml", f"retention: 1h\n{COPY}")
     two_runs(project)
-    grow_old(project)
     assert prune_if_due(project.ws, DAY) == Pruned()
+    project.clock.forward(days=1)
+    prune_if_due(project.ws, DAY)
     project.clock.forward(hours=23)
     assert prune_if_due(project.ws, DAY) == Pruned()
     with project.ws.lock(PRUNING):
@@ -174,19 +175,21 @@ def test_it_waits_for_its_interval_and_for_a_backup(project):
     assert prune_if_due(project.ws, DAY).runs == 1
 
 
-@pytest.mark.parametrize("is_put_right", [True, False])
-def test_a_clock_that_jumps_ahead_is_believed_only_after_a_week(project, is_put_right):
-    project.write("sales.yml", COPY)
+@pytest.mark.parametrize("jump", [3, 3650, -3650])
+@pytest.mark.parametrize("put_right_on", [None, 10])
+@pytest.mark.parametrize("has_pruned", [True, False])
+def test_a_wrong_clock_removes_nothing_early(project, jump, put_right_on, has_pruned):
+    project.write("sales.yml", f"retention: 14d\n{COPY}")
     two_runs(project)
-    prune_if_due(project.ws, DAY)
-    right = project.clock.now
-    project.clock.forward(days=3650)
-    for _ in range(7):
-        assert prune_if_due(project.ws, DAY).runs == 0
+    if has_pruned:
+        prune_if_due(project.ws, DAY)
+    project.clock.forward(days=jump)
+    removed_on = []
+    for day in range(27):
+        project.clock.forward(days=-jump if day == put_right_on else 0)
+        removed_on += [day] * prune_if_due(project.ws, DAY).runs
         project.clock.forward(days=1)
-    if is_put_right:
-        project.clock.now = right + 7 * DAY
-    assert prune_if_due(project.ws, DAY).runs == (not is_put_right)
+    assert [day >= 14 for day in removed_on] == [True] * (jump > 0 or bool(put_right_on))
 
 
 def test_rare_commands_prune_as_of_the_one_before(project):
@@ -203,7 +206,8 @@ def test_commands_prune_without_a_server(project):
     project.write("sales.yml", COPY)
     project.clock.now = system_clock() - 40 * DAY
     first, _ = two_runs(project)
-    project.clock.forward(days=38)
-    prune_if_due(project.ws, DAY)
+    for _ in range(8):
+        prune_if_due(project.ws, DAY)
+        project.clock.forward(days=5)
     assert project.cli("run", "sales").code == 0
     assert get_run(project.ws, first.id).pruned
