@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from gatepost.engine.history.records import Run
+from gatepost.engine.connectors import filesystem
+from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run
 from gatepost.engine.store.database import moment
 from gatepost.engine.workspace import Workspace
 
@@ -21,7 +22,7 @@ NOTHING = ""
 _STANDS = "state in ('writing', 'written')"
 _LAST_CHARACTER = "\U0010ffff"
 _SELECT = """
-select l.id, destination, run, position, state, mark, before, outcome,
+select l.id, destination, run, position, state, mark, before, copy, outcome,
        pipeline, batch, captured, data, fingerprint
 from ledger l join runs r on r.id = l.run
 """
@@ -39,7 +40,9 @@ class LedgerEntry:
     mark: str | None
     """Identifies what was written, such as a file's hash. None for what format 1 recorded."""
     before: str | None
-    """The kept copy of the file that it replaced, or `NOTHING`. None if there is no copy."""
+    """The mark of what it replaced. None if that is not known."""
+    copy: str | None
+    """The kept copy of what it replaced, or `NOTHING`. None if no copy could be made."""
     outcome: str | None
     """What its withdrawal did."""
     pipeline: str
@@ -48,9 +51,24 @@ class LedgerEntry:
     data: str
     fingerprint: str
 
+    @property
+    def stands(self) -> bool:
+        """Whether it has not been withdrawn."""
+        return self.state in ("writing", "written")
+
     def is_twin_of(self, other: "LedgerEntry") -> bool:
         """Whether the two wrote the very same thing."""
         return self.fingerprint == other.fingerprint or bool(self.mark and self.mark == other.mark)
+
+
+def within_project(ws: Workspace, location: str) -> str:
+    """Makes a location inside the project relative, so that the project can be moved."""
+    return location.removeprefix(f"{ws.folder.resolve()}/")
+
+
+def file_destination(ws: Workspace, path: str) -> str:
+    """Returns the ledger's name for a file or a folder, however its path is spelt."""
+    return within_project(ws, filesystem.identity(filesystem.locate(ws.folder, path)))
 
 
 def _first(ws: Workspace, test: str, *arguments: object) -> LedgerEntry | None:
@@ -68,7 +86,7 @@ def entries_of(ws: Workspace, run: Run) -> list[LedgerEntry]:
 
 
 def standing_entries(ws: Workspace, run: Run) -> list[LedgerEntry]:
-    return [found for found in entries_of(ws, run) if found.state in ("writing", "written")]
+    return [found for found in entries_of(ws, run) if found.stands]
 
 
 def head(ws: Workspace, destination: str, before: int | None = None) -> LedgerEntry | None:
@@ -112,7 +130,7 @@ def with_same_data(ws: Workspace, destination: str, run: Run) -> LedgerEntry | N
 def withdrawn_twin(ws: Workspace, destination: str, run: Run) -> LedgerEntry | None:
     """Returns the last publication there with this run's fingerprint, if it was withdrawn."""
     found = _first(ws, "destination = ? and fingerprint = ?", destination, run.fingerprint)
-    return found if found and found.state not in ("writing", "written") else None
+    return found if found and not found.stands else None
 
 
 def last_of_period(ws: Workspace, run: Run) -> LedgerEntry | None:
@@ -175,6 +193,17 @@ def retry_undoing(ws: Workspace, destination: str) -> None:
 def runs_with(ws: Workspace, entry_id: int) -> list[int]:
     """Returns the run that made this entry, and the reruns that took its step over."""
     return ws.store.values("select run from steps where entry = ? order by run", [entry_id])
+
+
+def withdrawn_together(ws: Workspace, run: Run) -> list[Run]:
+    """Returns the run, and the others that count one of its publications as their own.
+
+    A rerun from a later step shares the earlier outputs. Once those are taken back, neither run
+    may go on saying that it has published.
+    """
+    ids = {other for entry in standing_entries(ws, run) for other in runs_with(ws, entry.id)}
+    others = (get_run(ws.unlimited, other) for other in sorted(ids - {run.id}))
+    return [run, *(one for one in others if one.status in (RunStatus.SUCCEEDED, *UNFINISHED))]
 
 
 def note_restore(ws: Workspace, backed_up_at: datetime) -> None:

@@ -113,6 +113,12 @@ def members_with_access(ws: Workspace, pipeline: str | None, run: Run | None) ->
     return ws.settings().let_in(lists) if lists else None
 
 
+def lets_in_only_readers_of(ws: Workspace, access: Access | None, run: Run) -> bool:
+    """Whether everybody whom this `access` lets in may open that run of another pipeline."""
+    allowed = members_with_access(ws, run.pipeline, run)
+    return allowed is None or bool(access and {*ws.settings().let_in([access])} <= {*allowed})
+
+
 def is_as_open(ws: Workspace, earlier: int, run: Run) -> bool:
     """Whether all who may open this run may open that earlier one of its pipeline."""
     if (before := stored_run(ws, earlier).access) in (None, run.access):

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gatepost.engine.connectors import filesystem
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import LedgerEntry
-from gatepost.engine.history.permissions import members_with_access
+from gatepost.engine.history.permissions import lets_in_only_readers_of
 from gatepost.engine.history.plan import KeptFile, Plan
 from gatepost.engine.history.records import stored_run
 from gatepost.engine.history.todays_marks import Privacy
@@ -44,6 +43,8 @@ def _entries(ws: Workspace, plan: Plan, table: str, file: KeptFile) -> Iterator[
     elif source.path:
         place = _destination(ws, source.path.replace("{date}", plan.day))
         yield ledger.head(ws, place)
+        # The head leaves out what was withdrawn, and could not be taken back.
+        yield ledger.last_with_mark(ws, file.digest, start=place)
         yield from ledger.last_under(ws, f"{place}/")
     else:
         places = tables_read(source)
@@ -54,14 +55,12 @@ def _entries(ws: Workspace, plan: Plan, table: str, file: KeptFile) -> Iterator[
 
 
 def _destination(ws: Workspace, path: str) -> str:
-    location = filesystem.identity(filesystem.locate(ws.folder, path))
-    return location.removeprefix(f"{ws.folder.resolve()}/").rstrip("/")
+    return ledger.file_destination(ws, path).rstrip("/")
 
 
 def _may_read(ws: Workspace, plan: Plan, run_id: int, position: int) -> bool:
     run = stored_run(ws, run_id)
-    allowed, access = members_with_access(ws, run.pipeline, run), plan.pipeline.access
-    if allowed is None or (access and {*ws.settings().let_in([access])} <= {*allowed}):
+    if lets_in_only_readers_of(ws, plan.pipeline.access, run):
         return True
     steps = (Privacy.of(ws, run.pipeline, run.plan).today or run.plan.pipeline).steps
     return any(s.name == run.step_name(position) and s.output and s.output.shared for s in steps)

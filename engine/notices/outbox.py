@@ -15,7 +15,7 @@ from gatepost.engine.notices.post import (
     Content,
     audience_of,
     mailboxes,
-    post,
+    post_about,
     queue,
     readers,
 )
@@ -95,10 +95,7 @@ def has_due(ws: Workspace, transport: str) -> bool:
 
 
 def due(ws: Workspace, transport: str, limit: int = 200) -> list[tuple[int, str]]:
-    """Returns the first few ids for each recipient.
-
-    Rewrites lead, as a person who clicked waits.
-    """
+    """Returns the next few copies for each recipient. Rewrites lead, since somebody is waiting."""
     rows = ws.store.rows(
         """
         select id, recipient from (
@@ -131,10 +128,8 @@ def lease(ws: Workspace, delivery_id: int) -> Delivery | None:
             return None
         where, unsent = {"id": delivery_id}, not row["sent_at"] and not row["uncertain"]
         answered = row["hold_status"] not in (None, "open")
-        pointless = row["kind"] == "reminder" or (row["kind"], row["transport"]) == (
-            "request",
-            EMAIL,
-        )
+        is_mailed_request = row["kind"] == "request" and row["transport"] == EMAIL
+        pointless = is_mailed_request or row["kind"] == "reminder"
         allowed = readers(ws, row["pipeline"], row["run"]) if row["recipient"] in members else None
         shut_out = allowed is not None and row["recipient"] not in allowed
         if shut_out or (unsent and answered and pointless and not row["leased"]):
@@ -259,7 +254,7 @@ def give_up_stale(ws: Workspace) -> None:
 
 def _refused_files(ws: Workspace) -> list[Row]:
     return ws.store.rows(
-        "select o.id, o.recipient, o.error, n.kind, n.pipeline, n.run, n.position "
+        "select o.id, o.recipient, o.error, n.kind, n.run, n.position "
         "from outbox o indexed by outbox_pending join notices n on n.id = o.notice "
         f"where o.pending and n.kind in {_FOR_OUTSIDERS} and o.attempts >= ? and "
         "o.first_try_at < ?",
@@ -271,17 +266,10 @@ def _give_up_file(ws: Workspace, row: Row) -> None:
     """The run said that it was sent, so the trail and the team must hear otherwise."""
     ws.store.update("outbox", {"id": row["id"]}, pending=False)
     line = f"Given up on {row['recipient']} after {GIVE_UP_AFTER.days} days: {row['error']}."
-    audit.record(ws, GATEPOST, "give_up", get_run(ws, row["run"]), detail=line)
-    about = {key: row[key] for key in ("pipeline", "run", "position")}
-    post(
-        ws,
-        "announcement",
-        Content(
-            f"A {'file' if row['kind'] == 'send' else 'withdrawal'} was never sent", [line], "bad"
-        ),
-        audience_of(ws),
-        **about,
-    )
+    audit.record(ws, GATEPOST, "give_up", run := get_run(ws, row["run"]), detail=line)
+    what = "file" if row["kind"] == "send" else "withdrawal"
+    content = Content(f"A {what} was never sent", [line], "bad")
+    post_about(ws, run, row["position"], "announcement", content, audience_of(ws))
 
 
 def _drop(ws: Workspace, test: str, arguments: list[object]) -> None:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from gatepost.engine.english import listing
 from gatepost.engine.errors import Refused, Repeated
 from gatepost.engine.history.audit import did_lately
-from gatepost.engine.history.ledger import standing_entries
+from gatepost.engine.history.ledger import standing_entries, withdrawn_together
 from gatepost.engine.history.records import (
     UNFINISHED,
     Hold,
@@ -201,8 +201,10 @@ def _may_withdraw(ws: Workspace, run: Run, member: str | None) -> None:
     published = run.status is RunStatus.SUCCEEDED or standing_entries(ws, run)
     if run.status is RunStatus.WITHDRAWN or not published:
         raise Refused(f"{_standing(ws, run)} There is nothing to withdraw.")
-    settings = ws.settings()
-    allowed = dict.fromkeys(settings.admins)
+    for other in withdrawn_together(ws, run):
+        if other.status in UNFINISHED:
+            raise Refused(f"Run {other.id} carries on with the same data. Cancel it first.")
+    allowed = dict.fromkeys(ws.settings().admins)
     for step in run.steps:
         if step.hold and step.hold.kind == "approval":
             state = sign_off(ws, run, step.position)

@@ -1,6 +1,5 @@
 """Judges whether the data of other pipelines that a run is built on still stands."""
 
-from gatepost.engine.connectors import filesystem
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import listing
 from gatepost.engine.errors import GatepostError
@@ -85,7 +84,7 @@ def require_inputs_of_batch(ws: Workspace, plan: Plan, batch: str) -> None:
     after = plan.pipeline.after
     read = _files_read(ws, plan, with_inputs=True) if after else {}
     for place, (path, _) in read.items():
-        held = ledger.head(ws, place.removeprefix(f"{ws.folder.resolve()}/"))
+        held = ledger.head(ws, place)
         if held and held.pipeline in after and (its := batch_of(ws, held.run))[:10] != plan.day:
             raise GatepostError(
                 f"{path} holds the batch {its} of {held.pipeline}, not {plan.day}. "
@@ -106,7 +105,7 @@ def require_inputs_of_batch(ws: Workspace, plan: Plan, batch: str) -> None:
 
 
 def _files_read(ws: Workspace, plan: Plan, *, with_inputs: bool) -> dict[str, tuple[str, str]]:
-    """Returns the path as written and the digest of each file, by its identity."""
+    """Returns the path as written and the digest of each file, by its name in the ledger."""
     pipeline, found = plan.pipeline, []
     for table, files in plan.inputs.items():
         handed_over = table == SOURCE and plan.other_source
@@ -118,7 +117,4 @@ def _files_read(ws: Workspace, plan: Plan, *, with_inputs: bool) -> dict[str, tu
         elif pipeline.feed and not source:
             folder = pipeline.feed.folder.rstrip("/")
             found += [(f"{folder}/{file.name}", file.digest) for file in files]
-    return {
-        filesystem.identity(filesystem.locate(ws.folder, path)): (path, digest)
-        for path, digest in found
-    }
+    return {ledger.file_destination(ws, path): (path, digest) for path, digest in found}

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from gatepost.engine.english import full_stop, listing
 from gatepost.engine.errors import Refused
 from gatepost.engine.history import audit, baselines, ledger
-from gatepost.engine.history.ledger import standing_entries
 from gatepost.engine.history.permissions import Actor, require_member, require_reason, seen_by
 from gatepost.engine.history.records import (
     Hold,
@@ -21,11 +20,10 @@ from gatepost.engine.history.records import (
     stored_run,
 )
 from gatepost.engine.history.updates import add_vote, settle_hold
-from gatepost.engine.notices import problems
-from gatepost.engine.notices.post import Audience, Content, notices_of, post, recall
+from gatepost.engine.notices.post import Audience, Content, post_about
 from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.acts import Act, Target, require_allowed
-from gatepost.engine.runs.outputs.withdrawal import announce_withdrawal
+from gatepost.engine.runs.outputs.withdrawal import begin_withdrawal
 from gatepost.engine.runs.sign_off import cover_of, releasers, review_request, sign_off, signature
 from gatepost.engine.runs.timers import expire_due
 from gatepost.engine.runs.transitions import end_run, set_status, set_step
@@ -110,8 +108,8 @@ def reject(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> R
         )
         if run.started_by not in (None, member) and run.started_by in ws.settings().members:
             content = Content("Your run was rejected", [message], "bad")
-            about = {"pipeline": run.pipeline, "run": run.id, "position": run.hold.position}
-            post(ws, "announcement", content, Audience([run.started_by]), **about)  # type: ignore[arg-type]
+            starter = Audience([run.started_by])
+            post_about(ws, run, run.hold.position, "announcement", content, starter)
     return get_run(ws, run.id)
 
 
@@ -143,22 +141,12 @@ def cancel(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> R
 def withdraw(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> Run:
     with _deciding(ws, target, actor, Act.WITHDRAW) as (run, member):
         reason = require_reason(reason, "withdraw it")
-        message = full_stop(f"Withdrawn by {member}: {reason}")
-        entries = standing_entries(ws, run)
-        for entry in entries:
-            ledger.update(ws, entry.id, state="withdrawing")
-            # At once, since the outbox may get to it before the executor does.
-            recall(ws, notices_of(ws, entry.run, entry.position, "send"))
-        set_status(ws, run, RunStatus.WITHDRAWN, message)
-        asked = [h.position for h in run.holds if h.kind == "approval"]
+        asked = [hold.position for hold in run.holds if hold.kind == "approval"]
         approvers = [name for position in asked for name in sign_off(ws, run, position).approvers]
         away = cover_of(ws, run, [*approvers, *ws.settings().admins], member)
-        audit.record(ws, actor, "withdraw", run, reason=reason, detail=away and f"for {away}")
-        unpublished.settle(ws, run.pipeline, run.period, message, recovered=False, run=run.id)
-        for problem in problems.open_problems(ws, run=run.id):
-            problems.resolve(ws, run.pipeline, problem.topic, message, recovered=False)
-        if not entries:
-            announce_withdrawal(ws, get_run(ws, run.id))
+        for one in ledger.withdrawn_together(ws, run):
+            begin_withdrawal(ws, one, full_stop(f"Withdrawn by {member}: {reason}"))
+            audit.record(ws, actor, "withdraw", one, reason=reason, detail=away and f"for {away}")
     return get_run(ws, run.id)
 
 

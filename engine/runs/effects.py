@@ -6,12 +6,12 @@ from typing import Literal
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import count, listing
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.history.ledger import standing_entries
+from gatepost.engine.history.ledger import standing_entries, withdrawn_together
 from gatepost.engine.history.records import Run, RunStatus
 from gatepost.engine.runs.open_rows import OF_DISMISSING_ROWS, open_in
 from gatepost.engine.runs.outputs.destinations import place_of
 from gatepost.engine.runs.outputs.order import Ruling, rule
-from gatepost.engine.runs.outputs.withdrawal import way_back
+from gatepost.engine.runs.outputs.way_back import describe_withdrawing
 from gatepost.engine.runs.sign_off import sign_off
 from gatepost.engine.runs.transitions import with_what_went_out
 from gatepost.engine.workspace import Workspace
@@ -122,5 +122,7 @@ def of_dismissing(ws: Workspace, run: Run) -> str:
 
 
 def of_withdrawing(ws: Workspace, run: Run) -> str:
-    ways = dict.fromkeys(way_back(ws, entry) for entry in standing_entries(ws, run))
-    return " ".join([*ways, f"Later runs are no longer compared with run {run.id}."])
+    runs = withdrawn_together(ws, run)
+    said = [describe_withdrawing(ws, e) for one in runs for e in standing_entries(ws, one)]
+    said += [f"Run {one.id} shares an output with it, and is withdrawn too." for one in runs[1:]]
+    return " ".join([*dict.fromkeys(said), f"Later runs are no longer compared with run {run.id}."])

@@ -90,7 +90,7 @@ def _accepted(ws: Workspace, run: Run, position: int) -> Iterator[Caveat]:
 def _history(ws: Workspace, run: Run) -> Iterator[str]:
     """What is known of this data from earlier runs."""
     if published := ledger.last_of_period(ws, run):
-        since = "" if published.state in ("writing", "written") else ", and then withdrawn"
+        since = "" if published.stands else ", and then withdrawn"
         yield f"This batch has been published before, by run {published.run}{since}"
     if rejection := earlier_rejection(ws, run):
         yield (

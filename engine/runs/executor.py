@@ -2,7 +2,6 @@
 
 import logging
 import sqlite3
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -20,13 +19,12 @@ from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.controls import judge_controls
 from gatepost.engine.runs.doubts import pause_held, pause_resent
 from gatepost.engine.runs.lapses import end_lapsed
-from gatepost.engine.runs.outcomes import complete, fail_run, supersede
+from gatepost.engine.runs.outcomes import complete, explained, fail_run, supersede
 from gatepost.engine.runs.outputs.withdrawal import undo_withdrawn
 from gatepost.engine.runs.same_data import source_has_changed
 from gatepost.engine.runs.start import is_being_captured, resume_captures
 from gatepost.engine.runs.steps import checkpoint, data_check, output, source, transform
 from gatepost.engine.runs.transitions import require_running, set_step
-from gatepost.engine.tables.doubtful_names import without_doubtful
 from gatepost.engine.workspace import Workspace
 
 MAX_INTERRUPTIONS = 3
@@ -127,7 +125,7 @@ def _take_step(ws: Workspace, run: Run, interruptions: int, progress: Progress |
         except Exception as error:
             with ws.store.transaction():
                 require_running(ws, run)
-                fail_run(ws, run, position if step else 0, _explained(error, run))
+                fail_run(ws, run, position if step else 0, explained(error, run))
 
 
 def _next_step(run: Run) -> tuple[StepRecord | None, list[StepRecord]]:
@@ -169,20 +167,3 @@ def _end(ws: Workspace, run: Run) -> None:
             unpublished.report(ws, run, "The source changed", message)
         else:
             complete(ws, run)
-
-
-def _explained(error: Exception, run: Run) -> GatepostError:
-    if isinstance(error, GatepostError):
-        tables = run.tables_before(len(run.steps) + 1).values()
-        return GatepostError(without_doubtful(error.message, tables), detail=error.detail)
-    if isinstance(error, OSError) and error.strerror:
-        return GatepostError(f"A file could not be read or written: {error.strerror}.")
-    if isinstance(error, MemoryError):
-        return GatepostError("The machine ran out of memory. Free some, then run it again.")
-    # The error's own text may quote cells, so it is kept for members and stays out of the log.
-    log.error("Run %s met an unexpected %s.", run.id, type(error).__name__)
-    return GatepostError(
-        f"Gatepost met an unexpected {type(error).__name__}. "
-        f"`gatepost show {run.id} --detail` has more.",
-        detail="".join(traceback.format_exception(error)),
-    )

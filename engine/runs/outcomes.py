@@ -1,6 +1,8 @@
 """How a run ends by itself: it succeeds, fails or is superseded. Call each in a transaction."""
 
+import logging
 import re
+import traceback
 
 from gatepost.engine.connectors.filesystem import printable
 from gatepost.engine.english import listing
@@ -15,7 +17,10 @@ from gatepost.engine.notices.problems import Problem
 from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.basis import how_to_rebuild
 from gatepost.engine.runs.transitions import end_run, set_status, set_step, with_what_went_out
+from gatepost.engine.tables.doubtful_names import without_doubtful
 from gatepost.engine.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def check_topic(step: str) -> str:
@@ -28,6 +33,24 @@ def control_topic(control: str) -> str:
 
 def order_topic(run: Run) -> str:
     return f"order {run.period}"
+
+
+def explained(error: Exception, run: Run) -> GatepostError:
+    """Turns any error into one whose message quotes no cell."""
+    if isinstance(error, GatepostError):
+        tables = run.tables_before(len(run.steps) + 1).values()
+        return GatepostError(without_doubtful(error.message, tables), detail=error.detail)
+    if isinstance(error, OSError) and error.strerror:
+        return GatepostError(f"A file could not be read or written: {error.strerror}.")
+    if isinstance(error, MemoryError):
+        return GatepostError("The machine ran out of memory. Free some, then run it again.")
+    # The error's own text may quote cells, so it is kept for members and stays out of the log.
+    log.error("Run %s met an unexpected %s.", run.id, type(error).__name__)
+    return GatepostError(
+        f"Gatepost met an unexpected {type(error).__name__}. "
+        f"`gatepost show {run.id} --detail` has more.",
+        detail="".join(traceback.format_exception(error)),
+    )
 
 
 def fail_run(ws: Workspace, run: Run, position: int, error: GatepostError) -> None:

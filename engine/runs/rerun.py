@@ -9,6 +9,7 @@ from gatepost.engine.history import acceptances, audit, ledger, quarantines
 from gatepost.engine.history.audit import DOUBLE_CLICK
 from gatepost.engine.history.permissions import Actor, require_admin, require_member, seen_by
 from gatepost.engine.history.plan import Plan
+from gatepost.engine.history.queries import is_withdrawn_since
 from gatepost.engine.history.records import (
     Hold,
     Run,
@@ -208,9 +209,9 @@ def _carry_over(ws: Workspace, old: Run, new: Run, start: int) -> None:
 
 
 def _carry_approval(ws: Workspace, old: Run, new: Run, step: StepRecord, hold: Hold) -> None:
-    """Anything but an identical fingerprint leaves it to be asked again. So does a withdrawal."""
+    """Takes an approval or a request over, unless the fingerprint differs or it was withdrawn."""
     set_step(ws, new, step.position, data=step.table)
-    if old.fingerprint != new.fingerprint or old.status is RunStatus.WITHDRAWN:
+    if old.fingerprint != new.fingerprint or is_withdrawn_since(ws, hold):
         return
     assert hold.evidence
     hold_files(ws, new.id, *hold.evidence.files)

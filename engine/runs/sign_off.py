@@ -14,7 +14,13 @@ from gatepost.engine.history.permissions import GATEPOST, members_with_access
 from gatepost.engine.history.queries import holds_of, open_holds, unfinished_runs
 from gatepost.engine.history.records import HoldKind, Run, RunStatus, get_run
 from gatepost.engine.history.updates import update_hold
-from gatepost.engine.notices.post import Audience, Content, current_settings, post, refresh_stops
+from gatepost.engine.notices.post import (
+    Audience,
+    Content,
+    current_settings,
+    post_about,
+    refresh_stops,
+)
 from gatepost.engine.project.loader import LoadedProject
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.project.steps import Checkpoint
@@ -282,14 +288,14 @@ def review_request(ws: Workspace, run: Run, project: LoadedProject | None = None
             audit.record(ws, GATEPOST, "impasse", run, detail=why)
             who = "Nobody" if state.impasse else "Nobody who is here"
             content = Content(f"{who} can approve this request", [why], "bad")
-            about = {"pipeline": run.pipeline, "run": run.id, "position": run.hold.position}
-            post(ws, "announcement", content, Audience(settings.responsible), **about)  # type: ignore[arg-type]
+            admins = Audience(settings.responsible)
+            post_about(ws, run, run.hold.position, "announcement", content, admins)
 
 
 def review_requests(ws: Workspace, project: LoadedProject) -> None:
     """Call it when the definitions may have changed."""
     for hold in open_holds(ws):
-        if hold.kind == "approval" and (run := get_run(ws, hold.run)).hold:
+        if hold.kind == "approval" and (run := get_run(ws, hold.run)).status is RunStatus.WAITING:
             review_request(ws, run, project)
 
 

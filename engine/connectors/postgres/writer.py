@@ -1,10 +1,11 @@
 """Publishes to a table. The rows and the record of what it holds commit together."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gatepost.engine.connectors.postgres.connection import table_sql
 from gatepost.engine.english import count, suggestion
@@ -112,16 +113,55 @@ class LockedTable:
         """Replaces what it holds with the rows of all these tables."""
         for index, table in enumerate(tables):
             types = self._stage(table, scratch / f"rows-{index}.csv")
-            if not self._exists(self._table):
-                self._db.execute(f"create table {self._table} (like pg_temp.staged)")
-                # Without this or a key, no row can be deleted from a table that is replicated.
-                self._db.execute(self._to_identify_rows)
-            if self._label and BATCH_COLUMN not in self._columns():
-                self._add_batch_column()
+            self._make_ready()
             if index == 0:
                 self.clear()
             self._insert_staged(types)
-        facts = (*self._key_values, *astuple(contents))
+        self._insert_record(astuple(contents))
+
+    def save(self, into: Path) -> bool:
+        """Copies the rows that `write` would replace, apart from other appended batches.
+
+        The file's first line has their columns and their record. Returns whether there was
+        anything to save.
+        """
+        record = self.holds()
+        if not self._exists(self._table) or (self._label and not record):
+            return False
+        types = {name: type_ for name, (type_, _) in self._columns(stored_only=True).items()}
+        if self._label:
+            types.pop(BATCH_COLUMN, None)
+        names, own = ", ".join(map(quoted, types)), self._own_rows(spare_appended=True)
+        rows = f"select {names} from {self._table} where {own}"
+        with self._db.cursor() as cursor, into.open("wb") as file:
+            file.write(f"{json.dumps([types, record and astuple(record)], default=str)}\n".encode())
+            with cursor.copy(f"copy ({rows}) to stdout") as copy:
+                file.writelines(copy)
+            return bool(record or cursor.rowcount)
+
+    def restore(self, saved: Path) -> None:
+        """Replaces what it holds with what `save` copied, less any column that is gone since."""
+        with saved.open("rb") as file:
+            types, record = json.loads(file.readline())
+            self._load_staged(types, file, "format text")
+        self._make_ready()
+        self.clear()
+        there = self._columns(stored_only=True)
+        self._insert_staged({n: t for n, t in types.items() if n in there}, keep_identities=True)
+        if record:
+            self._insert_record(record)
+
+    def _make_ready(self) -> None:
+        """Creates the table like the staged rows if it is missing, and its column of batches."""
+        if not self._exists(self._table):
+            self._db.execute(f"create table {self._table} (like pg_temp.staged)")
+            # Without this or a key, no row can be deleted from a table that is replicated.
+            self._db.execute(self._to_identify_rows)
+        if self._label and BATCH_COLUMN not in self._columns():
+            self._add_batch_column()
+
+    def _insert_record(self, contents: Sequence[object]) -> None:
+        facts = (*self._key_values, *contents)
         record = ", ".join("null" if fact is None else literal(str(fact)) for fact in facts)
         self._db.execute(f"insert into {self._records} values ({record})")
 
@@ -162,15 +202,16 @@ class LockedTable:
 
     def clear(self) -> None:
         """Deletes every row, or only those of its appended batch."""
-        old_rows, old_records = "true", self._of_table
-        if self._label:
-            old_rows = f"{BATCH_COLUMN} = {literal(self._label)}" if self.holds() else "false"
-            old_records = self._key
-        elif self.spare_appended and self.appended():
-            old_rows, old_records = f"{BATCH_COLUMN} is null", self._key
+        own = self._own_rows(spare_appended=self.spare_appended)
         if self._exists(self._table):
-            self._delete_rows(old_rows)
-        self._db.execute(f"delete from {self._records} where {old_records}")
+            self._delete_rows(own)
+        records = self._of_table if own == "true" else self._key
+        self._db.execute(f"delete from {self._records} where {records}")
+
+    def _own_rows(self, *, spare_appended: bool) -> str:
+        if self._label:
+            return f"{BATCH_COLUMN} = {literal(self._label)}" if self.holds() else "false"
+        return f"{BATCH_COLUMN} is null" if spare_appended and self.appended() else "true"
 
     def commit(self) -> None:
         self._db.commit()
@@ -178,7 +219,7 @@ class LockedTable:
     def rollback(self) -> None:
         self._db.rollback()
 
-    def _insert_staged(self, types: dict[str, str]) -> None:
+    def _insert_staged(self, types: dict[str, str], *, keep_identities: bool = False) -> None:
         targets = self._columns()
         names, values = [], []
         for name, own_type in types.items():
@@ -192,6 +233,7 @@ class LockedTable:
             names, values = [*names, BATCH_COLUMN], [*values, literal(self._label)]
         self._db.execute(
             f"insert into {self._table} ({', '.join(names)}) "
+            f"{'overriding system value' if keep_identities else ''} "
             f"select {', '.join(values)} from pg_temp.staged"
         )
         self._db.execute("drop table pg_temp.staged")
@@ -212,27 +254,35 @@ class LockedTable:
             column.name: _TYPES.get(own) or by_kind.get(column.kind, "text")
             for column, own in zip(table.columns, found, strict=True)
         }
-        columns = ", ".join(f"{quoted(name)} {type_}" for name, type_ in types.items())
-        self._db.execute(f"create temporary table staged ({columns}) on commit drop")
-        with self._db.cursor() as cursor, text.open("rb") as file:
-            with cursor.copy("copy pg_temp.staged from stdin (format csv, null '\\N')") as copy:
-                while block := file.read(2**20):
-                    copy.write(block)
-            if cursor.rowcount != table.rows:
-                raise GatepostError(
-                    f"The database took {cursor.rowcount:,} of {table.rows:,} rows."
-                )
+        with text.open("rb") as file:
+            taken = self._load_staged(types, file, "format csv, null '\\N'")
+        if taken != table.rows:
+            raise GatepostError(f"The database took {taken:,} of {table.rows:,} rows.")
         return types
 
-    def _columns(self) -> dict[str, tuple[str, bool]]:
-        """Each with its type, and whether that is one which rounds or cuts without a word."""
+    def _load_staged(self, types: dict[str, str], rows: BinaryIO, options: str) -> int:
+        columns = ", ".join(f"{quoted(name)} {type_}" for name, type_ in types.items())
+        self._db.execute(f"create temporary table staged ({columns}) on commit drop")
+        with self._db.cursor() as cursor:
+            with cursor.copy(f"copy pg_temp.staged from stdin ({options})") as copy:
+                while block := rows.read(2**20):
+                    copy.write(block)
+            return cursor.rowcount
+
+    def _columns(self, *, stored_only: bool = False) -> dict[str, tuple[str, bool]]:
+        """Returns each column's type, and whether that type rounds or cuts without a word.
+
+        `stored_only` leaves out those that the database computes.
+        """
         rows = self._db.execute(
             """
             select attname, format_type(atttypid, atttypmod), typcategory in ('N', 'D', 'S', 'B')
             from pg_attribute join pg_type t on t.oid = atttypid
             where attrelid = to_regclass(%s) and attnum > 0 and not attisdropped
+              and not (%s and attgenerated != '')
+            order by attnum
             """,
-            [self._table],
+            [self._table, stored_only],
         )
         return {name: (type_, converts) for name, type_, converts in rows}
 

@@ -1,7 +1,4 @@
-"""Files, tables and mail as destinations.
-
-Each is locked against other publishers while it is open.
-"""
+"""Writes to files, tables and mail, each locked against other publishers while it is open."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,13 +16,13 @@ from gatepost.engine.english import listing
 from gatepost.engine.errors import Absent, GatepostError
 from gatepost.engine.history import ledger
 from gatepost.engine.history.audit import record
-from gatepost.engine.history.ledger import NOTHING, LedgerEntry
+from gatepost.engine.history.ledger import NOTHING
 from gatepost.engine.history.permissions import GATEPOST
 from gatepost.engine.history.plan import KeptFile
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run, get_run
 from gatepost.engine.history.updates import hold_files, update_run
-from gatepost.engine.notices.post import Audience, Content, post, recall, unsent_files
+from gatepost.engine.notices.post import Audience, Content, post_about, recall, unsent_files
 from gatepost.engine.project.step_kinds import Publication
 from gatepost.engine.project.steps import Output
 from gatepost.engine.store.kept_files import digest_of
@@ -69,9 +66,9 @@ class Destination(ABC):
     def discard(self) -> None:  # noqa: B027 - only a table has anything to take back
         """Drops what was prepared."""
 
-    def keep_way_back(self, held: LedgerEntry | None) -> tuple[str | None, list[str]]:
-        """Returns the ledger's `before`, and the stored files to keep with the run."""
-        return None, []
+    def keep_copy(self) -> str | None:
+        """Stores what it holds, for a withdrawal to put back. Returns the ledger's `copy`."""
+        return None
 
     @abstractmethod
     def write(self, begin: Record, finish: Record) -> None:
@@ -81,9 +78,9 @@ class Destination(ABC):
 class Replaceable(Destination):
     """A destination that can be put back as it was."""
 
+    @abstractmethod
     def prepare_copy(self, digest: str) -> None:
-        """Makes ready a copy that `keep_way_back` kept."""
-        raise NotImplementedError
+        """Makes ready what `keep_copy` stored."""
 
     @abstractmethod
     def clear(self) -> None: ...
@@ -109,13 +106,12 @@ def address_of(ws: Workspace, run: Run, position: int) -> str:
     """Returns the step's destination as it is spelt, without asking any service."""
     step = run.definition(position)
     if step.send:
-        # A later mail replaces an earlier one of the same name. The run's number is no part of
-        # that.
+        # A later mail replaces an earlier one of the same name, whatever the run's number.
         return f"mail {run.pipeline} {_dated(step.send.file or '{date}', run)}"
     assert step.output
     if step.output.database:
         return f"{step.output.database} {step.output.table} {_label(ws, run, step.output) or ''}"
-    return _within_project(ws, filesystem.locate(ws.folder, place_of(run, position)))
+    return ledger.within_project(ws, filesystem.locate(ws.folder, place_of(run, position)))
 
 
 @contextmanager
@@ -134,7 +130,7 @@ def opened(
             table.spare_appended = to_undo
             destination = _Table(ws, table, scratch)
         elif step.output:
-            destination = _File(ws, filesystem.locate(ws.folder, place_of(run, position)), scratch)
+            destination = _File(ws, place_of(run, position), scratch)
         else:
             destination = _Mail(ws, address, scratch)
         stack.enter_context(ws.lock(f"destination:{destination.name}"))
@@ -152,11 +148,6 @@ def settle_interrupted(ws: Workspace, destination: Destination, found: Found) ->
             ledger.update(ws, head.id, state="written")
         else:
             ledger.forget(ws, head)
-
-
-def _within_project(ws: Workspace, location: str) -> str:
-    """Relative inside the project, so that what it holds is remembered when the project moves."""
-    return location.removeprefix(f"{ws.folder.resolve()}/")
 
 
 def _label(ws: Workspace, run: Run, output: Output) -> str | None:
@@ -232,9 +223,9 @@ def file_name(run: Run, position: int) -> str:
 
 
 class _File(Replaceable):
-    def __init__(self, ws: Workspace, location: str, scratch: Path) -> None:
-        self.name = _within_project(ws, filesystem.identity(location))
-        self._ws, self._location, self._scratch = ws, location, scratch
+    def __init__(self, ws: Workspace, path: str, scratch: Path) -> None:
+        self.name = ledger.file_destination(ws, path)
+        self._ws, self._location, self._scratch = ws, filesystem.locate(ws.folder, path), scratch
         self._found = Found()
 
     def look(self) -> Found:
@@ -251,15 +242,14 @@ class _File(Replaceable):
     def prepare(self, run: Run, position: int) -> str:
         made = _content(self._ws, run, position, place_of(run, position), self._scratch)
         self.prepare_copy(digest := self._ws.files.keep(made))
+        hold_files(self._ws, run.id, digest)
         return digest
 
     def prepare_copy(self, digest: str) -> None:
         self._file = self._ws.files.path(digest)
 
-    def keep_way_back(self, held: LedgerEntry | None) -> tuple[str | None, list[str]]:
-        mark = self._found.mark
-        replaced = [self._ws.files.keep(self._scratch / "found")] if mark else []
-        return mark, [self._file.name, *replaced]
+    def keep_copy(self) -> str | None:
+        return self._found.mark and self._ws.files.keep(self._scratch / "found")
 
     def write(self, begin: Record, finish: Record) -> None:
         with filesystem.staged(self._file, self._location) as reveal:
@@ -308,11 +298,12 @@ class _Table(Replaceable):
         ]
         return [run.tables_before(at)["input"] for at in (*earlier, position)]
 
-    def keep_way_back(self, held: LedgerEntry | None) -> tuple[str | None, list[str]]:
-        if held is None:
-            return NOTHING, []
-        tables = self._tables(get_run(self._ws, held.run), held.position)
-        return None, [table.path.name for table in tables if table.path.exists()]
+    def keep_copy(self) -> str:
+        copy = self._scratch / "found"
+        return self._ws.files.keep(copy) if self._table.save(copy) else NOTHING
+
+    def prepare_copy(self, digest: str) -> None:
+        self._table.restore(self._ws.files.path(digest))
 
     def write(self, begin: Record, finish: Record) -> None:
         begin()
@@ -351,8 +342,7 @@ class _Mail(Destination):
             self._recall_replaced()
             begin()
             hold_files(ws, run.id, self._digest)
-            about = {"pipeline": run.pipeline, "run": run.id, "position": self._position}
-            post(ws, "send", self._content, Audience(addresses=self._to), **about)  # type: ignore[arg-type]
+            post_about(ws, run, self._position, "send", self._content, Audience(addresses=self._to))
             finish()
 
     def _recall_replaced(self) -> None:

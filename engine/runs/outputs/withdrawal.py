@@ -1,22 +1,31 @@
 """Puts each destination of a withdrawn run back as it was, and tells those who had its data."""
 
-from dataclasses import dataclass, replace
+import sqlite3
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import Self
 
 from gatepost.engine import waits
 from gatepost.engine.english import listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import audit, ledger
-from gatepost.engine.history.ledger import NOTHING, LedgerEntry
+from gatepost.engine.history.ledger import LedgerEntry
 from gatepost.engine.history.permissions import GATEPOST
 from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.notice import get_notice
-from gatepost.engine.notices.post import Audience, Content, audience_of, notices_of, post, reached
+from gatepost.engine.notices.post import (
+    Audience,
+    Content,
+    audience_of,
+    notices_of,
+    post_about,
+    reached,
+    recall,
+)
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.runs import unpublished
+from gatepost.engine.runs.outcomes import explained
 from gatepost.engine.runs.outputs.destinations import (
     Found,
     Replaceable,
@@ -25,6 +34,7 @@ from gatepost.engine.runs.outputs.destinations import (
     settle_interrupted,
 )
 from gatepost.engine.runs.outputs.order import holds
+from gatepost.engine.runs.outputs.way_back import WayBack, describe_buried, twin_note
 from gatepost.engine.runs.sign_off import refresh_promises
 from gatepost.engine.runs.transitions import set_status
 from gatepost.engine.workspace import Workspace
@@ -32,15 +42,31 @@ from gatepost.engine.workspace import Workspace
 RETRY_AFTER = timedelta(minutes=5)
 
 
+def begin_withdrawal(ws: Workspace, run: Run, message: str) -> None:
+    """Marks a run as withdrawn, in the caller's transaction. `undo_withdrawn` does the rest."""
+    for entry in ledger.standing_entries(ws, run):
+        ledger.update(ws, entry.id, state="withdrawing")
+        # At once, since the outbox may get to it before the executor does.
+        recall(ws, notices_of(ws, entry.run, entry.position, "send"))
+    set_status(ws, run, RunStatus.WITHDRAWN, message)
+    unpublished.settle(ws, run.pipeline, run.period, message, recovered=False, run=run.id)
+    for problem in problems.open_problems(ws, run=run.id):
+        problems.resolve(ws, run.pipeline, problem.topic, message, recovered=False)
+    _announce(ws, get_run(ws.unlimited, run.id))
+
+
 def undo_withdrawn(ws: Workspace, pipeline: str) -> None:
-    """Call it under the pipeline's execution lock. What fails is announced, and tried again."""
+    """Puts back what is due, under the pipeline's execution lock. What fails is tried again."""
     for entry in ledger.to_undo(ws, pipeline):
         run = get_run(ws, entry.run)
         try:
             undo = partial(_undo, ws, run, entry)
             waits.bounded(undo, run.plan.pipeline.timeout, "Taking the data back")
-        except GatepostError as error:
-            _report_failure(ws, run, entry, error)
+        except (waits.Abandoned, sqlite3.OperationalError):
+            raise
+        except Exception as error:
+            # Left to rise, it would come before every run of the pipeline, and stop them all.
+            _report_failure(ws, run, entry, explained(error, run))
 
 
 def not_taken_back(ws: Workspace, run: Run) -> list[str]:
@@ -51,91 +77,6 @@ def not_taken_back(ws: Workspace, run: Run) -> list[str]:
         for entry in ledger.entries_of(ws, run)
         if entry.state == "withdrawing"
     ]
-
-
-def way_back(ws: Workspace, entry: LedgerEntry) -> str:
-    """Says what withdrawing this entry would do, going by the ledger."""
-    run = get_run(ws, entry.run)
-    place, head = place_of(run, entry.position), ledger.head(ws, entry.destination)
-    if send := run.definition(entry.position).send:
-        return (
-            "Mail that is unsent is stopped, "
-            f"and what reached {listing(send.to)} is taken back in a mail."
-        )
-    if head and head.id > entry.id and head.run != entry.run:
-        return _stays(place, head) + _twin_note(entry, head)
-    earlier = _Earlier.of(ws, entry)
-    return earlier.sentence(place, done=False) + _twin_note(entry, earlier.restored)
-
-
-def _stays(place: str, head: LedgerEntry) -> str:
-    return f"Nothing changes in {place}, which has the data of run {head.run}."
-
-
-def _twin_note(withdrawn: LedgerEntry, left: LedgerEntry | None) -> str:
-    if left and left.is_twin_of(withdrawn):
-        return f" That is the very same data, and stays out unless run {left.run} is withdrawn too."
-    return ""
-
-
-@dataclass(frozen=True)
-class _Earlier:
-    """What a destination held before an entry, leaving out what has been withdrawn too."""
-
-    passed: tuple[LedgerEntry, ...]
-    """The entry, and the withdrawn ones right beneath it."""
-    standing: LedgerEntry | None
-    copy: str | None
-    """The kept file to put back."""
-    rewrite: Run | None
-    """The run to publish again, where no copy was kept."""
-
-    @classmethod
-    def of(cls, ws: Workspace, entry: LedgerEntry) -> Self:
-        passed = [entry]
-        while below := ledger.previous(ws, passed[-1]):
-            withdrawn = below.state in ("withdrawing", "buried") or below.run == entry.run
-            # Somebody else may have written in between, and that is then what it held before.
-            if not withdrawn or (below.mark and passed[-1].before not in (None, below.mark)):
-                break
-            passed.append(below)
-        before = passed[-1].before
-        if before == NOTHING:
-            return cls(tuple(passed), None, None, None)
-        if before and ws.files.path(before).exists():
-            return cls(tuple(passed), below, before, None)
-        run = get_run(ws, below.run) if below else None
-        stored = below and run and _is_stored(ws, run, below.position)
-        return cls(tuple(passed), below, None, run if stored else None)
-
-    @property
-    def restored(self) -> LedgerEntry | None:
-        """The entry whose data comes back, if it is one of ours that does."""
-        entry = self.standing
-        return (
-            entry
-            if entry and (self.rewrite or (self.copy and entry.mark in (None, self.copy)))
-            else None
-        )
-
-    def sentence(self, place: str, *, done: bool) -> str:
-        if self.copy or self.rewrite:
-            what = (
-                f"The data of run {self.restored.run}" if self.restored else "What it held before"
-            )
-            return f"{what} {'went' if done else 'goes'} back into {place}."
-        gone = (
-            f", since the data of run {self.standing.run} is past its retention"
-            if self.standing
-            else ""
-        )
-        return f"The data {'was' if done else 'is'} removed from {place}{gone}."
-
-
-def _is_stored(ws: Workspace, run: Run, position: int) -> bool:
-    if run.definition(position).passes_original:
-        return not run.pruned
-    return run.tables_before(position)["input"].path.exists()
 
 
 def _undo(ws: Workspace, run: Run, entry: LedgerEntry) -> None:
@@ -160,8 +101,8 @@ def _undo(ws: Workspace, run: Run, entry: LedgerEntry) -> None:
             )
             _record(ws, run, entry, "undone", moved, still_out=True)
         elif head and head.id > entry.id:
-            twin = _twin_note(entry, head)
-            _record(ws, run, entry, "buried", _stays(place, head) + twin, still_out=bool(twin))
+            outcome = describe_buried(place, entry, head)
+            _record(ws, run, entry, "buried", outcome, still_out=head.is_twin_of(entry))
         else:
             _restore(ws, run, entry, destination, found)
 
@@ -169,10 +110,10 @@ def _undo(ws: Workspace, run: Run, entry: LedgerEntry) -> None:
 def _restore(
     ws: Workspace, run: Run, entry: LedgerEntry, destination: Replaceable, found: Found
 ) -> None:
-    place, earlier = place_of(run, entry.position), _Earlier.of(ws, entry)
+    place, earlier = place_of(run, entry.position), WayBack.of(ws, entry)
     if any(holds(passed, found) for passed in earlier.passed):
         _put_back(ws, destination, earlier)
-    elif found.mark != _mark_of(earlier):
+    elif found.mark != earlier.mark:
         outcome = f"The data was no longer in {place}."
         if found.mark:
             outcome = (
@@ -185,24 +126,11 @@ def _restore(
         for passed in earlier.passed[1:]:
             if passed.state == "buried":
                 ledger.update(ws, passed.id, state="undone")
-        twin = _twin_note(entry, earlier.restored)
-        _record(
-            ws,
-            run,
-            entry,
-            "undone",
-            earlier.sentence(place, done=True) + twin,
-            still_out=bool(twin),
-        )
+        is_twin = bool(twin_note(entry, earlier.restored))
+        _record(ws, run, entry, "undone", earlier.describe(place, done=True), still_out=is_twin)
 
 
-def _mark_of(earlier: _Earlier) -> str | None:
-    return (
-        earlier.standing.mark if earlier.rewrite and earlier.standing else earlier.copy or NOTHING
-    )
-
-
-def _put_back(ws: Workspace, destination: Replaceable, earlier: _Earlier) -> None:
+def _put_back(ws: Workspace, destination: Replaceable, earlier: WayBack) -> None:
     if earlier.copy:
         destination.prepare_copy(earlier.copy)
     elif earlier.rewrite and earlier.standing:
@@ -223,12 +151,12 @@ def _take_mail_back(ws: Workspace, run: Run, entry: LedgerEntry) -> str:
     sent = notices_of(ws, run.id, position, "send")
     told = reached(ws, sent)
     send = run.definition(position).send
-    spared = [address for address in (send.to if send else ()) if address not in told]
+    spared = [address for address in (send.readers if send else ()) if address not in told]
     for notice in sent if told else ():
         name = get_notice(ws, notice).headline
         content = Content(f"{name} has been withdrawn", lines, "bad")
-        about = {"pipeline": run.pipeline, "run": run.id, "position": position, "parent": notice}
-        post(ws, "withdrawal", content, Audience(addresses=told), **about)  # type: ignore[arg-type]
+        readers = Audience(addresses=told)
+        post_about(ws, run, position, "withdrawal", content, readers, parent=notice)
     said = [f"{listing(told)} will be told by email."] if told else []
     said += [f"The mail to {listing(spared)} had not gone out, and never will."] if spared else []
     return " ".join(said)
@@ -256,11 +184,11 @@ def _record(
         elif state == "undone":
             unpublished.no_longer_out(ws, run, entry.position)
         for run_id in ledger.runs_with(ws, entry.id):
-            announce_withdrawal(ws, get_run(ws, run_id))
+            _announce(ws, get_run(ws, run_id))
         refresh_promises(ws, run.pipeline)
 
 
-def announce_withdrawal(ws: Workspace, run: Run) -> None:
+def _announce(ws: Workspace, run: Run) -> None:
     """Once every destination has been dealt with, says what became of each."""
     entries = ledger.entries_of(ws, run)
     if run.status is not RunStatus.WITHDRAWN or any(e.state == "withdrawing" for e in entries):
@@ -271,7 +199,7 @@ def announce_withdrawal(ws: Workspace, run: Run) -> None:
     approvers = [vote.member for hold in run.holds for vote in hold.votes]
     audience = replace(team, recipients=list(dict.fromkeys([*team.recipients, *approvers])))
     content = Content("The data was withdrawn", lines, "warning")
-    post(ws, "announcement", content, audience, pipeline=run.pipeline, run=run.id)
+    post_about(ws, run, None, "announcement", content, audience)
 
 
 def _report_failure(ws: Workspace, run: Run, entry: LedgerEntry, error: GatepostError) -> None:

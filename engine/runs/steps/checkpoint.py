@@ -10,7 +10,7 @@ from gatepost.engine.history.permissions import GATEPOST
 from gatepost.engine.history.queries import earlier_request
 from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.history.updates import hold_files, open_hold
-from gatepost.engine.notices.post import Audience, Content, current_settings, post
+from gatepost.engine.notices.post import Audience, Content, current_settings, post_about
 from gatepost.engine.project.steps import Checkpoint
 from gatepost.engine.runs.evidence import gather_evidence
 from gatepost.engine.runs.outcomes import got_past
@@ -30,9 +30,7 @@ def reach(ws: Workspace, run: Run, position: int) -> None:
         if evidence is None:
             set_step(ws, run, position, status="sent", settled=True, data=table)
             content = Content(f"Reached {run.steps[position - 1].name}")
-            post(
-                ws, "alert", content, audience, pipeline=run.pipeline, run=run.id, position=position
-            )
+            post_about(ws, run, position, "alert", content, audience)
             return
         times = _times(ws, run, position, checkpoint)
         hold = open_hold(ws, run, position, "approval", evidence=asdict(evidence), **times)
@@ -41,16 +39,7 @@ def reach(ws: Workspace, run: Run, position: int) -> None:
         set_status(ws, run, RunStatus.WAITING, f"Waiting for approval at {run.place(position)}.")
         audit.record(ws, GATEPOST, "request", run, detail=run.place(position))
         content = Content("Approval needed", tone="warning")
-        post(
-            ws,
-            "request",
-            content,
-            audience,
-            pipeline=run.pipeline,
-            run=run.id,
-            position=position,
-            hold=hold,
-        )
+        post_about(ws, run, position, "request", content, audience, hold=hold)
         review_request(ws, get_run(ws, run.id))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from gatepost.engine.english import count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import audit, ledger
-from gatepost.engine.history.permissions import GATEPOST
-from gatepost.engine.history.records import Run, get_run
+from gatepost.engine.history.permissions import GATEPOST, lets_in_only_readers_of
+from gatepost.engine.history.records import Run, get_run, stored_run
 from gatepost.engine.history.updates import hold_files
 from gatepost.engine.project.overwrites import overwrites
 from gatepost.engine.runs import unpublished
@@ -15,12 +15,13 @@ from gatepost.engine.runs.basis import outdated, unsettled
 from gatepost.engine.runs.outcomes import got_past, supersede_outdated
 from gatepost.engine.runs.outputs.destinations import (
     Destination,
+    Found,
     address_of,
     opened,
     place_of,
     settle_interrupted,
 )
-from gatepost.engine.runs.outputs.order import RESTORED, rule
+from gatepost.engine.runs.outputs.order import RESTORED, holds, rule
 from gatepost.engine.runs.sign_off import refresh_promises
 from gatepost.engine.runs.transitions import require_running, set_step
 from gatepost.engine.workspace import Workspace
@@ -47,20 +48,36 @@ def publish(ws: Workspace, run: Run, position: int) -> None:
                 require_running(ws, run)
                 supersede_outdated(ws, get_run(ws, run.id), why)
             return
+        _require_may_replace(ws, run, position, destination.name, found)
         ruling = rule(ws, run, position, destination.name, found)
         if ruling.older:
             _leave(ws, run, position, ruling.older)
             return
-        doubts, mark = {**ruling.doubts, **_upstream_doubts(ws, run, position)}, None
+        doubts = {**ruling.doubts, **_upstream_doubts(ws, run, position)}
         if all(key.startswith(RESTORED) for key in doubts):
+            copy = destination.keep_copy()
             mark = destination.prepare(run, position)
             # Writing what is there already replaces nothing.
-            doubts = {} if mark == found.mark else doubts
-        if mark and not doubts:
-            _write(ws, run, position, destination, mark)
-            return
-        destination.discard()
+            if not doubts or mark == found.mark:
+                _write(ws, run, position, destination, mark=mark, before=found.mark, copy=copy)
+                return
+            destination.discard()
         _hold(ws, run, position, doubts)
+
+
+def _require_may_replace(
+    ws: Workspace, run: Run, position: int, destination: str, found: Found
+) -> None:
+    """Fails if it holds the data of a pipeline that shuts out some of this one's readers."""
+    head = ledger.head(ws, destination)
+    there = [head] if head and holds(head, found) else []
+    there += ledger.last_under(ws, destination) if found.appended else []
+    for other in (stored_run(ws, entry.run) for entry in there if entry.pipeline != run.pipeline):
+        if not lets_in_only_readers_of(ws, run.access, other):
+            raise GatepostError(
+                f"{place_of(run, position)} holds the output of a pipeline with another `access`. "
+                "Choose another place, or give this pipeline the same `access`."
+            )
 
 
 def _upstream_doubts(ws: Workspace, run: Run, position: int) -> dict[str, str]:
@@ -72,22 +89,19 @@ def _upstream_doubts(ws: Workspace, run: Run, position: int) -> dict[str, str]:
     }
 
 
-def _write(ws: Workspace, run: Run, position: int, destination: Destination, mark: str) -> None:
-    before, needed = destination.keep_way_back(ledger.head(ws, destination.name))
+def _write(
+    ws: Workspace, run: Run, position: int, destination: Destination, **facts: str | None
+) -> None:
+    """`facts` are the ledger's `mark`, `before` and `copy`."""
 
     def begin() -> None:
         """After this, the run can no longer be cancelled."""
         with ws.store.transaction():
             require_running(ws, run)
-            address = address_of(ws, run, position)
-            facts = {
-                "destination": destination.name,
-                "address": address,
-                "mark": mark,
-                "before": before,
-            }
-            entry = ledger.begin(ws, run, position, **facts)
-            hold_files(ws, run.id, *needed)
+            place = {"destination": destination.name, "address": address_of(ws, run, position)}
+            entry = ledger.begin(ws, run, position, **place, **facts)
+            if copy := facts["copy"]:
+                hold_files(ws, run.id, copy)
             set_step(ws, run, position, entry=entry, destination=place_of(run, position))
 
     destination.write(begin, lambda: _finish(ws, get_run(ws, run.id), position))

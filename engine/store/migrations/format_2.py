@@ -17,6 +17,7 @@ create table ledger (
     state text not null,
     mark text,
     before text,
+    copy text,
     outcome text,
     retry_at text,
     at text not null

@@ -6,10 +6,11 @@ from gatepost.engine.history import audit, credentials
 from gatepost.engine.history.permissions import seen_by
 from gatepost.engine.history.records import get_run
 from gatepost.engine.project.lint import all_mistakes
-from gatepost.engine.runs.decisions import approve
+from gatepost.engine.runs.decisions import approve, withdraw
 from gatepost.engine.runs.privacy import error_detail
 from gatepost.engine.runs.rows import Selection, view_rows
 from gatepost.engine.tables.pages import MASK
+from tests.support.feeds import ExampleFeed
 from tests.support.projects import ANALYST, LEAD
 
 MARK = "columns: {salary: {private: true}}\n"
@@ -19,6 +20,7 @@ steps:
   - {name: publish, output: {path: out/pay.csv}}
 """
 HR = "access: [controller]\n"
+TABLE = "database: env:WAREHOUSE, table: pay"
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +95,52 @@ def test_another_team_may_not_write_to_the_same_place(project):
     project.write("up.yml", HR + UP)
     project.write("other.yml", f"access: [analyst]\n{UP}")
     assert ["writes here too" in message for message in mistakes(project)] == [True]
+    project.run("up")
+    project.write("staff.csv", "id,salary\n2,5\n")
+    assert "a pipeline with another `access`" in project.run("other").message
+    assert project.output("out/pay.csv") == [["1", "77701"]]
+    (project.folder / "out/pay.csv").unlink()
+    assert project.run("other").status == "succeeded"
+
+
+@pytest.mark.parametrize("mode", ["replace", "append"])
+def test_nor_may_it_replace_their_rows_in_a_table(project, postgres, mode):
+    project.write("up.yml", HR + UP.replace("path: out/pay.csv", f"{TABLE}, mode: {mode}"))
+    project.write("other.yml", UP.replace("path: out/pay.csv", f"{TABLE}, mode: replace"))
+    project.run("up")
+    assert "a pipeline with another `access`" in project.run("other").message
+    project.edit("other.yml", "replace}", "append}")
+    assert project.run("other").status == "succeeded"
+
+
+@pytest.mark.parametrize("source", [TABLE, "database: env:WAREHOUSE, query: select * from pay"])
+def test_a_reader_of_a_table_inherits_its_marks_and_its_access(project, postgres, source):
+    project.write("up.yml", MARK + UP.replace("path: out/pay.csv", f"{TABLE}, mode: replace"))
+    project.write("down.yml", f"source: {{{source}}}")
+    project.run("up")
+    assert first_row(project, project.run("down")) == ["1", MASK]
+    project.edit("up.yml", MARK, MARK + HR)
+    assert "narrower `access`" in project.run("down").message
+
+
+def test_a_feed_inherits_the_marks_and_the_access_of_what_lands_in_its_folder(project):
+    feed = ExampleFeed(project)
+    feed.define()
+    project.write("up.yml", MARK + UP.replace("out/pay.csv", "'landing/claims_{date}.csv'"))
+    project.run("up", batch="2027-05-02")
+    [run] = feed.tick()
+    assert first_row(project, run) == ["1", MASK]
+    project.edit("up.yml", MARK, MARK + HR)
+    project.run("up", batch="2027-05-03")
+    [refused] = feed.tick("03 00:01")
+    assert "narrower `access`" in refused.message
+
+
+def test_an_output_stays_private_until_its_withdrawal_has_removed_it(project):
+    project.write("up.yml", MARK + UP)
+    project.write("down.yml", "source: out/pay.csv")
+    withdraw(project.ws, project.run("up").id, LEAD, "Wrong")
+    assert first_row(project, project.run("down")) == ["1", MASK]
 
 
 def test_no_figure_comes_from_a_run_that_the_new_readers_cannot_open(project):

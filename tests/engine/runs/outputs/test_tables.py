@@ -3,12 +3,14 @@
 import os
 import shutil
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
 from gatepost.engine.connectors.postgres.writer import LockedTable
 from gatepost.engine.maintenance.backup import back_up, restore
 from gatepost.engine.maintenance.retention import prune
+from gatepost.engine.runs.outputs import withdrawal
 from tests.support.projects import OPERATOR
 from tests.support.publications import APPROVAL, MON, TUE, WED
 
@@ -38,11 +40,56 @@ def test_a_withdrawal_puts_the_earlier_rows_back_even_past_their_retention(words
     words.project.clock.forward(days=40)
     words.project.write("word.csv", "")
     words.project.run("words")
-    prune(words.ws, timedelta(0))
+    assert prune(words.ws, timedelta(0)).runs == 1
     words.act("withdraw", words.run("February"))
     assert held(postgres) == ["January"]
     words.act("withdraw", first)
     assert held(postgres) == []
+
+
+def test_a_withdrawal_puts_back_the_rows_that_others_wrote(words, postgres):
+    postgres.execute(
+        "create table words (id int generated always as identity, word text, n int, "
+        "twice int generated always as (2 * n) stored, notes jsonb, dropped float8)"
+    )
+    insert = "insert into words (word, n, notes) values (%s, 7, '{\"a\": [null]}')"
+    for word in ("a\ttab\nand \\N", "", None, "\\."):
+        postgres.execute(insert, [word])
+
+    def rows():
+        return postgres.execute("select id, word, n, twice, notes from words order by 1").fetchall()
+
+    words.define(to())
+    theirs, first = rows(), words.run("A")
+    postgres.execute(insert, ["added"])
+    mixed, second = rows(), words.run("B")
+    postgres.execute("alter table words drop column dropped")
+    words.act("withdraw", second)
+    assert rows() == mixed
+    assert "What it held before goes back" in words.effect("withdraw", first)
+    words.act("withdraw", first)
+    assert (rows(), words.attention()) == (theirs, [])
+
+
+def test_a_withdrawal_that_was_cut_off_after_its_commit_is_not_done_twice(
+    words, postgres, monkeypatch
+):
+    postgres.execute("create table words as select 'theirs' as word, 1 as n")
+    words.define(to())
+    run = words.run("A")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(withdrawal, "_record", Mock(side_effect=KeyboardInterrupt))
+        words.act("withdraw", run)
+    postgres.execute("insert into words values ('since', 2)")
+    assert "went back" in words.project.finish(run).message
+    assert (held(postgres), words.attention()) == (["since", "theirs"], [])
+
+
+def test_appended_batches_pass_their_retention(words, postgres):
+    words.define(to(mode="append"))
+    words.run("A", MON), words.run("B", TUE)
+    words.project.clock.forward(days=40)
+    assert prune(words.ws).runs == 1
 
 
 def test_two_appends_to_one_table_keep_all_rows(words, postgres):

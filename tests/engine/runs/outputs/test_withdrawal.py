@@ -59,6 +59,56 @@ def test_the_way_back_outlives_the_earlier_runs_retention(words):
     assert words.holds() == "January"
 
 
+def test_the_form_says_when_the_file_that_was_there_first_is_past_its_retention(words):
+    words.project.write("out/latest.csv", "word\ntheirs\n")
+    first = words.run("A")
+    assert "What it held before goes back" in words.effect("withdraw", first)
+    words.act("withdraw", words.run("B"))
+    words.project.clock.forward(days=40)
+    prune(words.ws, timedelta(0))
+    assert "what it held before is past its retention" in words.effect("withdraw", first)
+
+
+def test_a_withdrawn_run_never_stands_in_for_a_copy_that_is_gone(words):
+    first = words.run("bad")
+    words.project.write("out/latest.csv", "word\nedited\n")
+    second = words.run("B")
+    words.run("paused", MON)
+    words.project.clock.forward(days=40)
+    words.act("withdraw", first)
+    assert prune(words.ws, timedelta(0)).runs == 1
+    words.act("withdraw", second)
+    assert words.holds() is None
+
+
+@pytest.mark.parametrize("named", [1, 2])
+def test_runs_that_share_an_output_are_withdrawn_together(words, named):
+    words.define("output: out/latest.csv", "output: out/other.csv")
+    runs = [words.run("bad", MON)]
+    runs.append(words.project.finish(rerun(words.ws, 1, "s2", ANALYST)))
+    assert f"Run {3 - named} shares an output" in words.effect("withdraw", runs[named - 1])
+    words.act("withdraw", runs[named - 1])
+    assert [words.project.finish(run).status for run in runs] == ["withdrawn"] * 2
+    assert (words.holds(), words.holds("other"), words.attention()) == (None, None, [])
+    assert [notice.run.id for notice in words.project.notices()] == [1, 2]
+
+
+def test_a_rerun_that_carries_on_from_the_output_must_end_first(words):
+    words.define("output: out/latest.csv", APPROVAL, "output: out/other.csv")
+    run = words.act("approve", words.run("bad"))
+    words.project.finish(rerun(words.ws, run.id, "s2", ANALYST))
+    with pytest.raises(Refused, match="Run 2 carries on with the same data"):
+        words.act("withdraw", run)
+
+
+def test_a_withdrawn_approval_does_not_come_back_through_another_rerun(words):
+    words.define(APPROVAL, "output: out/latest.csv")
+    run = words.act("approve", words.run("bad"))
+    words.act("cancel", rerun(words.ws, run.id, "s2", ANALYST))
+    words.act("withdraw", run)
+    assert words.project.finish(rerun(words.ws, 2, "s2", ANALYST)).status == "waiting"
+
+
 def test_a_file_that_somebody_else_has_changed_is_left_alone(words):
     words.run("A")
     run = words.run("B")
@@ -102,10 +152,11 @@ def test_only_an_admin_or_one_of_its_approvers_may(words):
     assert words.act("withdraw", by_analyst, ANALYST).status == "withdrawn"
 
 
-def test_a_destination_that_is_away_is_announced_and_tried_again(words, monkeypatch):
+@pytest.mark.parametrize("error", [GatepostError("It is away."), ValueError()])
+def test_a_destination_that_is_away_is_announced_and_tried_again(words, monkeypatch, error):
     run = words.run("A")
     with monkeypatch.context() as patch:
-        patch.setattr(filesystem, "remove", Mock(side_effect=GatepostError("It is away.")))
+        patch.setattr(filesystem, "remove", Mock(side_effect=error))
         words.act("withdraw", run)
     assert "may still have its data" in words.attention()[0].message
     assert runnable(words.ws) == []

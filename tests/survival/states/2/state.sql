@@ -210,12 +210,13 @@ CREATE TABLE ledger (
     state text not null,
     mark text,
     before text,
+    copy text,
     outcome text,
     retry_at text,
     at text not null
 );
-INSERT INTO "ledger" VALUES(1,'out/revenue.csv','out/revenue.csv',1,4,'written','8954970c924dc84c62c5de5a9aeb73de74e12193b1c3c05cdce05c365e0ec579','',NULL,NULL,'2027-01-04T06:00:00.000000+00:00');
-INSERT INTO "ledger" VALUES(2,'out/claims_2027-01-04.csv','out/claims_2027-01-04.csv',4,1,'written','e45fb5e0359cb60b841125c01f61b563b31bfa175ef063f0064fb3e11f5a4927','',NULL,NULL,'2027-01-04T06:00:00.000000+00:00');
+INSERT INTO "ledger" VALUES(1,'out/revenue.csv','out/revenue.csv',1,4,'written','8954970c924dc84c62c5de5a9aeb73de74e12193b1c3c05cdce05c365e0ec579','','',NULL,NULL,'2027-01-04T06:00:00.000000+00:00');
+INSERT INTO "ledger" VALUES(2,'out/claims_2027-01-04.csv','out/claims_2027-01-04.csv',4,1,'written','e45fb5e0359cb60b841125c01f61b563b31bfa175ef063f0064fb3e11f5a4927','','',NULL,NULL,'2027-01-04T06:00:00.000000+00:00');
 CREATE TABLE listings (
     pipeline text primary key,
     files text not null

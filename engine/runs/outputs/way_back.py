@@ -1,0 +1,94 @@
+"""Works out from the ledger what a destination goes back to when a run is withdrawn."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from gatepost.engine.english import listing
+from gatepost.engine.history import ledger
+from gatepost.engine.history.ledger import NOTHING, LedgerEntry
+from gatepost.engine.history.records import Run, get_run
+from gatepost.engine.runs.outputs.destinations import place_of
+from gatepost.engine.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class WayBack:
+    """What a destination held before an entry, leaving out what has been withdrawn too."""
+
+    passed: tuple[LedgerEntry, ...]
+    """The entry, and the withdrawn ones right beneath it."""
+    standing: LedgerEntry | None = None
+    """The last entry before those that has not been withdrawn."""
+    copy: str | None = None
+    """The kept copy to put back."""
+    rewrite: Run | None = None
+    """The run to publish again, where there is no copy."""
+
+    @classmethod
+    def of(cls, ws: Workspace, entry: LedgerEntry) -> Self:
+        passed = [entry]
+        while below := ledger.previous(ws, passed[-1]):
+            withdrawn = not below.stands or below.run == entry.run
+            # Somebody else may have written in between, and that is then what it held before.
+            if not withdrawn or (below.mark and passed[-1].before not in (None, below.mark)):
+                break
+            passed.append(below)
+        if (copy := passed[-1].copy) == NOTHING:
+            return cls(tuple(passed))
+        standing = ledger.head(ws, entry.destination, before=passed[-1].id)
+        if copy and ws.files.path(copy).exists():
+            return cls(tuple(passed), standing, copy)
+        run = get_run(ws.unlimited, standing.run) if standing else None
+        return cls(tuple(passed), standing, rewrite=run if run and not run.pruned else None)
+
+    @property
+    def mark(self) -> str | None:
+        """The destination's mark once it has been put back."""
+        if self.rewrite and self.standing:
+            return self.standing.mark
+        return self.passed[-1].before if self.copy else NOTHING
+
+    @property
+    def restored(self) -> LedgerEntry | None:
+        """The entry whose data comes back. None if nothing does, or somebody else's data."""
+        entry, comes_back = self.standing, self.copy or self.rewrite
+        return entry if entry and comes_back and entry.mark in (None, self.mark) else None
+
+    def describe(self, place: str, *, done: bool) -> str:
+        if self.copy or self.rewrite:
+            run = self.restored and self.restored.run
+            what = f"The data of run {run}" if run else "What it held before"
+            said = f"{what} {'went' if done else 'goes'} back into {place}."
+            return said + twin_note(self.passed[0], self.restored)
+        said = f"The data {'was' if done else 'is'} removed from {place}"
+        if self.standing:
+            return f"{said}, since the data of run {self.standing.run} is past its retention."
+        if (copy := self.passed[-1].copy) is None:
+            return f"{said}. There is no copy of anything that it held before."
+        return f"{said}, since what it held before is past its retention." if copy else f"{said}."
+
+
+def describe_withdrawing(ws: Workspace, entry: LedgerEntry) -> str:
+    """Says what withdrawing this entry would do."""
+    run = get_run(ws, entry.run)
+    place, head = place_of(run, entry.position), ledger.head(ws, entry.destination)
+    if send := run.definition(entry.position).send:
+        return (
+            "Mail that is unsent is stopped, "
+            f"and what reached {listing(send.readers)} is taken back in a mail."
+        )
+    if head and head.id > entry.id and head.run != entry.run:
+        return describe_buried(place, entry, head)
+    return WayBack.of(ws, entry).describe(place, done=False)
+
+
+def describe_buried(place: str, withdrawn: LedgerEntry, head: LedgerEntry) -> str:
+    said = f"Nothing changes in {place}, which has the data of run {head.run}."
+    return said + twin_note(withdrawn, head)
+
+
+def twin_note(withdrawn: LedgerEntry, left: LedgerEntry | None) -> str:
+    """Says so if what is left in the destination is the withdrawn data over again."""
+    if left and left.is_twin_of(withdrawn):
+        return f" That is the very same data, and stays out unless run {left.run} is withdrawn too."
+    return ""
