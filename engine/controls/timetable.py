@@ -1,12 +1,13 @@
 """When batches are due. Times are resolved in the pipeline's zone, and then compared in UTC."""
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import count, pairwise
+from operator import attrgetter
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -32,17 +33,22 @@ class Period(NamedTuple):
 
 
 class Timetable(ABC):
+    @property
+    @abstractmethod
+    def longest_lag(self) -> timedelta:
+        """No period is due later than this after the date in its name."""
+
     @abstractmethod
     def after(self, instant: datetime) -> Iterator[Period]:
-        """The periods that are due later than `instant`, in order."""
+        """Yields the periods that are due later than `instant`, in order."""
 
     @abstractmethod
     def period(self, batch: str) -> Period | None:
-        """The period of this name, if one is due."""
+        """Returns the period of this name, if one is due."""
 
     @abstractmethod
     def landing(self, instant: datetime) -> str:
-        """The batch of a file that lands at `instant` and has no date in its name."""
+        """Returns the batch of a file that lands at `instant` and has no date in its name."""
 
 
 def _whole_day(day: date) -> tuple[str, str]:
@@ -58,20 +64,20 @@ def _day_facts(workdays: Workdays, lag: int, day: date) -> tuple[date, tuple[str
     return workdays.shift(day, lag), _whole_day(day), day in workdays, workdays.shift(day, 1)
 
 
-@lru_cache(maxsize=512)
-def _working_days(workdays: Workdays, year: int) -> tuple[str, ...]:
-    days = (date(year, 1, 1) + offset * DAY for offset in range(366))
-    return tuple(day.isoformat() for day in days if day.year == year and day in workdays)
-
-
 @dataclass(frozen=True)
 class Daily(Timetable):
+    """One period for each working day, which is due `lag` working days later."""
+
     zone: ZoneInfo
     at: time = time.min
     workdays: Workdays = EVERY_DAY
     lag: int = 0
     overnight: bool = False
     """`at` lies in the morning after."""
+
+    @property
+    def longest_lag(self) -> timedelta:
+        return timedelta(days=62, weeks=self.lag)
 
     def after(self, instant: datetime) -> Iterator[Period]:
         day = self._business_date(instant.astimezone(self.zone).date() - 2 * DAY)
@@ -86,12 +92,6 @@ class Daily(Timetable):
 
     def landing(self, instant: datetime) -> str:
         return self._business_date(instant.astimezone(self.zone).date()).isoformat()
-
-    def days(self, first: str, last: str) -> list[str]:
-        """Returns the periods' names from `first` to `last`, without working out their times."""
-        years = range(int(first[:4]), int(last[:4]) + 1)
-        names = [name for year in years for name in _working_days(self.workdays, year)]
-        return names[bisect_left(names, first) : bisect_right(names, last)]
 
     def _business_date(self, day: date) -> date:
         return self.workdays.shift(self.workdays.roll(day, -1), -self.lag)
@@ -111,7 +111,7 @@ def _month(day: date, ahead: int = 0) -> date:
 
 @dataclass(frozen=True)
 class Monthly(Timetable):
-    """A period is named after the first day of its month."""
+    """One period for each month, which is named after the month's first day."""
 
     zone: ZoneInfo
     at: time
@@ -121,6 +121,10 @@ class Monthly(Timetable):
     lag: int
     named_by_day: bool
     overnight: bool = False
+
+    @property
+    def longest_lag(self) -> timedelta:
+        return 31 * (2 + self.lag) * DAY
 
     def after(self, instant: datetime) -> Iterator[Period]:
         months = (_month(instant.date(), ahead) for ahead in count(-2 - self.lag))
@@ -155,7 +159,7 @@ class Monthly(Timetable):
 
 @dataclass(frozen=True)
 class Slots(Timetable):
-    """Each slot of a cron. `names` says what the files' names hold."""
+    """One period for each slot of a cron. `names` says what the files' names hold."""
 
     zone: ZoneInfo
     cron: str
@@ -163,7 +167,24 @@ class Slots(Timetable):
     grace: timedelta
     names: Names
 
+    @property
+    def longest_lag(self) -> timedelta:
+        return 2 * DAY
+
     def after(self, instant: datetime) -> Iterator[Period]:
+        due_on, day = _remembered_days(self), instant.astimezone(UTC).date()
+        while True:
+            periods, day = due_on(day)
+            yield from periods[bisect_right(periods, instant, key=attrgetter("due")) :]
+
+    def due_on(self, day: date) -> tuple[list[Period], date]:
+        """Returns the periods that are due on a day in UTC, and the next day that has any."""
+        periods, later = [], self._periods(datetime.combine(day, time.min, UTC) - SECOND)
+        while (period := next(later)).due.date() == day:
+            periods.append(period)
+        return periods, period.due.date()
+
+    def _periods(self, instant: datetime) -> Iterator[Period]:
         opens = ""
         for slot, following in pairwise(self._slots(instant)):
             clock = self._clock(slot)
@@ -187,7 +208,7 @@ class Slots(Timetable):
         return period.batch if stamp >= period.covers[0] else stamp
 
     def _closes(self, slot: datetime, following: datetime) -> datetime:
-        """The first time that counts for the following slot."""
+        """Returns the first time that counts for the following slot."""
         halfway = slot + (following - slot) / 2 + SECOND
         if self.names == "nothing":
             return halfway
@@ -200,7 +221,7 @@ class Slots(Timetable):
         return instant.astimezone(self.zone).replace(tzinfo=None)
 
     def _slots(self, instant: datetime) -> Iterator[datetime]:
-        """From a slot before `instant`. Names cannot tell a repeated hour from its first time."""
+        """Yields slots from one before `instant`. A repeated hour counts once, as its names do."""
         reach = HOUR
         while next(slots(self.cron, instant - reach, self.zone)) > instant:
             reach *= 4
@@ -209,8 +230,14 @@ class Slots(Timetable):
                 yield slot
 
 
+@lru_cache(maxsize=1024)
+def _remembered_days(table: Slots) -> Callable[[date], tuple[list[Period], date]]:
+    """Feeds with the same slots share a month of them, since cron is slow to work out."""
+    return lru_cache(maxsize=40)(table.due_on)
+
+
 def arrival_timetable(control: Arrival | None, feed: Feed, zone: ZoneInfo) -> Timetable:
-    """Without a cutoff or slots, a period is a calendar day."""
+    """Returns when a feed's batches are due. Without a cutoff or slots, a period is a day."""
     if control and control.every:
         grace = timedelta(minutes=control.grace_minutes)
         names: Names = "time" if holds_time(feed.date_format) else "date"
@@ -237,7 +264,10 @@ def milestone_timetable(
     schedule: str | None,
     zone: ZoneInfo,
 ) -> Daily | Monthly:
-    """A deadline earlier in the day than the delivery or the schedule means the morning after."""
+    """Returns when a milestone is due.
+
+    A deadline earlier in the day than the delivery or the schedule means the morning after.
+    """
     deadline = control.deadline
     if feed and arrival and arrival.expected is not None:
         cutoffs = _cutoffs(arrival, deadline, feed, zone)
@@ -249,7 +279,7 @@ def milestone_timetable(
 
 
 def fresh_until(arrived: datetime, age: timedelta, workdays: Workdays, zone: ZoneInfo) -> datetime:
-    """When what came at `arrived` is `age` old. It ages on delivery days alone."""
+    """Returns when a batch that came at `arrived` is `age` old. It ages on working days alone."""
     while True:
         day = workdays.roll(arrived.astimezone(zone).date())
         start, end = max(arrived, moment(day, time.min, zone)), moment(day + DAY, time.min, zone)

@@ -41,7 +41,7 @@ def earlier_versions(feed_state: FeedState) -> list[tuple[FeedState, datetime]]:
     sql = "select since, signature, plan from control_history where pipeline = ? order by rowid"
     rows = ws.store.rows(sql, [feed_state.name])
     ends = [datetime.fromisoformat(row["since"]) for row in rows[1:]]
-    if rows and rows[-1]["signature"] != _signature(feed_state):
+    if rows and not feed_state.is_judged and rows[-1]["signature"] != _signature(feed_state):
         ends.append(ws.now())
     return [
         (

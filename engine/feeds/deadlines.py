@@ -2,12 +2,11 @@
 
 import heapq
 from abc import ABC, abstractmethod
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from datetime import datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import takewhile
-from operator import itemgetter
 from typing import NamedTuple
 
 from gatepost.engine.controls.arrival import Arrival, ArrivalState
@@ -18,6 +17,7 @@ from gatepost.engine.controls.timetable import (
     SECOND,
     Daily,
     Period,
+    Slots,
     Timetable,
     arrival_timetable,
     fresh_until,
@@ -25,15 +25,13 @@ from gatepost.engine.controls.timetable import (
 )
 from gatepost.engine.feeds.control_history import earlier_versions
 from gatepost.engine.feeds.state import FeedState
-from gatepost.engine.history.queries import RunsFor, finished_days
+from gatepost.engine.history.queries import RunsFor
 from gatepost.engine.history.suspensions import covering
 from gatepost.engine.store.database import moment as parsed
 from gatepost.engine.store.database import stamp
 
 ANY_BATCH = ("", "~")
-_LONGEST_PERIOD = timedelta(days=62)
-_USUAL_LAG = timedelta(days=5)
-"""From a batch's date to its deadline. One that lags more is looked up on its own."""
+"""What a period covers if any batch will do."""
 
 
 class Standing(NamedTuple):
@@ -62,6 +60,8 @@ class Standing(NamedTuple):
 
 Done = tuple[datetime | None, datetime | None]
 """When it was done, and when that becomes certain."""
+Sifted = tuple[int, list[Period]]
+"""How many periods were plainly on time, and the others, which must each be judged."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,25 @@ class Track(ABC):
 
     @property
     def topic(self) -> str:
-        """Periods are named differently in each mode, so a change of mode starts afresh."""
+        """Names its alarms. It holds the mode, since each mode names periods in its own way."""
         kind = self.control.mode if isinstance(self.control, Arrival) else self.control.type
         return f"{kind} {self.control.key}"
+
+    @property
+    def is_frequent(self) -> bool:
+        """Whether it may be due many times a day."""
+        return True
+
+    @property
+    def _longest_lag(self) -> timedelta:
+        return 62 * DAY
+
+    def _edit_reaches(self, instant: datetime) -> datetime | None:
+        """Returns until when periods may keep an older deadline, unless that is past by then."""
+        if self.edited_at is None:
+            return None
+        until = self.edited_at + max(self._longest_lag, (self.earlier or self)._longest_lag)
+        return until if instant <= until else None
 
     @abstractmethod
     def _after(self, instant: datetime) -> Iterator[Period]: ...
@@ -89,10 +105,10 @@ class Track(ABC):
 
     def after(self, instant: datetime) -> Iterator[Period]:
         """Returns the periods that are due later than `instant`, each by the control of its day."""
-        if (edited_at := self.edited_at) is None or instant > edited_at + _LONGEST_PERIOD:
+        if not ((edited_at := self.edited_at) and (until := self._edit_reaches(instant))):
             return self._after(instant)
         own = (p for p in self._after(max(instant, edited_at)) if not self._kept(p.batch))
-        old = self.earlier.between(instant, edited_at + _LONGEST_PERIOD) if self.earlier else ()
+        old = self.earlier.between(instant, until) if self.earlier else ()
         kept = (p for p in old if p.due <= edited_at or self._kept(p.batch))
         return heapq.merge(kept, own, key=lambda period: period.due)
 
@@ -113,7 +129,7 @@ class Track(ABC):
 
     @abstractmethod
     def current(self, at: datetime) -> Standing | None:
-        """What `status` is about: None on a day with no deadline."""
+        """Returns how today's period stands, or None on a day with no deadline."""
 
     @abstractmethod
     def _done(self, period: Period) -> Done: ...
@@ -121,19 +137,27 @@ class Track(ABC):
     def between(self, start: datetime, end: datetime) -> Iterator[Period]:
         return takewhile(lambda period: period.due <= end, self.after(start))
 
-    def perhaps_undone(self, start: datetime, end: datetime, at: datetime) -> Iterator[Period]:
-        """As `between`, but it may leave out periods that were done, for certain, by `at`."""
-        if edited_at := self.edited_at:
-            if self.earlier and start < edited_at:
-                yield from self.earlier.perhaps_undone(start, min(end, edited_at), at)
-            if start < (settled := edited_at + _LONGEST_PERIOD):
-                yield from self.between(max(start, edited_at), min(end, settled))
-                start = settled
-        if start < end:
-            yield from self._perhaps_undone(start, end, at)
+    def sift(self, start: datetime, end: datetime) -> Sifted:
+        """Goes through the periods that `between` gives, more quickly than judging each."""
+        return 0, list(self.between(start, end))
 
-    def _perhaps_undone(self, start: datetime, end: datetime, at: datetime) -> Iterator[Period]:
-        return self.between(start, end)
+    def began(self, at: datetime) -> datetime:
+        """Returns the time after which its deadlines count.
+
+        That is `since`, or else the first look or the oldest batch that was found.
+        """
+        feed_state, first_look = self.feed_state, self.feed_state.first_look or at
+        oldest = feed_state.stated_since or feed_state.ws.store.value(
+            "select min(batch) from arrivals where pipeline = ? and batch >= ?",
+            [feed_state.name, feed_state.since],
+        )
+        if not oldest:
+            return first_look
+        opened = self._first_due(oldest) - SECOND
+        return opened if feed_state.stated_since else min(opened, first_look)
+
+    def _first_due(self, batch: str) -> datetime:
+        return datetime.fromisoformat(batch).replace(tzinfo=self.feed_state.file.zone)
 
     def standing(self, period: Period, at: datetime) -> Standing:
         if (suspensions := self.feed_state.suspensions) and covering(suspensions, period.due):
@@ -175,38 +199,27 @@ class Track(ABC):
 
 @dataclass(frozen=True)
 class Timetabled(Track):
+    """Deadlines that a timetable fixes ahead."""
+
     timetable: Timetable
-    loaded_from: str = "~"
-    loaded: Sequence[tuple[str, str, str]] = ()
-    """The arrivals of the batches from `loaded_from` on, in order: batch, time and ready time."""
 
-    def with_arrivals(self, since: datetime) -> "Timetabled":
-        """Returns a copy that has read at once what the periods after `since` would each ask."""
-        first = (since - _USUAL_LAG).date().isoformat()
-        sql = "select batch, at, ready_at from arrivals where pipeline = ? and batch >= ?"
-        rows = self.feed_state.ws.store.execute(sql, [self.feed_state.name, first]).fetchall()
-        return replace(self, loaded_from=first, loaded=sorted(rows))
+    @property
+    def is_frequent(self) -> bool:
+        return isinstance(self.timetable, Slots)
 
-    def _perhaps_undone(self, start: datetime, end: datetime, at: datetime) -> Iterator[Period]:
-        if not isinstance(table := self.timetable, Daily):
-            return self.between(start, end)
-        days = table.days(next(self._after(start)).batch, (end + DAY).date().isoformat())
-        periods = (table.period(day) for day in (self._undone_days(days, at) if days else ()))
-        return (period for period in periods if period and period.due <= end)
+    @property
+    def _longest_lag(self) -> timedelta:
+        return self.timetable.longest_lag
 
-    def _undone_days(self, days: list[str], at: datetime) -> list[str]:
-        feed_state = self.feed_state
-        found = feed_state.ws.store.value(
-            "select group_concat(batch) from arrivals "
-            "where pipeline = ? and batch between ? and ? and +at <= ? and ready_at <= ?",
-            [feed_state.name, days[0], days[-1], at, feed_state.listed_at],
-        )
-        return sorted({*days}.difference((found or "").split(",")))
+    def _first_due(self, batch: str) -> datetime:
+        period = self.timetable.period(batch)
+        return period.due if period else super()._first_due(batch)
 
     def _after(self, instant: datetime) -> Iterator[Period]:
         since = self.feed_state.stated_since
-        if since:
-            instant = max(instant, self._opening(since) - 32 * DAY)
+        if not since:
+            return self.timetable.after(instant)
+        instant = max(instant, datetime.fromisoformat(since).replace(tzinfo=UTC) - 33 * DAY)
         return (period for period in self.timetable.after(instant) if period.covers[1] > since)
 
     def _period(self, name: str) -> Period | None:
@@ -222,15 +235,35 @@ class Timetabled(Track):
         passed = [period for period in today if period.due <= at]
         return self.standing(passed[-1] if passed else today[0], at) if today else None
 
-    def _opening(self, day: str) -> datetime:
-        return moment(datetime.fromisoformat(day).date(), time.min, self.feed_state.file.zone)
+
+@dataclass(frozen=True)
+class Deliveries(Timetabled):
+    """The deadlines of an `arrival` control with a cutoff or slots."""
+
+    control: Arrival
+
+    def sift(self, start: datetime, end: datetime) -> Sifted:
+        feed_state, periods = self.feed_state, list(self.between(start, end))
+        if not periods:
+            return 0, []
+        rows = feed_state.ws.store.execute(
+            "select batch, at from arrivals "
+            "where pipeline = ? and batch >= ? and batch < ? and ready_at <= ? order by batch, at",
+            [feed_state.name, periods[0].covers[0], periods[-1].covers[1], feed_state.listed_at],
+        ).fetchall()
+        batches, suspensions = [batch for batch, _ in rows], feed_state.suspensions
+        others = [
+            period
+            for period in periods
+            if (index := bisect_left(batches, period.covers[0])) == len(batches)
+            or batches[index] >= period.covers[1]
+            or datetime.fromisoformat(rows[index][1]) > period.due
+            or period.covers == ANY_BATCH
+            or (suspensions and covering(suspensions, period.due))
+        ]
+        return len(periods) - len(others), others
 
     def _done(self, period: Period) -> Done:
-        if period.covers[0] >= self.loaded_from:
-            rows, (first, beyond) = self.loaded, period.covers
-            found = rows[bisect_left(rows, (first,)) : bisect_left(rows, (beyond,))]
-            _, at, ready_at = min(found, key=itemgetter(1, 2)) if found else (None, None, None)
-            return parsed(at), parsed(ready_at)
         # The plus keeps SQLite from walking all the feed's arrivals in time order.
         test = "where pipeline = ? and batch >= ? and batch < ? order by +at"
         return self._arrival(test, *period.covers)
@@ -238,27 +271,20 @@ class Timetabled(Track):
 
 @dataclass(frozen=True)
 class Milestones(Timetabled):
+    """The deadlines of a `milestone` control."""
+
     control: Milestone
 
+    def began(self, at: datetime) -> datetime:
+        return self.feed_state.first_look or at
+
     def runs(self, period: Period) -> RunsFor:
-        """Those of the period's batch. With no cutoff to name one, any begun since it opened."""
+        """Returns the runs that count: its batch's or, with no cutoff, any since it opened."""
         arrival, table, opens = self.feed_state.arrival, self.timetable, None
         if isinstance(table, Daily) and not (arrival and arrival.mode == "cutoff"):
-            opens = period.due - DAY if table.overnight else self._opening(period.batch)
+            midnight = moment(date.fromisoformat(period.batch), time.min, table.zone)
+            opens = period.due - DAY if table.overnight else midnight
         return RunsFor(self.feed_state.name, period.covers, opens)
-
-    def _undone_days(self, days: list[str], at: datetime) -> list[str]:
-        def is_undone(day: str) -> bool:
-            period = self.timetable.period(day)
-            return not (period and (done := self._done(period)[0]) and done <= at)
-
-        feed_state = self.feed_state
-        if not (feed_state.arrival and feed_state.arrival.mode == "cutoff"):
-            # A run counts for every day before its own too.
-            return list(takewhile(is_undone, reversed(days)))[::-1]
-        return sorted(
-            {*days} - finished_days(feed_state.ws, feed_state.name, self.control.step, days[0], at)
-        )
 
     def _done(self, period: Period) -> Done:
         return self.runs(period).first_finished(self.feed_state.ws, self.control.step), None
@@ -266,9 +292,30 @@ class Milestones(Timetabled):
 
 @dataclass(frozen=True)
 class MaxAgeTrack(Track):
-    """Each arrival opens a period, which is named after its time. So does the first scan."""
+    """The deadlines of an `arrival` control in `freshness` mode.
+
+    The first look and each arrival open a period, which is named after that time.
+    """
 
     control: Arrival
+
+    @property
+    def _age(self) -> timedelta:
+        return timedelta(minutes=self.control.max_age_minutes or 0)
+
+    def sift(self, start: datetime, end: datetime) -> Sifted:
+        if self._edit_reaches(start):
+            return super().sift(start, end)
+        feed_state, age = self.feed_state, self._age
+        first = stamp(self._newest(start) or feed_state.first_look or start)
+        sql = "select distinct at from arrivals where pipeline = ? and at > ? order by at"
+        names = [first, *feed_state.ws.store.values(sql, [feed_state.name, first])]
+        times = [*map(datetime.fromisoformat, names), datetime.max.replace(tzinfo=UTC)]
+        due = range(
+            *(bisect_right(names, at, key=lambda n: self._period(n).due) for at in (start, end))
+        )
+        others = [self._period(names[i]) for i in due if times[i + 1] - times[i] > age]
+        return len(due) - len(others), others
 
     def _after(self, instant: datetime) -> Iterator[Period]:
         opened: datetime | None = self._newest(instant) or self.feed_state.first_look or instant
@@ -279,8 +326,7 @@ class MaxAgeTrack(Track):
             opened = self._done(period)[0]
 
     def _period(self, name: str) -> Period:
-        age = timedelta(minutes=self.control.max_age_minutes or 0)
-        opened, zone = datetime.fromisoformat(name), self.feed_state.file.zone
+        opened, age, zone = datetime.fromisoformat(name), self._age, self.feed_state.file.zone
         due = fresh_until(opened, age, self.control.workdays, zone)
         for suspension in self.feed_state.suspensions:
             # The age starts afresh when a suspension ends, or the deadline would never come.
@@ -306,7 +352,7 @@ class MaxAgeTrack(Track):
 
 
 def tracks(feed_state: FeedState) -> list[Track]:
-    """Returns one for each control that is switched on, with its earlier versions behind it."""
+    """Returns a track for each control that is switched on, with its earlier versions behind it."""
     before: list[Track] = []
     edited_at = None
     for version, until in (*earlier_versions(feed_state), (feed_state, None)):
@@ -321,7 +367,7 @@ def tracks(feed_state: FeedState) -> list[Track]:
 
 
 def _forerunner(track: Track, before: list[Track]) -> Track | None:
-    """Prefers the same id, but an id may have been given or changed."""
+    """Returns the track's version before an edit, which may have given or changed its id."""
     control = track.control
     alike = [
         t for t in before if (t.control.type, t.control.subject) == (control.type, control.subject)
@@ -339,7 +385,7 @@ def _tracks_of(feed_state: FeedState) -> list[Track]:
             found.append(MaxAgeTrack(feed_state, arrival))
         else:
             found.append(
-                Timetabled(feed_state, arrival, arrival_timetable(arrival, feed, file.zone))
+                Deliveries(feed_state, arrival, arrival_timetable(arrival, feed, file.zone))
             )
     for milestone in feed_state.enabled(Milestone):
         schedule = file.definition.schedule

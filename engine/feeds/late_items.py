@@ -5,23 +5,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from gatepost.engine.controls.arrival import Arrival
-from gatepost.engine.controls.timetable import Slots
-from gatepost.engine.feeds.deadlines import (
-    Standing,
-    Timetabled,
-    Track,
-)
+from gatepost.engine.feeds.deadlines import Standing, Track
 from gatepost.engine.feeds.messages import describe, sentences
+from gatepost.engine.feeds.undone import RATE_WINDOW
 from gatepost.engine.notices.alarms import own_thread
 from gatepost.engine.runs.attention import Attention, item_key
 
-RATE_WINDOW = timedelta(days=30)
-"""How far back the on-time rate goes, and the items of a feed that is due many times a day."""
 MOST_OUTSTANDING = 10
-
-
-def is_frequent(track: Track) -> bool:
-    return not isinstance(track, Timetabled) or isinstance(track.timetable, Slots)
 
 
 def late_item(standing: Standing, at: datetime, more: str = "") -> Attention:
@@ -61,8 +51,8 @@ def _outage(track: Track, late: list[Standing], at: datetime, summary: str) -> A
 
 
 def outstanding_items(track: Track, late: list[Standing], at: datetime) -> Iterator[Attention]:
-    """A feed that is due many times a day is one item, however long it has been dead."""
-    shown = 1 if is_frequent(track) else MOST_OUTSTANDING
+    """Yields an item for each of the latest, or just one if it is due many times a day."""
+    shown = 1 if track.is_frequent else MOST_OUTSTANDING
     summary = ""
     if earlier := late[:-shown]:
         what = "deliveries" if isinstance(track.control, Arrival) else "deadlines"

@@ -26,6 +26,7 @@ from gatepost.engine.feeds.batches import (
 from gatepost.engine.feeds.folders import Folder, FolderListing, list_folders
 from gatepost.engine.feeds.lookalikes import report_lookalikes, report_too_old
 from gatepost.engine.feeds.state import FeedState
+from gatepost.engine.feeds.undone import forget_undone
 from gatepost.engine.history.queries import status_of
 from gatepost.engine.history.records import latest_of_batch
 from gatepost.engine.notices import alarms
@@ -223,6 +224,7 @@ def rewind(feed_state: FeedState) -> None:
     ):
         ws.store.execute(sql, key)
     alarms.recheck(ws, feed_state.name)
+    forget_undone(feed_state)
     times = {
         name: min(feed_state.row[name], stamp(now))
         for name in ("first_look", "listed_at", "judged_at")

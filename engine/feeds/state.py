@@ -61,7 +61,7 @@ class FeedState:
 
     @cached_property
     def arrival(self) -> Arrival | None:
-        """The one whose calendar the feed follows."""
+        """The `arrival` control whose calendar the feed follows."""
         return next(iter(self.enabled(Arrival)), None)
 
     @cached_property
@@ -76,9 +76,14 @@ class FeedState:
         text += repr(self.file.definition.controls) if "$" in text else ""
         return hashlib.sha256(text.encode()).hexdigest()
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether a tick has judged it by today's definition."""
+        return bool(self.row.get("judged_definition") == self.definition_digest)
+
     @cached_property
     def runs_by_itself(self) -> bool:
-        """With nothing to do to its files, a feed is simply watched."""
+        """False for a feed with nothing to do to its files, which is simply watched."""
         controls = self.file.definition.controls
         loads = any(c.enabled and isinstance(c, RunControl | Milestone) for c in controls)
         return bool(self.file.definition.steps) or loads
@@ -89,7 +94,7 @@ class FeedState:
 
     @property
     def suspension(self) -> Suspension | None:
-        """The one that is in force now."""
+        """The suspension that is in force now."""
         return covering(self.suspensions, self.ws.now())
 
     @property

@@ -11,18 +11,11 @@ from gatepost.engine.controls.timetable import SECOND
 from gatepost.engine.english import count, percent
 from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.backlog import Backlog, backlog
-from gatepost.engine.feeds.deadlines import (
-    ANY_BATCH,
-    MaxAgeTrack,
-    Milestones,
-    Standing,
-    Timetabled,
-    Track,
-    tracks,
-)
-from gatepost.engine.feeds.late_items import RATE_WINDOW, is_frequent, late_item, outstanding_items
+from gatepost.engine.feeds.deadlines import ANY_BATCH, MaxAgeTrack, Standing, Track, tracks
+from gatepost.engine.feeds.late_items import late_item, outstanding_items
 from gatepost.engine.feeds.messages import HELD, describe, sentences, troubles
 from gatepost.engine.feeds.state import FeedState
+from gatepost.engine.feeds.undone import RATE_WINDOW, perhaps_undone
 from gatepost.engine.history.suspensions import Suspension
 from gatepost.engine.notices.alarms import own_thread
 from gatepost.engine.project.loader import PipelineFile
@@ -30,7 +23,6 @@ from gatepost.engine.runs.after import AwaitedBatch
 from gatepost.engine.runs.attention import Attention, item_key, with_owners
 from gatepost.engine.workspace import Workspace
 
-LONGEST_OUTSTANDING = timedelta(days=366)
 _UNDECIDED = (None, ArrivalState.NOT_DUE, ArrivalState.EXPECTED)
 
 
@@ -98,12 +90,12 @@ class FeedAlerts:
     warnings: tuple[Attention, ...]
 
     def status(self) -> FeedStatus:
-        """Adds the rest, which takes as long again."""
+        """Works out the rest of the feed's status, which takes as long again."""
         feed_state, at, waiting = self.feed_state, self.at, self.waiting
         with feed_state.ws.store.snapshot():
             today = {track.control.key: _deadline(track, now, at) for track, now in self.current}
             rated = (track for track, _ in self.current if track.control is feed_state.arrival)
-            states = [state for track in rated for state in _recent_states(track, at)]
+            on_time, judged = next((_rate(track, at) for track in rated), (0, 0))
             upcoming = (_next_due(track, at) for track, _ in self.current)
             errors = [feed_state.error] if feed_state.error else []
             return FeedStatus(
@@ -114,8 +106,8 @@ class FeedAlerts:
                     if not isinstance(control, RunControl)
                 ),
                 next_due=min(filter(None, upcoming), default=None),
-                on_time=states.count(ArrivalState.ON_TIME),
-                judged=sum(state not in _UNDECIDED for state in states),
+                on_time=on_time,
+                judged=judged,
                 notes=(*errors, *waiting.notes, *older_files(feed_state)),
                 attention=self.attention,
                 warnings=self.warnings,
@@ -131,8 +123,7 @@ def feed_alerts(ws: Workspace, file: PipelineFile, at: datetime | None = None) -
     with ws.store.snapshot():
         feed_state = FeedState.read(ws, file)
         waiting = backlog(feed_state)
-        every = [_with_recent(t, at) if is_frequent(t) else t for t in tracks(feed_state)]
-        current = [(track, track.current(at)) for track in every]
+        current = [(track, track.current(at)) for track in tracks(feed_state)]
         attention = [
             Attention(
                 "control" if t.topic == HELD else "feed",
@@ -148,7 +139,7 @@ def feed_alerts(ws: Workspace, file: PipelineFile, at: datetime | None = None) -
         ]
         warnings = []
         for track, now in current:
-            past = (track.standing(p, at) for p in track.perhaps_undone(_start(track, at), at, at))
+            past = (track.standing(p, at) for p in perhaps_undone(track, at))
             known = {s.period.batch: s for s in (*past, now) if s}.values()
             attention += outstanding_items(track, [s for s in known if s.outstanding], at)
             warnings += [
@@ -158,23 +149,18 @@ def feed_alerts(ws: Workspace, file: PipelineFile, at: datetime | None = None) -
         return FeedAlerts(feed_state, at, waiting, current, tuple(attention), tuple(warnings))
 
 
-def feed_status(ws: Workspace, file: PipelineFile, at: datetime | None = None) -> FeedStatus:
-    return feed_alerts(ws, file, at).status()
-
-
-def _with_recent(track: Track, at: datetime) -> Track:
-    return track.with_arrivals(at - RATE_WINDOW) if type(track) is Timetabled else track
-
-
-def _recent_states(track: Track, at: datetime) -> list[ArrivalState | None]:
-    track, start = _with_recent(track, at), max(_began(track, at), at - RATE_WINDOW)
-    return [track.standing(period, at).state for period in track.between(start, at)]
+def _rate(track: Track, at: datetime) -> tuple[int, int]:
+    """Returns how many recent deliveries were on time, and how many were judged."""
+    on_time, others = track.sift(max(track.began(at), at - RATE_WINDOW), at)
+    states = [track.standing(period, at).state for period in others]
+    judged = on_time + sum(state not in _UNDECIDED for state in states)
+    return on_time + states.count(ArrivalState.ON_TIME), judged
 
 
 def calendar(
     ws: Workspace, file: PipelineFile, first: date, last: date, *, every_control: bool = False
 ) -> list[Deadline]:
-    """The deliveries due on these days, as they stand now. None is from before the feed began.
+    """Returns the deliveries due on these days since the feed began, as they stand now.
 
     With `every_control`, it has the deadlines of milestones too.
     """
@@ -186,7 +172,7 @@ def calendar(
             _deadline(track, track.standing(period, now), now)
             for track in tracks(feed_state)
             if every_control or track.control is feed_state.arrival
-            for period in track.between(max(start, _began(track, now)), end)
+            for period in track.between(max(start, track.began(now)), end)
         ]
 
 
@@ -197,7 +183,7 @@ def late_batches(feed_state: FeedState) -> list[str]:
         period.batch
         for track in tracks(feed_state)
         if track.control is feed_state.arrival
-        for period in track.perhaps_undone(_start(track, now), now, now)
+        for period in perhaps_undone(track, now)
         if period.covers != ANY_BATCH
         and not ((standing := track.standing(period, now)).done or standing.suspended)
     ]
@@ -249,26 +235,3 @@ def _next_due(track: Track, at: datetime) -> datetime | None:
         if not (standing.done or standing.skipped_by or standing.suspended):
             return period.due
     return None
-
-
-def _began(track: Track, at: datetime) -> datetime:
-    """Deliveries count from `since`, or else from the first scan or the oldest batch it found."""
-    feed_state, zone = track.feed_state, track.feed_state.file.zone
-    first_look = feed_state.first_look or at
-    if isinstance(track, Milestones):
-        return first_look
-    oldest = feed_state.stated_since or feed_state.ws.store.value(
-        "select min(batch) from arrivals where pipeline = ? and batch >= ?",
-        [feed_state.name, feed_state.since],
-    )
-    if not oldest:
-        return first_look
-    opened = datetime.fromisoformat(oldest).replace(tzinfo=zone) - SECOND
-    if isinstance(track, Timetabled) and (period := track.timetable.period(oldest)):
-        opened = period.due - SECOND
-    return opened if feed_state.stated_since else min(opened, first_look)
-
-
-def _start(track: Track, at: datetime) -> datetime:
-    reach = RATE_WINDOW if is_frequent(track) else LONGEST_OUTSTANDING
-    return max(_began(track, at), at - reach)

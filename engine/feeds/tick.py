@@ -16,6 +16,7 @@ from gatepost.engine.feeds.deadlines import Track, tracks
 from gatepost.engine.feeds.messages import FOLDER, OVER, UNREADABLE, describe, troubles
 from gatepost.engine.feeds.scan import rewind, scan_folders
 from gatepost.engine.feeds.state import FeedState
+from gatepost.engine.feeds.undone import forget_undone, note_undone
 from gatepost.engine.history.suspensions import suspended_now
 from gatepost.engine.notices import alarms
 from gatepost.engine.notices.alarms import AT_ONCE, Alarm, called_off
@@ -32,21 +33,21 @@ def tick(ws: Workspace, project: LoadedProject, *, force: bool = False) -> list[
     everything = (
         FeedState(ws, file, rows.get(name, {})) for name, file in project.pipelines.items()
     )
-    feed_state = {w.name: w for w in everything if w.feed or w.enabled(Milestone)}
+    watched = {w.name: w for w in everything if w.feed or w.enabled(Milestone)}
     now = ws.now()
-    due = [w for w in feed_state.values() if force or _is_due(w, now)]
+    due = [w for w in watched.values() if force or _is_due(w, now)]
     slow = scan_folders(ws, [w for w in due if w.feed], polling=not force, leave_slow=not force)
     judge(ws, due, slow={w.name for w in slow})
     # A pipeline whose file is broken is not gone.
     gone = [
         name
-        for name in rows.keys() - feed_state.keys()
+        for name in rows.keys() - watched.keys()
         if rows[name]["judged_definition"] and f"{name}.yml" not in project.mistakes
     ]
     for name in gone:
         _forget(ws, name)
     resting = suspended_now(ws)
-    return [name for name, w in feed_state.items() if name not in resting and _has_batch(w)]
+    return [name for name, w in watched.items() if name not in resting and _has_batch(w)]
 
 
 def judge(ws: Workspace, pipelines: Sequence[FeedState], slow: Container[str] = ()) -> None:
@@ -67,7 +68,7 @@ def _has_batch(feed_state: FeedState) -> bool:
 
 
 def _is_due(feed_state: FeedState, now: datetime) -> bool:
-    if feed_state.row.get("judged_definition") != feed_state.definition_digest:
+    if not feed_state.is_judged:
         return True
     # A clock that was set back must not put the next scan off.
     return not feed_state.row["judged_at"] <= stamp(now) < feed_state.row["wake_at"]
@@ -85,7 +86,8 @@ def _judge(feed_state: FeedState, slow: bool) -> list[Alarm]:
     feed_state.begin(now)
     if feed_state.is_ahead_of_clock:
         rewind(feed_state)
-    if feed_state.row["judged_definition"] != feed_state.definition_digest:
+    if not feed_state.is_judged:
+        forget_undone(feed_state)
         record_version(feed_state)
         alarms.recheck(ws, feed_state.name)
     to_check = alarms.to_check(ws, feed_state.name)
@@ -112,6 +114,7 @@ def _judge(feed_state: FeedState, slow: bool) -> list[Alarm]:
         if at := listed_at if isinstance(track.control, Arrival) else now:
             found += _deadline_alarms(track, topic, known, datetime.fromisoformat(start), at)
             judged_until[topic] = max(start, stamp(at))
+            note_undone(track, at)
             wake.append(next((period.due for period in track.after(at)), None))
     if feed_state.feed:
         waiting = backlog(feed_state)

@@ -258,24 +258,6 @@ class RunsFor:
             yield "created_at", "created_at >= ?", [self.begun_since]
 
 
-def finished_days(ws: Workspace, pipeline: str, step: str, first: str, by: datetime) -> set[str]:
-    """Returns the batches from `first` on in which a run had got past the step by this time."""
-    done = (
-        "loaded_at <= :by"
-        if step == SOURCE
-        else (
-            "exists (select 1 from steps where run = id and name = :step and settled "
-            "and finished_at <= :by)"
-        )
-    )
-    sql = (
-        "select group_concat(batch) from runs indexed by runs_by_batch "
-        f"where pipeline = :pipeline and batch >= :first and {done}"
-    )
-    found = ws.store.value(sql, {"pipeline": pipeline, "step": step, "first": first, "by": by})
-    return set((found or "").split(","))
-
-
 def past_retention(
     ws: Workspace, ended_before: datetime, own: Mapping[str, datetime], limit: int
 ) -> list[int]:

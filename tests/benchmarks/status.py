@@ -1,14 +1,15 @@
 """Status, Home and the overview page, for 500 feeds with a year of deliveries and runs each.
 
-python -m tests.benchmarks.status [FEEDS]
+python -m tests.benchmarks.status [FEEDS] [daily|hourly|freshness]
 
-The year's rows are written directly. Each feed has a cutoff of its own, a milestone and ordering,
-one in ten has a delivery that never came, and the process is warm, as a server's is.
+The year's rows are written directly. Each feed has a milestone and ordering, and one in ten has a
+delivery that never came. A daily feed has a cutoff of its own. The others get a file every hour.
+All but the last two figures are of a warm process, as a server's is.
 """
 
 import gc
+import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,30 +23,46 @@ from gatepost.engine.feeds.tick import tick
 from gatepost.engine.overview import overview
 from gatepost.engine.workspace import system_clock
 from tests.benchmarks.feeds import DAYS, FEED, record_runs
+from tests.benchmarks.measuring import median, timed
 from tests.support.projects import ExampleProject
 from tests.support.site import NO_SLACK, Site
 from tests.support.slack import FakeSlack
 
 REPEATS, TARGET_SECONDS = 5, 0.7
+HOURLY = {
+    "hourly": 'mode: occurrence, every: "0 * * * *", grace_minutes: 10',
+    "freshness": "mode: freshness, max_age_minutes: 90",
+}
 
 
-def fill(project, feeds):
-    ws, now = project.ws, system_clock().replace(hour=23, minute=30)
-    days = [now.replace(hour=5) - timedelta(days=back) for back in range(DAYS)]
-    project.clock.now = now
+def definition(number, kind, since):
+    text = FEED.format(name=f"feed{number}").replace("2026-05-04", since)
+    if kind == "daily":
+        return text.replace("06:00", f"{6 + number // 60:02}:{number % 60:02}")
+    text = text.replace("since:", 'date_format: "%Y-%m-%dT%H%M", since:')
+    return re.sub("expected: .*30", HOURLY[kind], text)
+
+
+def fill(project, feeds, kind="daily"):
+    ws, now = project.ws, system_clock()
+    project.clock.now, hour = now, now.replace(minute=0, second=0, microsecond=0)
+    if kind == "daily":
+        times = [hour.replace(hour=5) - timedelta(days=back) for back in range(DAYS)]
+    else:
+        times = [hour - timedelta(hours=back) for back in range(DAYS * 24)]
     for number in range(feeds):
-        text = FEED.format(name=f"feed{number}").replace("2026-05-04", str(days[-1].date()))
-        project.write(
-            f"feed{number}.yml", text.replace("06:00", f"{6 + number // 60:02}:{number % 60:02}")
-        )
+        project.write(f"feed{number}.yml", definition(number, kind, f"{times[-1]:%F}"))
         (project.folder / f"landing/feed{number}").mkdir(parents=True)
-    tick(ws, ws.project())
     with ws.store.transaction():
-        ws.store.execute("create temp table days (back, batch, at)")
-        for back, day in enumerate(days):
-            ws.store.insert("days", back=back, batch=str(day.date()), at=day)
+        ws.store.execute("create temp table times (back, batch, at)")
+        for back, at in enumerate(times):
+            batch = f"{at:%F}" if kind == "daily" else f"{at:%FT%H:%M}"
+            ws.store.insert("times", back=back, batch=batch, at=at)
+        watched = {"first_look": times[-1], "default_since": "", "listed_at": now, "judged_at": now}
+        for number in range(feeds):
+            ws.store.insert("watches", pipeline=f"feed{number}", **watched)
         ws.store.execute(
-            "insert into arrivals select pipeline, batch, at, at from watches, days "
+            "insert into arrivals select pipeline, batch, at, at from watches, times "
             "where watches.rowid % 10 or back != watches.rowid % 300"
         )
         ws.store.execute(
@@ -53,6 +70,7 @@ def fill(project, feeds):
         )
         record_runs(ws.store)
         ws.store.execute("update batches set pending = 0")
+    tick(ws, ws.project())
 
 
 def median_seconds(label, work):
@@ -67,10 +85,10 @@ def median_seconds(label, work):
     return statistics.median(walls)
 
 
-def main(feeds):
+def main(feeds, kind="daily"):
     gc.set_threshold(50_000)  # As the command does.
     with tempfile.TemporaryDirectory() as folder, FakeSlack() as slack:
-        fill(project := ExampleProject(Path(folder)), feeds)
+        fill(project := ExampleProject(Path(folder)), feeds, kind)
         ws = project.ws
         runs = ws.store.value("select count(*) from runs")
         print(f"{feeds} feeds, {runs:,} runs, {len(overview(ws).attention)} attention items")
@@ -85,13 +103,13 @@ def main(feeds):
         times.append(
             median_seconds("The overview page, beside the scheduler", lambda: member.get("/"))
         )
-        began = time.perf_counter()
-        command = [sys.executable, "-m", "gatepost", "status", "--json", "--rules", folder]
-        subprocess.run(command, check=True, capture_output=True)
-        print(f"{'`gatepost status` in a new process':<40}{time.perf_counter() - began:6.2f} s")
+        for options in ([], ["--json"]):
+            command = [sys.executable, "-m", "gatepost", "status", *options, "--rules", folder]
+            times.append(median([timed(*command) for _ in range(REPEATS)]).seconds)
+            print(f"{' '.join(['A new process:', *command[2:-2]]):<40}{times[-1]:6.2f} s")
         site.stop()
     return int(max(times) >= TARGET_SECONDS)
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 500))
+    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 500, *sys.argv[2:]))

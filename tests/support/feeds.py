@@ -5,7 +5,7 @@ import textwrap
 from datetime import UTC, datetime
 
 from gatepost.engine.feeds.start import start_batch
-from gatepost.engine.feeds.status import feed_status
+from gatepost.engine.feeds.status import feed_alerts
 from gatepost.engine.feeds.tick import tick
 from gatepost.engine.history.records import Run
 from gatepost.engine.notices.notice import get_notice
@@ -70,7 +70,8 @@ class ExampleFeed:
         return self.project.finish(run) if isinstance(run, Run) else run.message
 
     def status(self, at=None, name="claims"):
-        return feed_status(self.ws, self.ws.project().pipeline(name), at and self.time(at))
+        file = self.ws.project().pipeline(name)
+        return feed_alerts(self.ws, file, at and self.time(at)).status()
 
     def notices(self):
         ids = self.ws.store.values("select id from notices order by id")

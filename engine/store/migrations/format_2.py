@@ -123,7 +123,16 @@ create table built_on (
     primary key (run, pipeline)
 ) without rowid;
 
-create table run_news (run integer primary key references runs)
+create table run_news (run integer primary key references runs);
+
+create table undone (
+    pipeline text not null,
+    topic text not null,
+    since text not null,
+    until text not null,
+    periods text not null,
+    primary key (pipeline, topic)
+)
 """
 
 # A link that was already mailed still leads to its run, but no longer signs anybody in.

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gatepost.engine.feeds.status import feed_status
+from gatepost.engine.feeds.status import feed_alerts
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import history, latest_run
 from gatepost.engine.overview import overview
@@ -67,7 +67,7 @@ def test_a_week(idle_team, vendor, encrypt, pager):
         at(when)
 
     def rate():
-        return feed_status(project.ws, project.ws.project().pipeline("prices")).rate
+        return feed_alerts(project.ws, project.ws.project().pipeline("prices")).status().rate
 
     restart("03 00:00")
     team.controller.ask("away until tuesday cover analyst", "analyst covers")
