@@ -5,14 +5,11 @@ CREATE TABLE "_sqlite_migrations" (
    "name" TEXT,
    "applied_at" TEXT
 );
-INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 11:00:16.087490+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 11:00:16.103682+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 11:00:16.118604+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 11:00:16.126495+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(5,'ledger','ledger','2026-12-31 11:00:16.161568+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(6,'operations','operations','2026-12-31 11:00:16.175981+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(7,'sign_in','links_hold_no_credential','2026-12-31 11:00:16.197312+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(8,'review','first_tables','2026-12-31 11:00:16.223332+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 12:28:03.751403+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 12:28:03.754636+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 12:28:03.758352+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 12:28:03.762301+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(5,'format_2','from_format_1','2026-12-31 12:28:03.782776+00:00');
 CREATE TABLE absences (member text primary key, cover text not null, until text not null);
 CREATE TABLE acceptances (
     id integer primary key,
@@ -48,7 +45,7 @@ CREATE TABLE arrivals (
     ready_at text not null,
     primary key (pipeline, batch, at)
 ) without rowid;
-INSERT INTO "arrivals" VALUES('claims','2027-01-04','2027-01-04T05:59:00.000000+00:00','2027-01-04T05:59:59.998179+00:00');
+INSERT INTO "arrivals" VALUES('claims','2027-01-04','2027-01-04T05:59:00.000000+00:00','2027-01-04T05:59:59.998377+00:00');
 CREATE TABLE audit (
     id integer primary key,
     at text not null,
@@ -107,7 +104,7 @@ CREATE TABLE batches (
     error text,
     primary key (pipeline, batch)
 ) without rowid;
-INSERT INTO "batches" VALUES('claims','2027-01-04',1,'[]','2027-01-04T05:59:59.998179+00:00',0,NULL);
+INSERT INTO "batches" VALUES('claims','2027-01-04',1,'[]','2027-01-04T05:59:59.998377+00:00',0,NULL);
 CREATE TABLE built_on (
     run integer not null references runs,
     pipeline text not null,
@@ -140,19 +137,24 @@ CREATE TABLE controls (
     unique (run, id)
 );
 CREATE TABLE credentials (
-            id integer primary key autoincrement,
-            kind text not null,
-            digest text not null unique,
-            member text not null,
-            identity text,
-            system_user text,
-            destination text,
-            name text,
-            pipelines text not null default '[]',
-            created_at text not null,
-            expires_at text not null
-        , login_digest text);
-CREATE TABLE drafts (member text not null, pipeline text not null, changes text not null, primary key (member, pipeline));
+    id integer primary key autoincrement,
+    kind text not null,
+    digest text not null unique,
+    member text not null,
+    identity text,
+    system_user text,
+    destination text,
+    name text,
+    pipelines text not null default '[]',
+    created_at text not null,
+    expires_at text not null
+, login_digest text);
+CREATE TABLE drafts (
+    member text not null,
+    pipeline text not null,
+    changes text not null,
+    primary key (member, pipeline)
+);
 CREATE TABLE edits (
     id integer primary key,
     pipeline text not null,
@@ -186,16 +188,16 @@ CREATE TABLE holds (
     settled_by text,
     reason text
 , shown text);
-INSERT INTO "holds" VALUES(1,'P25PKq_KW4U8dGyN',1,3,'approval','approved',0,'{"caveats": [], "compared_with": null, "changes": [["Rows", "2"]], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": null, "pairs": null, "files": []}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], cautions=())');
-INSERT INTO "holds" VALUES(2,'VxpaX_nWz-RE4W9Z',2,3,'approval','open',0,'{"caveats": [], "compared_with": 1, "changes": [["Rows", "3 (up 50% from 2)"], ["Changes", "1 added, 0 removed (with no key, a changed row counts as both)"], ["Columns", "the same"]], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": {"added": 1, "removed": 0, "changed": null, "by_column": {}, "key": [], "repeated_keys": 0}, "pairs": {"file": "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c", "rows": 1, "columns": [{"name": "old", "kind": "integer"}, {"name": "new", "kind": "integer"}, {"name": "changed_in", "kind": "other"}], "spark": false}, "files": ["30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c"]}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], cautions=())');
-INSERT INTO "holds" VALUES(3,'Eis0G9ILukkyF4Ut',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "holds" VALUES(1,'otapMXb-1sCFga_K',1,3,'approval','approved',0,'{"caveats": [], "compared_with": null, "changes": [["Rows", "2"]], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": null, "pairs": null, "files": []}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())');
+INSERT INTO "holds" VALUES(2,'Y4FLHKjPyITuvEQf',2,3,'approval','open',0,'{"caveats": [], "compared_with": 1, "changes": [["Rows", "3 (up 50% from 2)"], ["Changes", "1 added, 0 removed (with no key, a changed row counts as both)"], ["Columns", "the same"]], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": {"added": 1, "removed": 0, "changed": null, "by_column": {}, "key": [], "repeated_keys": 0}, "pairs": {"file": "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c", "rows": 1, "columns": [{"name": "old", "kind": "integer"}, {"name": "new", "kind": "integer"}, {"name": "changed_in", "kind": "other"}], "spark": false}, "files": ["30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c"]}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())');
+INSERT INTO "holds" VALUES(3,'aO8B2FVTS6hGLFnG',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE item_notices (
     item text not null references followed_items on delete cascade,
     notice integer not null references notices,
     primary key (item, notice)
 ) without rowid;
 CREATE TABLE key_salt(salt);
-INSERT INTO "key_salt" VALUES('FC4FEDC41F58B525BD2A165A0DB404D1');
+INSERT INTO "key_salt" VALUES('F6E322FBD613C140E55C61AFE7DB3DCA');
 CREATE TABLE last_good (
     file text primary key,
     text text not null,
@@ -221,7 +223,7 @@ CREATE TABLE listings (
     pipeline text primary key,
     files text not null
 , gone text not null default '{}');
-INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798714819155659960", "data", "2027-01-04", 1799042340.0, 1799042399.9981787]}','{}');
+INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798720085083751710", "data", "2027-01-04", 1799042340.0, 1799042399.9983773]}','{}');
 CREATE TABLE lookalikes (pipeline text not null, name text not null, primary key (pipeline, name));
 CREATE TABLE notices (
     id integer primary key,
@@ -238,12 +240,17 @@ CREATE TABLE notices (
     closed_at text,
     resolution text
 );
-INSERT INTO "notices" VALUES(1,'request','sales',1,3,1,NULL,'{"headline": "Approval needed", "lines": [], "tone": "warning", "attachment": null, "batch": null, "original": null}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": ["finance-lead", "controller"], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',5,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
-INSERT INTO "notices" VALUES(2,'request','sales',2,3,2,NULL,'{"headline": "Approval needed", "lines": [], "tone": "warning", "attachment": null, "batch": null, "original": null}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": ["finance-lead", "controller"], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',3,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
-INSERT INTO "notices" VALUES(3,'failed_check','sales',3,1,3,NULL,'{"headline": "1 of 2 checks failed", "lines": [], "tone": "bad", "attachment": null, "batch": null, "original": null}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": [], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',1,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
-INSERT INTO "notices" VALUES(4,'announcement',NULL,NULL,NULL,NULL,NULL,'{"headline": "finance-lead set a parameter", "lines": ["Set min_rows from 2 to 3."], "tone": "info", "attachment": null, "batch": null, "original": null}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": [], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',1,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
+INSERT INTO "notices" VALUES(1,'request','sales',1,3,1,NULL,'{"headline": "Approval needed", "lines": [], "tone": "warning", "attachment": null, "batch": null, "original": null, "quotes": []}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": ["finance-lead", "controller"], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',5,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
+INSERT INTO "notices" VALUES(2,'request','sales',2,3,2,NULL,'{"headline": "Approval needed", "lines": [], "tone": "warning", "attachment": null, "batch": null, "original": null, "quotes": []}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": ["finance-lead", "controller"], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',3,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
+INSERT INTO "notices" VALUES(3,'failed_check','sales',3,1,3,NULL,'{"headline": "1 of 2 checks failed", "lines": [], "tone": "bad", "attachment": null, "batch": null, "original": null, "quotes": []}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": [], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',1,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
+INSERT INTO "notices" VALUES(4,'announcement',NULL,NULL,NULL,NULL,NULL,'{"headline": "finance-lead set a parameter", "lines": ["Set min_rows from 2 to 3."], "tone": "info", "attachment": null, "batch": null, "original": null, "quotes": []}','{"recipients": ["#data-ops"], "always_email": false, "stand_ins": [], "webhook": false, "addresses": [], "by_default": true, "elsewhere": []}',1,'2027-01-04T06:00:00.000000+00:00',NULL,NULL);
 CREATE TABLE old_links (digest text primary key, member text not null, notice integer);
-CREATE TABLE open_forms (key text primary key, member text not null, content text not null, opened_at text not null);
+CREATE TABLE open_forms (
+    key text primary key,
+    member text not null,
+    content text not null,
+    opened_at text not null
+);
 CREATE TABLE outbox (
     id integer primary key,
     key text not null,
@@ -263,10 +270,10 @@ CREATE TABLE outbox (
     receipt text,
     unique (notice, transport, recipient)
 );
-INSERT INTO "outbox" VALUES(1,'65f6945670acaf579e12fae5d7aeb0a4',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(2,'73889ca7d1d73c6554eb4bb40276598d',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(3,'3dc828e316a488770da4334dc919bc2b',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(4,'f99a6cda010f430255b39943259c700e',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(1,'ac7b7899c202c1b7424f6fcccbf09544',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(2,'de792a85e0d0ac4a638a061bdbf6bc3d',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(3,'3b20656b6ab6a40ee8b95545e38af61c',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(4,'f3536a72b844c3a39dd0bc7805d6fce9',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
 CREATE TABLE problem_cases (
     pipeline text not null,
     topic text not null,
@@ -386,15 +393,15 @@ CREATE TABLE steps (
     finished_at text, entry integer references ledger on delete set null, note text, doubts text not null default '[]', quarantine_id integer references quarantines,
     primary key (run, position)
 ) without rowid;
-INSERT INTO "steps" VALUES(1,1,'quality','data_check','passed',1,'9eb8abbd5c51c987f84a5a32556566cbb4ee0aebd10be33bbd99db164f6bf28e','{"file": "f371ffe997f19716a4cba740a3045aab45992086cf11614bdc7fd5e85a0fbf77", "rows": 3, "columns": [{"name": "order_id", "kind": "integer", "spelling": "plain"}, {"name": "country", "kind": "text"}, {"name": "amount", "kind": "number", "spelling": "plain"}], "spark": false}','[{"id": "row_count", "type": "row_count", "column": null, "condition": "passes when the row count is at least 2", "status": "passed", "measured": 3, "violations": null, "skipped": null, "message": "3 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": "rows", "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "undecided": null}, {"id": "value_range:amount", "type": "value_range", "column": "amount", "condition": "passes when amount is positive", "status": "passed", "measured": 0.0, "violations": 0, "skipped": 0, "message": "holds for 3 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": null, "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "undecided": null}]',0,NULL,NULL,NULL,'2027-01-04T06:00:00.000000+00:00',NULL,NULL,'[]',NULL);
+INSERT INTO "steps" VALUES(1,1,'quality','data_check','passed',1,'9eb8abbd5c51c987f84a5a32556566cbb4ee0aebd10be33bbd99db164f6bf28e','{"file": "f371ffe997f19716a4cba740a3045aab45992086cf11614bdc7fd5e85a0fbf77", "rows": 3, "columns": [{"name": "order_id", "kind": "integer", "spelling": "plain"}, {"name": "country", "kind": "text"}, {"name": "amount", "kind": "number", "spelling": "plain"}], "spark": false}','[{"id": "row_count", "type": "row_count", "column": null, "condition": "passes when the row count is at least 2", "status": "passed", "measured": 3, "violations": null, "skipped": null, "message": "3 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": "rows", "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "outdated": [], "undecided": null}, {"id": "value_range:amount", "type": "value_range", "column": "amount", "condition": "passes when amount is positive", "status": "passed", "measured": 0.0, "violations": 0, "skipped": 0, "message": "holds for 3 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": null, "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "outdated": [], "undecided": null}]',0,NULL,NULL,NULL,'2027-01-04T06:00:00.000000+00:00',NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(1,2,'totals','sql','done',1,'5174973bda90340763568d3223036b1e74be67d6d09f12a8a4d7b29906c6cd6a','{"file": "30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "rows": 2, "columns": [{"name": "country", "kind": "text"}, {"name": "revenue", "kind": "number"}], "spark": false}','[]',0,NULL,NULL,NULL,'2027-01-04T06:00:00.000000+00:00',NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(1,3,'sign-off','checkpoint','approved',1,'07fc0e9aaa6e45b5da22efb97e9bf093aef0da906881cce175e76358064eec34','{"file": "30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "rows": 2, "columns": [{"name": "country", "kind": "text"}, {"name": "revenue", "kind": "number"}], "spark": false}','[]',0,NULL,1,NULL,'2027-01-04T06:00:00.000000+00:00',NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(1,4,'publish','output','done',1,'30c73fa9c4ab84bd967b64d6040ad6b4de29425f5c9d000abd58d1d9ef34c1bf','{"file": "30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "rows": 2, "columns": [{"name": "country", "kind": "text"}, {"name": "revenue", "kind": "number"}], "spark": false}','[]',0,NULL,NULL,'out/revenue.csv','2027-01-04T06:00:00.000000+00:00',1,NULL,'[]',NULL);
-INSERT INTO "steps" VALUES(2,1,'quality','data_check','passed',1,'9eb8abbd5c51c987f84a5a32556566cbb4ee0aebd10be33bbd99db164f6bf28e','{"file": "1e68a868cc0e9f9f7a41aad9a00540840386e18cd0b83b8cfc9ea3c01dd3e38d", "rows": 4, "columns": [{"name": "order_id", "kind": "integer", "spelling": "plain"}, {"name": "country", "kind": "text"}, {"name": "amount", "kind": "number", "spelling": "plain"}], "spark": false}','[{"id": "row_count", "type": "row_count", "column": null, "condition": "passes when the row count is at least 2", "status": "passed", "measured": 4, "violations": null, "skipped": null, "message": "4 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": "rows", "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "undecided": null}, {"id": "value_range:amount", "type": "value_range", "column": "amount", "condition": "passes when amount is positive", "status": "passed", "measured": 0.0, "violations": 0, "skipped": 0, "message": "holds for 4 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": null, "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "undecided": null}]',0,NULL,NULL,NULL,'2027-01-04T06:00:00.000000+00:00',NULL,NULL,'[]',NULL);
+INSERT INTO "steps" VALUES(2,1,'quality','data_check','passed',1,'9eb8abbd5c51c987f84a5a32556566cbb4ee0aebd10be33bbd99db164f6bf28e','{"file": "1e68a868cc0e9f9f7a41aad9a00540840386e18cd0b83b8cfc9ea3c01dd3e38d", "rows": 4, "columns": [{"name": "order_id", "kind": "integer", "spelling": "plain"}, {"name": "country", "kind": "text"}, {"name": "amount", "kind": "number", "spelling": "plain"}], "spark": false}','[{"id": "row_count", "type": "row_count", "column": null, "condition": "passes when the row count is at least 2", "status": "passed", "measured": 4, "violations": null, "skipped": null, "message": "4 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": "rows", "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "outdated": [], "undecided": null}, {"id": "value_range:amount", "type": "value_range", "column": "amount", "condition": "passes when amount is positive", "status": "passed", "measured": 0.0, "violations": 0, "skipped": 0, "message": "holds for 4 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": null, "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "outdated": [], "undecided": null}]',0,NULL,NULL,NULL,'2027-01-04T06:00:00.000000+00:00',NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(2,2,'totals','sql','done',1,'5174973bda90340763568d3223036b1e74be67d6d09f12a8a4d7b29906c6cd6a','{"file": "430760a11a0c47649dcbe412aac5a26e99ed9d127c216b1023fd59471abbe784", "rows": 3, "columns": [{"name": "country", "kind": "text"}, {"name": "revenue", "kind": "number"}], "spark": false}','[]',0,NULL,NULL,NULL,'2027-01-04T06:00:00.000000+00:00',NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(2,3,'sign-off','checkpoint','pending',0,'07fc0e9aaa6e45b5da22efb97e9bf093aef0da906881cce175e76358064eec34','{"file": "430760a11a0c47649dcbe412aac5a26e99ed9d127c216b1023fd59471abbe784", "rows": 3, "columns": [{"name": "country", "kind": "text"}, {"name": "revenue", "kind": "number"}], "spark": false}','[]',0,NULL,2,NULL,NULL,NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(2,4,'publish','output','not_run',0,'30c73fa9c4ab84bd967b64d6040ad6b4de29425f5c9d000abd58d1d9ef34c1bf',NULL,'[]',0,NULL,NULL,NULL,NULL,NULL,NULL,'[]',NULL);
-INSERT INTO "steps" VALUES(3,1,'quality','data_check','failed',0,'9eb8abbd5c51c987f84a5a32556566cbb4ee0aebd10be33bbd99db164f6bf28e','{"file": "b7a9dbdd4c120b9d64484727dcf5eee0b6e81b48651612106ce3ba08d3c12b9d", "rows": 3, "columns": [{"name": "order_id", "kind": "integer", "spelling": "plain"}, {"name": "country", "kind": "text"}, {"name": "amount", "kind": "number", "spelling": "plain"}], "spark": false}','[{"id": "row_count", "type": "row_count", "column": null, "condition": "passes when the row count is at least 2", "status": "passed", "measured": 3, "violations": null, "skipped": null, "message": "3 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": "rows", "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "undecided": null}, {"id": "value_range:amount", "type": "value_range", "column": "amount", "condition": "passes when amount is positive", "status": "failed", "measured": 33.333333333333336, "violations": 1, "skipped": 0, "message": "broken by 1 of 3 rows (33.33%)", "failing": true, "severity": "error", "warns": false, "prompt": null, "series": null, "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "undecided": null}]',0,NULL,3,NULL,NULL,NULL,NULL,'[]',NULL);
+INSERT INTO "steps" VALUES(3,1,'quality','data_check','failed',0,'9eb8abbd5c51c987f84a5a32556566cbb4ee0aebd10be33bbd99db164f6bf28e','{"file": "b7a9dbdd4c120b9d64484727dcf5eee0b6e81b48651612106ce3ba08d3c12b9d", "rows": 3, "columns": [{"name": "order_id", "kind": "integer", "spelling": "plain"}, {"name": "country", "kind": "text"}, {"name": "amount", "kind": "number", "spelling": "plain"}], "spark": false}','[{"id": "row_count", "type": "row_count", "column": null, "condition": "passes when the row count is at least 2", "status": "passed", "measured": 3, "violations": null, "skipped": null, "message": "3 rows", "failing": false, "severity": "error", "warns": false, "prompt": null, "series": "rows", "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "outdated": [], "undecided": null}, {"id": "value_range:amount", "type": "value_range", "column": "amount", "condition": "passes when amount is positive", "status": "failed", "measured": 33.333333333333336, "violations": 1, "skipped": 0, "message": "broken by 1 of 3 rows (33.33%)", "failing": true, "severity": "error", "warns": false, "prompt": null, "series": null, "low": null, "high": null, "days": null, "own_table": false, "accepted": 0, "acceptances": [], "outdated": [], "undecided": null}]',0,NULL,3,NULL,NULL,NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(3,2,'totals','sql','not_run',0,'5174973bda90340763568d3223036b1e74be67d6d09f12a8a4d7b29906c6cd6a',NULL,'[]',0,NULL,NULL,NULL,NULL,NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(3,3,'sign-off','checkpoint','not_run',0,'07fc0e9aaa6e45b5da22efb97e9bf093aef0da906881cce175e76358064eec34',NULL,'[]',0,NULL,NULL,NULL,NULL,NULL,NULL,'[]',NULL);
 INSERT INTO "steps" VALUES(3,4,'publish','output','not_run',0,'30c73fa9c4ab84bd967b64d6040ad6b4de29425f5c9d000abd58d1d9ef34c1bf',NULL,'[]',0,NULL,NULL,NULL,NULL,NULL,NULL,'[]',NULL);
@@ -410,6 +417,15 @@ CREATE TABLE suspensions (
     member text not null,
     reason text not null
 );
+CREATE TABLE undone (
+    pipeline text not null,
+    topic text not null,
+    since text not null,
+    until text not null,
+    periods text not null,
+    primary key (pipeline, topic)
+);
+INSERT INTO "undone" VALUES('claims','cutoff arrival','2027-01-01T05:59:59.000000+00:00','2027-01-04T06:00:00.000000+00:00','[["2027-01-01", "2027-01-01T06:00:00.000000+00:00", ["2027-01-01", "2027-01-02"]], ["2027-01-02", "2027-01-02T06:00:00.000000+00:00", ["2027-01-02", "2027-01-03"]], ["2027-01-03", "2027-01-03T06:00:00.000000+00:00", ["2027-01-03", "2027-01-04"]]]');
 CREATE TABLE votes (
     hold integer not null references holds,
     member text not null,
@@ -436,7 +452,7 @@ CREATE TABLE watches (
     judged_at text,
     wake_at text
 );
-INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'ce5ca8cf250c4d47fcbde011fb2b3d2355eb3c8a5eb26e1bd30b322f48181082','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
+INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'6daaadf92689b1c47da63affad84406f713cc06119a2fea69b3ebc9ec95db82c','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
 CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
 CREATE INDEX runs_by_pipeline on runs (pipeline, id);
@@ -455,8 +471,10 @@ CREATE INDEX notices_by_run on notices (run);
 CREATE INDEX notices_by_hold on notices (hold);
 CREATE INDEX problems_by_notice on problems (notice);
 CREATE INDEX outbox_pending on outbox (transport, next_at) where pending;
-CREATE TRIGGER audit_no_update before update on audit begin select raise(abort, 'the audit trail only grows'); end;
-CREATE TRIGGER audit_no_delete before delete on audit begin select raise(abort, 'the audit trail only grows'); end;
+CREATE TRIGGER audit_no_update before update on audit
+begin select raise(abort, 'the audit trail only grows'); end;
+CREATE TRIGGER audit_no_delete before delete on audit
+begin select raise(abort, 'the audit trail only grows'); end;
 CREATE INDEX pending_batches on batches (pipeline, batch) where pending;
 CREATE INDEX arrivals_by_time on arrivals (pipeline, at);
 CREATE INDEX alarms_by_notice on alarms (notice);
@@ -464,8 +482,10 @@ CREATE INDEX alarms_to_check on alarms (pipeline, check_at) where not ended
 ;
 CREATE INDEX credentials_by_member on credentials (kind, member);
 CREATE INDEX credentials_by_expiry on credentials (expires_at);
-CREATE UNIQUE INDEX tokens_by_name on credentials (name) where name is not null;
-CREATE INDEX open_forms_by_age on open_forms (opened_at);
+CREATE UNIQUE INDEX tokens_by_name on credentials (name) where name is not null
+;
+CREATE INDEX open_forms_by_age on open_forms (opened_at)
+;
 CREATE INDEX ledger_by_destination on ledger (destination, id);
 CREATE INDEX ledger_by_address on ledger (address, id);
 CREATE INDEX ledger_by_run on ledger (run);
@@ -477,7 +497,8 @@ CREATE INDEX runs_by_data on runs (data);
 CREATE INDEX steps_by_entry on steps (entry) where entry is not null;
 CREATE INDEX suspensions_by_pipeline on suspensions (pipeline, since);
 CREATE INDEX item_notices_by_notice on item_notices (notice);
-CREATE INDEX sign_in_requests_by_digest on sign_in_requests (digest);
+CREATE INDEX sign_in_requests_by_digest on sign_in_requests (digest)
+;
 CREATE INDEX acceptances_by_step on acceptances (pipeline, step);
 CREATE INDEX acceptances_by_run on acceptances (run);
 CREATE INDEX open_quarantines on quarantines (pipeline, step) where not closed;
