@@ -1,4 +1,4 @@
-"""A run's rows, for members who ask. Private columns are masked."""
+"""Selects a run's rows for members to view or download, with private columns masked."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,12 @@ from pathlib import Path
 from gatepost.engine.checks.base import Subject
 from gatepost.engine.checks.runner import checks_by_id
 from gatepost.engine.checks.violations import split_violations, violations_of
-from gatepost.engine.english import count, suggestion
+from gatepost.engine.english import count, listing, suggestion
 from gatepost.engine.errors import Refused
 from gatepost.engine.history import audit
 from gatepost.engine.history.acceptances import as_judged
 from gatepost.engine.history.permissions import Actor, seen_by
-from gatepost.engine.history.quarantines import open_at
+from gatepost.engine.history.quarantines import OpenRows, open_at, open_rows
 from gatepost.engine.history.records import Run, get_run
 from gatepost.engine.history.todays_marks import with_todays_marks
 from gatepost.engine.runs.row_changes import changed_rows
@@ -22,6 +22,7 @@ from gatepost.engine.tables.doubtful_names import with_names_masked
 from gatepost.engine.tables.engines import as_one_file
 from gatepost.engine.tables.lookup import EVERY_ROW, Lookup
 from gatepost.engine.tables.pages import Page, masked, page, without_places
+from gatepost.engine.tables.stacks import stacked
 from gatepost.engine.tables.table import Table
 from gatepost.engine.tables.writer import write_download
 from gatepost.engine.workspace import Workspace
@@ -44,6 +45,19 @@ class Selection:
     """With `check`, the rows that would have broken it, had they not been accepted."""
     still_open: bool = False
     """With `quarantined`, only the rows that have neither passed since nor been dismissed."""
+    every_run: bool = False
+    """The open rows of this step in all of the pipeline's runs, each with its run and batch."""
+
+
+def all_open_rows(ws: Workspace, pipeline: str, step: str, actor: Actor) -> Selection:
+    """Selects all the rows that a step has quarantined and that are still open."""
+    ws = seen_by(ws, actor)
+    pipeline = ws.project().pipeline(pipeline).name
+    latest = {entry.step: entry for entry in open_rows(ws, pipeline)}
+    if step not in latest:
+        others = f" It has some at {listing(latest)}." if latest else ""
+        raise Refused(f'{pipeline} has no open rows at "{step}".{others}')
+    return Selection(latest[step].run, latest[step].position, every_run=True)
 
 
 def view_rows(
@@ -92,10 +106,22 @@ def selected_table(ws: Workspace, run: Run, selection: Selection, scratch: Path)
     position = selection.position
     if not 0 <= position <= len(run.steps):
         raise Refused(f"Run {run.id} has no step {position}.")
+    if selection.every_run:
+        return _of_every_run(ws, open_rows(ws, run.pipeline, run.step_name(position)), scratch)
     if run.pruned and not (selection.quarantined and open_at(ws, run, position)):
         raise Refused(f"The rows of run {run.id} are past their retention, and are gone.")
     table = _table(ws, with_todays_marks(ws, run, position), selection, scratch / "rows")
     return with_names_masked(table, scratch / "named")
+
+
+def _of_every_run(ws: Workspace, entries: list[OpenRows], scratch: Path) -> Table:
+    parts = []
+    for entry in entries:
+        (own := scratch / str(entry.id)).mkdir()
+        selection = Selection(entry.run, entry.position, quarantined=True, still_open=True)
+        table = selected_table(ws, get_run(ws, entry.run), selection, own)
+        parts.append(({"gatepost_of_run": str(entry.run), "gatepost_of_batch": entry.batch}, table))
+    return stacked(parts, scratch / "rows")
 
 
 def judged_subject(ws: Workspace, marked: Run, position: int) -> Subject:

@@ -77,7 +77,9 @@ def audit(
                 e.pipeline,
                 e.run,
                 e.fingerprint and e.fingerprint[:12],
-                ": ".join(filter(None, (e.detail, e.reason))),
+                f"{e.detail.rstrip('.')}: {e.reason}"
+                if e.detail and e.reason
+                else e.detail or e.reason,
             )
             for e in reversed(latest[:LATEST])
         ]

@@ -71,7 +71,10 @@ def show(
 
 
 def rows(
-    run: RunId,
+    run: Annotated[
+        str,
+        typer.Argument(metavar="RUN", help="The run's number. With --open, a pipeline will do."),
+    ],
     step: Annotated[str, typer.Argument(metavar="STEP", help="Its name or number, or `source`.")],
     failing: Annotated[
         bool, typer.Option("--failing", help="Only the rows that break a failed check.")
@@ -115,21 +118,19 @@ def rows(
     from gatepost.engine.english import count
     from gatepost.engine.history.records import get_run
     from gatepost.engine.runs.privacy import why_all_masked
-    from gatepost.engine.runs.rows import Selection, download_rows, view_rows
+    from gatepost.engine.runs.rows import Selection, all_open_rows, download_rows, view_rows
     from gatepost.engine.tables.lookup import ColumnFilter, Lookup
 
     ws = open_workspace(rules)
-    found = get_run(ws, run)
-    selection = Selection(
-        run,
-        found.position_of(step),
-        check,
-        failing,
-        quarantined or still_open,
-        changed,
-        accepted,
-        still_open,
-    )
+    if run.isdecimal():
+        found = get_run(ws, int(run))
+        choices = check, failing, quarantined or still_open, changed, accepted, still_open
+        selection = Selection(found.id, found.position_of(step), *choices)
+    elif still_open and not (check or failing or changed or accepted):
+        selection = all_open_rows(ws, run, step, actor(as_))
+        found = get_run(ws, selection.run)
+    else:
+        raise Refused(f'"{run}" is not the number of a run. A pipeline goes with --open alone.')
     lookup = Lookup(search, tuple(map(ColumnFilter.parse, filters or ())), sort, descending)
     if why := why_all_masked(ws, found):
         say(why, "yellow", errors=True)

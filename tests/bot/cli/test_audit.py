@@ -78,3 +78,8 @@ def test_the_table_is_in_local_time_and_cannot_steer_the_terminal(trail):
 def test_a_mistake_does_not_pass_for_an_empty_trail(trail, options, words):
     outcome = trail(*options.split())
     assert outcome.code == 2 and words in outcome.err
+
+
+def test_a_reason_follows_a_whole_sentence_with_one_stop(project):
+    audit.record(project.ws, LEAD, "add", "sales", reason="No refunds", detail="Added a check.")
+    assert "Added a check: No refunds" in " ".join(project.cli("audit").out.split())

@@ -141,3 +141,27 @@ def test_dismissing_a_run_says_how_many_rows_are_given_up(project, claims):
     claims(1, a=-1, b=-1)
     said = project.cli("dismiss", 1, "--as", "controller", "--reason", "Written off", "--json").json
     assert "with 2 quarantined rows" in said["message"]
+
+
+def test_one_command_lists_the_open_rows_of_every_run(project, claims):
+    claims(1, a="-4.10", b=-1)
+    project.write("claims.csv", "id,Amount,note\nc,-20,secret\nb,1,\n")
+    project.run("claims", batch="2027-01-02")
+    project.edit("claims.yml", "steps:", "columns: {note: {private: true, optional: true}}\nsteps:")
+    project.clock.forward(days=40)
+    assert prune(project.ws, timedelta(0)).runs == 1
+
+    def listed(*options):
+        return project.cli("rows", "claims", "sift", "--open", "--json", *options).json["rows"]
+
+    assert listed() == [
+        ["1", "2027-01-01", "a", "-4.10", "amount is positive", None],
+        ["2", "2027-01-02", "c", "-20", "amount is positive", "••••"],
+    ]
+    assert [row[2] for row in listed("--filter", "amount<-5")] == ["c"]
+    project.cli("rows", "claims", "sift", "--open", "--output", project.folder / "open.csv")
+    assert [row[2:4] for row in project.output("open.csv")] == [["a", "-4.10"], ["c", "-20"]]
+    assert "It has some at sift" in project.cli("rows", "claims", "publish", "--open").err
+    project.edit("claims.yml", "steps:", "access: [controller]\nsteps:")
+    hidden = project.cli("rows", "claims", "sift", "--open", "--as", "analyst")
+    assert "There is no" in hidden.err
