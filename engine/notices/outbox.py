@@ -18,6 +18,7 @@ from gatepost.engine.notices.post import (
     post_about,
     queue,
     readers,
+    try_earlier_files_first,
 )
 from gatepost.engine.project.settings import Member
 from gatepost.engine.store.database import Row, stamp
@@ -200,6 +201,7 @@ def failed(ws: Workspace, delivery: Delivery, failure: Undelivered) -> None:
             """,
             [ws.now(), ws.now() + wait if failure.retry_after else "", delivery.id],
         )
+        try_earlier_files_first(ws, delivery.notice, delivery.recipient, ws.now() + wait)
         if failure.lasting:
             _fall_back(ws, "o.id = ?", [delivery.id])
 

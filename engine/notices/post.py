@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from gatepost.engine.config.fields import Notifying, Releasable, is_channel
@@ -130,6 +131,7 @@ def post(
         queue(ws, notice, transport, recipient)
     for address in audience.addresses:
         queue(ws, notice, EMAIL, address)
+        try_earlier_files_first(ws, notice, address, ws.now())
     if audience.webhook:
         queue(ws, notice, WEBHOOK, f"{pipeline}, step {position}")
     return notice
@@ -196,6 +198,19 @@ def queue(
         "insert into outbox (key, notice, transport, recipient, why, next_at) "
         "values (?, ?, ?, ?, ?, ?) on conflict do nothing",
         [secrets.token_hex(16), notice, transport, recipient, why, ws.now()],
+    )
+
+
+def try_earlier_files_first(ws: Workspace, notice: int, address: str, at: datetime) -> None:
+    """Has the files that wait for an address tried no later than a newer mail to it.
+
+    They have failed more often, so their waits are longer, and they would arrive behind it.
+    """
+    ws.store.execute(
+        "update outbox indexed by outbox_pending set next_at = min(next_at, ?) "
+        "where pending and transport = ? and recipient = ? and notice < ? "
+        "and (select kind from notices where id = notice) = 'send'",
+        [at, EMAIL, address, notice],
     )
 
 

@@ -194,6 +194,23 @@ def test_a_file_that_was_corrected_during_an_outage_is_not_sent(words):
     assert words.run("wrong", MON).status == "paused"
 
 
+def test_after_an_outage_the_older_file_arrives_first(words):
+    def fail_all():
+        for id_, _ in outbox.due(words.ws, "email"):
+            outbox.failed(words.ws, outbox.lease(words.ws, id_), outbox.Undelivered("it is away"))
+
+    words.define("send: {to: auditor@example.com, file: report.csv}")
+    words.run("Monday", MON)
+    for _ in range(10):
+        words.project.clock.forward(minutes=5)
+        fail_all()
+    words.run("Tuesday", TUE)
+    for _ in range(2):
+        assert [id_ for id_, _ in outbox.due(words.ws, "email")] == [1, 2]
+        fail_all()
+        words.project.clock.forward(seconds=2)
+
+
 def test_a_gate_looks_at_its_source_again(words):
     words.define(APPROVAL)
     run = words.run("A", MON)
