@@ -1,6 +1,9 @@
 """Works out how far a request has come and who may take it further, for every surface alike."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from gatepost.engine.config.fields import Releasable
@@ -21,7 +24,7 @@ from gatepost.engine.notices.post import (
     post_about,
     refresh_stops,
 )
-from gatepost.engine.project.loader import LoadedProject
+from gatepost.engine.project.loader import LoadedProject, PipelineFile
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.project.steps import Checkpoint
 from gatepost.engine.runs.around_quarantine import reaching_around
@@ -166,7 +169,7 @@ def sign_off(
     try:
         project = project or ws.project(run.pipeline)
         terms += _counterparts(run, position, todays_pipeline(ws, run, project))
-        if newer := _newer_checks(run, project.pipelines[run.pipeline].raw):
+        if newer := _newer_checks(run, project.pipelines[run.pipeline]):
             cautions.append(
                 f"It was not judged by {count(newer, 'check')} added or edited since. Rerun it "
                 "to apply today's."
@@ -196,13 +199,22 @@ def sign_off(
     )
 
 
-def _newer_checks(run: Run, today: Raw) -> int:
-    def checks(definition: Raw) -> list[Raw]:
-        steps = (step.get("data_check") or {} for step in definition.get("steps") or ())
-        return [check for step in steps for check in step.get("checks") or ()]
+def _newer_checks(run: Run, today: PipelineFile) -> int:
+    """Counts today's checks that did not judge the run, as written or with today's parameters."""
 
-    judged = checks(run.plan.definition)
-    return sum(check not in judged for check in checks(today))
+    def checks(definition: Raw, parameters: Mapping[str, str]) -> list[object]:
+        steps = (step.get("data_check") or {} for step in definition.get("steps") or ())
+        return [
+            (check, [parameters.get(name) for name in re.findall(r"\$(\w+)", json.dumps(check))])
+            for step in steps
+            for check in step.get("checks") or ()
+        ]
+
+    plan, parameters = run.plan, run.plan.parameters
+    with suppress(Refused):
+        parameters = today.settings.parameter_texts(plan.env, plan.overrides)
+    judged = checks(plan.definition, plan.parameters)
+    return sum(check not in judged for check in checks(today.raw, parameters))
 
 
 def _named_by_all(

@@ -1,8 +1,11 @@
 """What a pipeline does with what its files hold besides the table."""
 
+import threading
+
 import pytest
 
 from gatepost.engine.errors import Mistakes
+from gatepost.engine.runs.steps import source
 from tests.support.projects import gatepost
 
 POSITIONS = """
@@ -59,3 +62,13 @@ def test_a_run_and_a_check_say_what_they_left_out(project):
 def test_a_pipeline_file_with_another_ending_is_not_overlooked(project):
     project.write("p.YML", "source: sales.csv\n")
     assert "Rename it to end in .yml" in project.cli("validate").err
+
+
+@pytest.mark.slow
+def test_the_timeout_covers_a_reader_that_keeps_no_time_itself(project, monkeypatch):
+    over = threading.Event()
+    monkeypatch.setattr(source, "read_delivery", lambda *_, **__: over.wait())
+    project.edit("sales.yml", "steps:", "timeout: 1s\nsteps:")
+    run = project.run()
+    over.set()
+    assert run.message.startswith("Failed at the source: The step ran out of time")

@@ -1,6 +1,6 @@
 import pytest
 
-from gatepost.engine.errors import Refused
+from gatepost.engine.errors import Refused, Repeated
 from gatepost.engine.history import audit
 from gatepost.engine.history.records import get_run
 from gatepost.engine.runs.decisions import approve, cancel, reject, release
@@ -123,3 +123,14 @@ def test_it_needs_a_run_and_a_real_step(project):
         again(project, "totals")
     with pytest.raises(Refused, match='Did you mean "totals"'):
         again(project, "total")
+
+
+def test_a_double_click_is_one_rerun_and_leads_to_it(project):
+    first = project.run()
+    second = rerun(project.ws, first.id, "totals", ANALYST)
+    with pytest.raises(Repeated) as repeat:
+        rerun(project.ws, first.id, "totals", ANALYST)
+    assert repeat.value.run == second.id
+    with pytest.raises(Refused, match="Only the latest") as refusal:
+        rerun(project.ws, first.id, "totals", LEAD)
+    assert not isinstance(refusal.value, Repeated)

@@ -9,6 +9,7 @@ from gatepost.bot.settings import Config
 from gatepost.engine.errors import Refused
 from gatepost.engine.history.records import get_run
 from gatepost.engine.runs.acts import offers
+from gatepost.engine.runs.decisions import approve
 from gatepost.engine.runs.rerun import rerun
 from gatepost.engine.runs.sign_off import review_requests
 from tests.support.projects import ANALYST, BAD, CONTROLLER, GOOD, LEAD, gatepost
@@ -144,9 +145,17 @@ def test_a_double_click_is_one_act_with_its_result(words, idle_site):
     assert form.submit(reason="Why").text == form.submit(reason="Why").text
 
 
-def test_a_request_says_that_a_check_has_been_edited_since(project):
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("sales.yml", "checks:", "checks:\n        - row_count: {at_least: 999}"),
+        ("gatepost.yml", "min_rows: 2", "min_rows: 999"),
+    ],
+)
+def test_a_request_says_that_a_check_has_been_edited_and_keeps_its_own_definition(project, edit):
     run = project.run()
     assert run.status == "waiting" and "not judged" not in run.message
-    project.edit("sales.yml", "checks:", "checks:\n        - row_count: {at_least: 999}")
+    project.edit(*edit)
     review_requests(project.ws, project.ws.project())
     assert "not judged by 1 check added or edited since" in get_run(project.ws, run.id).message
+    assert project.finish(approve(project.ws, run.id, LEAD)).status == "succeeded"
