@@ -45,6 +45,7 @@ class PublishingHistory:
     def define(self, asks=None):
         gate = ""
         if asks or self.terms:
+            self.done["edit of approvers"] += bool(self.terms)
             approvers = tuple(sorted(self.chance.sample(sorted(MEMBERS), 2)))
             self.terms = approvers, self.chance.choice((1, 1, 1, 2))
             options = (
@@ -64,6 +65,7 @@ class PublishingHistory:
 
     def batch(self):
         offset = self.chance.choices((0, -1, -2, -30, 1, 3650), (8, 4, 1, 1, 1, 1))[0]
+        self.done[{-30: "backfill", 3650: "future date"}.get(offset, "batch")] += 1
         return (self.model.today() + timedelta(days=offset)).isoformat()
 
     def pick(self, *statuses):
@@ -72,6 +74,7 @@ class PublishingHistory:
 
     def run(self):
         word, batch = self.word(), self.batch() if self.chance.random() < 0.7 else None
+        self.done["no batch"] += batch is None
         self.project.write("in.csv", f"word,n\n{word},1\n")
         run = self.project.run("report", batch=batch)
         if run.id in self.model.memory.runs:
@@ -83,12 +86,11 @@ class PublishingHistory:
     def deliver(self):
         """A day's file, a correction, or a resend under another name."""
         batch = self.batch()
+        name, word = f"c_{batch}{self.chance.choice(('', '', '_v2'))}.csv", self.word()
         if batch in self.landed:
             (self.project.folder / "landing" / self.landed[batch][0]).unlink()
-        self.landed[batch] = name, word = (
-            f"c_{batch}{self.chance.choice(('', '', '_v2'))}.csv",
-            self.word(),
-        )
+            self.done["correction" if name == self.landed[batch][0] else "resend"] += 1
+        self.landed[batch] = name, word
         self.project.clock.forward(seconds=1)
         stamp = self.project.clock.now.timestamp()
         os.utime(self.project.write(f"landing/{name}", f"word,n\n{word},1\n"), (stamp, stamp))
@@ -179,7 +181,8 @@ class PublishingHistory:
             path.stem: path.read_text().split()[1].partition(",")[0]
             for path in self.project.folder.glob("out/*.csv")
         }
-        assert on_disk == {name: word for name, word in self.model.disk.items() if word}
+        expected = {name: word for name, word in self.model.disk.items() if word}
+        assert on_disk == expected, "A destination holds other data"
         runs = self.model.memory.runs
         assert {line.id: line.status for line in run_lines(self.ws, limit=999)} == {
             run.id: run.status for run in runs.values()
@@ -194,20 +197,14 @@ class PublishingHistory:
         """Its data is published, waiting, replaced by newer data, given up on, or in attention."""
         if run.unfinished:
             return run.id in listed
-        later = [
-            r
-            for r in self.model.memory.runs.values()
-            if r.id > run.id and (r.pipeline, r.day) == (run.pipeline, run.day)
-        ]
-        # A run that was decided late settles what a day's other runs left open.
         same_day = [
-            r
-            for r in self.model.memory.runs.values()
-            if (r.pipeline, r.day) == (run.pipeline, run.day)
+            other
+            for other in self.model.memory.runs.values()
+            if (other.pipeline, other.day) == (run.pipeline, run.day)
         ]
-        ended_by_somebody = run.dismissed or run.status == "withdrawn"
-        spoken_for = any(r.id in listed or r.status in ("succeeded", "withdrawn") for r in same_day)
-        return bool(run.status == "succeeded" or ended_by_somebody or later or spoken_for)
+        # A day has one item, and its last run answers for it. An earlier success proves nothing.
+        is_spoken_for = same_day[-1] is not run or any(other.id in listed for other in same_day)
+        return run.status in ("succeeded", "withdrawn") or run.dismissed or is_spoken_for
 
     def live(self, acts):
         weights = {

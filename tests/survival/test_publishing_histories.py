@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from gatepost.engine.history import ledger
+from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.outputs.order import Ruling
 from gatepost.engine.runs.steps import output
 from tests.support.projects import ExampleProject
@@ -16,9 +17,14 @@ def live(folder, seeds):
     return done
 
 
-def test_every_destination_holds_what_the_model_says(tmp_path):
-    done = live(tmp_path, range(12))
-    assert {"approve", "release", "withdraw", "restore", "clock jump", "superseded"} <= done.keys()
+@pytest.mark.parametrize("seeds", [range(3, 7), pytest.param(range(7, 19), marks=pytest.mark.slow)])
+def test_every_destination_holds_what_the_model_says(tmp_path, seeds):
+    done = live(tmp_path, seeds)
+    acts = (
+        "batch", "no batch", "backfill", "future date", "resend", "correction", "approve",
+        "release", "withdraw", "edit of approvers", "clock jump", "restore", "superseded",
+    )  # fmt: skip
+    assert [act for act in acts if not done[act]] == []
 
 
 def test_it_fails_under_a_rule_that_goes_by_dates_and_then_by_time(tmp_path, monkeypatch):
@@ -29,5 +35,11 @@ def test_it_fails_under_a_rule_that_goes_by_dates_and_then_by_time(tmp_path, mon
         return Ruling("It is older." if older else None)
 
     monkeypatch.setattr(output, "rule", dates_then_time)
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match="A destination holds other data"):
         live(tmp_path, range(3))
+
+
+def test_it_fails_if_a_run_that_does_not_publish_is_no_news(tmp_path, monkeypatch):
+    monkeypatch.setattr(unpublished, "report", lambda *_: None)
+    with pytest.raises(AssertionError, match="ended in silence"):
+        live(tmp_path, range(12))
