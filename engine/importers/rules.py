@@ -25,6 +25,8 @@ from gatepost.engine.tables.session import literal
 from gatepost.engine.tables.sql import DIALECT, column_name, to_sql
 from gatepost.engine.tables.table import Column, Kind
 
+MEASURED = "measured"
+"""The column in which a query shows the figure that failed."""
 _SAME_IN_A_CONDITION = (
     exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Paren, exp.And, exp.Or, exp.Not,
     exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between, exp.Like,
@@ -52,6 +54,8 @@ class Rule:
         else:
             assert self.query
             require_runnable(self.query)
+            # With no prompt, people would be shown its SQL in place of the name that they know.
+            prompt = prompt.strip() or f"{id_} holds"
             type_, options = (
                 "query",
                 {"sql": wrapped(self.query)} | ({"at_most": str(at_most)} if at_most else {}),
@@ -122,14 +126,14 @@ class Rows:
                 return replace(rule, own=own)
         return rule
 
-    def totals(self, condition: str, groups: Sequence[str] = ()) -> Rule:
-        """The condition holds for the table's aggregates, or for those of each group."""
-        keys = ", ".join(groups)
-        selected, grouped = (keys, f" group by {keys}") if groups else ("count(*) as row_count", "")
+    def totals(self, figure: str, condition: str, groups: Sequence[str] = ()) -> Rule:
+        """An aggregate of the table, or of each group, meets a condition on `MEASURED`."""
+        selected = ", ".join([*groups, f"{figure} as {MEASURED}"])
+        grouped = f" group by {', '.join(groups)}" if groups else ""
         return Rule(f"select {selected} {self.clause()}{grouped} having not ({condition})")
 
     def row_count(self, bounds: Mapping[str, str], groups: Sequence[str] = ()) -> Rule:
-        rule = self.totals(in_bounds("count(*)", bounds), groups)
+        rule = self.totals("count(*)", in_bounds(MEASURED, bounds), groups)
         if groups or not all(bound.isdecimal() for bound in bounds.values()):
             return rule
         inclusive = {"above": ("at_least", 1), "below": ("at_most", -1)}
@@ -155,7 +159,7 @@ class Rows:
         )
 
     def newest_since(self, column: str, earliest: str, groups: Sequence[str] = ()) -> Rule:
-        return self.totals(f"coalesce(max({column}) >= {earliest}, false)", groups)
+        return self.totals(f"max({column})", f"coalesce({MEASURED} >= {earliest}, false)", groups)
 
     def _is_read_alike(self, condition: str, *, numbers_too: bool = False) -> bool:
         """Whether Gatepost's conditions give it SQL's meaning, even for a blank or NaN."""

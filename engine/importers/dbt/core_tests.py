@@ -10,7 +10,7 @@ from typing import Any
 
 from gatepost.engine.importers.dbt.tables import Scope
 from gatepost.engine.importers.pipelines import Unconvertible
-from gatepost.engine.importers.rules import Rows, Rule, operand
+from gatepost.engine.importers.rules import MEASURED, Rows, Rule, operand
 from gatepost.engine.importers.translation import identifier
 
 Converter = Callable[..., Rule]
@@ -129,13 +129,14 @@ def not_empty_string(
 
 @converts("dbt_utils")
 def at_least_one(scope: Scope, rows: Rows, column_name: str, group_by_columns: Any = None) -> Rule:
-    return rows.totals(f"count({scope.sql(column_name)}) > 0", scope.each_sql(group_by_columns))
+    present = f"count({scope.sql(column_name)})"
+    return rows.totals(present, f"{MEASURED} > 0", scope.each_sql(group_by_columns))
 
 
 @converts("dbt_utils")
 def not_constant(scope: Scope, rows: Rows, column_name: str, group_by_columns: Any = None) -> Rule:
     distinct = f"count(distinct {scope.sql(column_name)})"
-    return rows.totals(f"{distinct} <> 1", scope.each_sql(group_by_columns))
+    return rows.totals(distinct, f"{MEASURED} <> 1", scope.each_sql(group_by_columns))
 
 
 @converts("dbt_utils")
@@ -144,9 +145,8 @@ def not_null_proportion(
     at_most: Any = 1, group_by_columns: Any = None,
 ) -> Rule:  # fmt: skip
     limits = f"{scope.sql(at_least)} * count(*) and {scope.sql(at_most)} * count(*)"
-    return rows.totals(
-        f"count({scope.sql(column_name)}) between {limits}", scope.each_sql(group_by_columns)
-    )
+    present = f"count({scope.sql(column_name)})"
+    return rows.totals(present, f"{MEASURED} between {limits}", scope.each_sql(group_by_columns))
 
 
 @converts("dbt_utils")

@@ -19,7 +19,15 @@ from gatepost.engine.importers.dbt.core_tests import (
 )
 from gatepost.engine.importers.dbt.tables import Scope
 from gatepost.engine.importers.pipelines import Unconvertible
-from gatepost.engine.importers.rules import Rows, Rule, all_of, in_bounds, operand, searches
+from gatepost.engine.importers.rules import (
+    MEASURED,
+    Rows,
+    Rule,
+    all_of,
+    in_bounds,
+    operand,
+    searches,
+)
 
 expectation = converts(EXPECTATIONS)
 
@@ -183,15 +191,14 @@ def _aggregate_between(
 ) -> Rule:  # fmt: skip
     value = aggregate.format(scope.sql(column_name), quantile)
     limits = bounds(scope, min_value, max_value, strictly=strictly)
-    return rows.totals(in_bounds(value, limits), scope.each_sql(group_by))
+    return rows.totals(value, in_bounds(MEASURED, limits), scope.each_sql(group_by))
 
 
 def _distinct_count(
     sign: str, scope: Scope, rows: Rows, column_name: str, value: Any, group_by: Any = None
 ) -> Rule:
-    return rows.totals(
-        scope.sql(f"count(distinct {column_name}) {sign} {value}"), scope.each_sql(group_by)
-    )
+    distinct = f"count(distinct {scope.sql(column_name)})"
+    return rows.totals(distinct, f"{MEASURED} {sign} {scope.sql(value)}", scope.each_sql(group_by))
 
 
 @expectation

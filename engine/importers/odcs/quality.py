@@ -8,7 +8,7 @@ from typing import Any
 
 from gatepost.engine.importers.odcs.contract import QualityRule, ServiceLevel
 from gatepost.engine.importers.pipelines import Unconvertible
-from gatepost.engine.importers.rules import Rows, Rule, all_of, searches
+from gatepost.engine.importers.rules import MEASURED, Rows, Rule, all_of, searches
 from gatepost.engine.tables.session import literal
 
 _OPERATORS = {
@@ -133,10 +133,8 @@ def quality_rule(
     if rule.type == "custom":
         raise Unconvertible(f"it is written for {rule.engine or 'another tool'}")
     if rule.query:
-        measured = f"(select ({query(rule.query)}) as measured)"
-        return Rule(
-            f"select * from {measured} where not coalesce({_holds('measured', operators)}, false)"
-        )
+        measured = f"(select ({query(rule.query)}) as {MEASURED})"
+        return Rule(f"select * from {measured} where not coalesce({_holds(operators)}, false)")
     if not (name := rule.metric or rule.rule):
         raise Unconvertible("it is only words. Try them with `gatepost rule`")
     if rule.unit not in ("rows", "percent"):
@@ -155,7 +153,7 @@ def quality_rule(
         return none
     if rule.unit == "percent":
         counted = f"100 * {counted} / nullif(count(*), 0)"
-    return rows.totals(_holds(counted, operators))
+    return rows.totals(counted, _holds(operators))
 
 
 def _of_a_column(column: str | None) -> str:
@@ -164,11 +162,11 @@ def _of_a_column(column: str | None) -> str:
     return column
 
 
-def _holds(value: str, operators: Mapping[str, Any]) -> str:
+def _holds(operators: Mapping[str, Any]) -> str:
     if not operators:
         raise Unconvertible("it has no operator, such as `mustBe`")
     return all_of(
-        [_OPERATORS[key].format(value, *_limits(key, given)) for key, given in operators.items()]
+        [_OPERATORS[key].format(MEASURED, *_limits(key, limit)) for key, limit in operators.items()]
     )
 
 
@@ -184,7 +182,7 @@ def _row_count(rows: Rows, operators: Mapping[str, Any]) -> Rule:
     if len(operators) == 1 and (operator := next(iter(operators))) in _ROW_COUNTS:
         limits = _limits(operator, operators[operator])
         return rows.row_count(dict(zip(_ROW_COUNTS[operator], limits, strict=True)))
-    return rows.totals(_holds("count(*)", operators))
+    return rows.totals("count(*)", _holds(operators))
 
 
 def _duplicates(rows: Rows, key: list[str]) -> tuple[Rule, str]:

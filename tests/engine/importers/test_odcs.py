@@ -219,3 +219,11 @@ def test_the_files_of_tables_with_dots_lie_beside_each_other(tmp_path):
     import_tables(tmp_path, {}, *tables, place=("--source", "sales.orders.csv.gz"))
     assert "../shops.csv.gz" in (tmp_path / "rules/shops.yml").read_text()
     assert "../sales.orders.csv.gz" in (tmp_path / "rules/sales_orders.yml").read_text()
+
+
+def test_a_failed_count_shows_its_name_and_its_figure(tmp_path):
+    import_table(tmp_path, {"name": "v", **rule("nullValues", mustBeLessThan=1)})
+    pq.write_table(pa.table({"v": ["a", None, None]}), tmp_path / "t.parquet")
+    assert "v_nullValues holds" in gatepost("run", "t").out
+    shown = gatepost("rows", 1, "quality", "--check", "v_nullValues").out
+    assert shown.split()[:2] == ["measured", "2"]
