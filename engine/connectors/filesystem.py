@@ -45,7 +45,7 @@ def holds_password(path: str) -> bool:
 
 
 def printable(name: str) -> str:
-    """A file's name may hold bytes that are no text, and that cannot be stored or sent."""
+    """Replaces the bytes in a file's name that are not text, so that it can be stored and sent."""
     return name.encode(errors="replace").decode()
 
 
@@ -60,7 +60,7 @@ def _storage(location: str) -> FileStorage:
 
 
 def locate(base: Path, path: str) -> str:
-    """Returns the one spelling of `path`. A link keeps its name, which tells the file's format."""
+    """Turns `path` into a location. A link keeps its own name, which gives the file's format."""
     if is_remote(path):
         scheme, rest = path.split("://", 1)
         return _storage(f"{scheme.lower()}://{rest.rstrip('/')}").location
@@ -74,7 +74,7 @@ def identity(location: str) -> str:
 
 
 def unchanged_for(location: str, found: Stamp) -> float:
-    """Returns the seconds since the storage itself, and not a sender, last saw a file change."""
+    """Returns for how many seconds a file has not changed, by a time that no sender can set."""
     return max(_storage(location).unchanged_for(found), 0)
 
 
@@ -90,12 +90,15 @@ def list_folder(location: str, depth: int = 1) -> dict[str, Stamp]:
 
 
 def is_folder(location: str) -> bool:
-    """False too where there is nothing, or nothing that may be looked at."""
+    """False if nothing is there or it may not be looked at. Any other trouble is an error."""
     with _opened("read", location) as storage:
         try:
             storage.stamp()
+        except IsADirectoryError:
+            return True
         except OSError as error:
-            return isinstance(error, IsADirectoryError)
+            if not (is_absence(error) or is_denial(error) or isinstance(error, NotADirectoryError)):
+                raise
     return False
 
 
@@ -105,7 +108,7 @@ def stamp(location: str) -> Stamp:
 
 
 def fetch(location: str, into: Path) -> None:
-    """Copies exactly this file, as it was at one moment."""
+    """Copies a file, and raises `Changed` if it was written to meanwhile."""
     try:
         with _opened("read", location) as storage:
             before = storage.stamp()
@@ -121,7 +124,7 @@ def fetch(location: str, into: Path) -> None:
 
 @contextmanager
 def staged(file: Path, location: str) -> Iterator[Reveal]:
-    """Brings `file` to `location` unseen. Calling what this yields makes it appear, whole."""
+    """Uploads `file` where readers cannot see it, and yields a function that publishes it whole."""
     storage = _storage(location)
     with storage.cleanup, ExitStack() as stack:
         with _explained("write", storage):

@@ -8,9 +8,13 @@ import socket
 import subprocess
 import uuid
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 import pytest
+
+from tests.support.relay import Relay
 
 ACCOUNT = "gatepost"
 KEY = base64.b64encode(b"a key for the emulator alone").decode()
@@ -18,9 +22,10 @@ KEY = base64.b64encode(b"a key for the emulator alone").decode()
 
 @dataclass(frozen=True)
 class Bucket:
-    """An empty bucket or container, reached through the cloud's own SDK."""
+    """An empty bucket or container. Gatepost reaches it through `relay`, and tests directly."""
 
     url: str
+    relay: Relay
     put: Callable[[str, bytes], object]
     get: Callable[[str], bytes]
     names: Callable[[], list[str]]
@@ -39,7 +44,19 @@ def _point_clients_at(monkeypatch, settings):
     get_filesystem_class("s3" if "AWS_ENDPOINT_URL" in settings else "az").clear_instance_cache()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+def relay_to():
+    """Returns a new relay to the server at a URL, and the URL that leads through it."""
+    with ExitStack() as stack:
+
+        def start(url):
+            relay = stack.enter_context(Relay(urlsplit(url).port))
+            return relay, f"http://127.0.0.1:{relay.port}"
+
+        yield start
+
+
+@pytest.fixture(scope="session")
 def moto_url():
     from moto.server import ThreadedMotoServer
 
@@ -50,13 +67,14 @@ def moto_url():
 
 
 @pytest.fixture
-def s3(moto_url, monkeypatch):
+def s3(moto_url, relay_to, monkeypatch):
     import boto3
 
+    relay, url = relay_to(moto_url)
     _point_clients_at(
         monkeypatch,
         {
-            "AWS_ENDPOINT_URL": moto_url,
+            "AWS_ENDPOINT_URL": url,
             "AWS_ACCESS_KEY_ID": "testing",
             "AWS_SECRET_ACCESS_KEY": "testing",
             "AWS_DEFAULT_REGION": "us-east-1",
@@ -65,17 +83,18 @@ def s3(moto_url, monkeypatch):
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         },
     )
-    client, name = boto3.Session().client("s3"), uuid.uuid4().hex
+    client, name = boto3.Session().client("s3", endpoint_url=moto_url), uuid.uuid4().hex
     client.create_bucket(Bucket=name)
     return Bucket(
         f"s3://{name}",
+        relay,
         put=lambda key, content: client.put_object(Bucket=name, Key=key, Body=content),
         get=lambda key: client.get_object(Bucket=name, Key=key)["Body"].read(),
         names=lambda: [o["Key"] for o in client.list_objects_v2(Bucket=name).get("Contents", [])],
     )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def azurite_url(tmp_path_factory):
     if not (program := shutil.which("azurite-blob")):
         pytest.skip("azurite-blob is not on PATH (npm install azurite)")
@@ -94,20 +113,21 @@ def azurite_url(tmp_path_factory):
             server.kill()
 
 
-def connection_string(url, key=KEY):
-    return f"AccountName={ACCOUNT};AccountKey={key};BlobEndpoint={url}/{ACCOUNT};"
+def connection_string(url):
+    return f"AccountName={ACCOUNT};AccountKey={KEY};BlobEndpoint={url}/{ACCOUNT};"
 
 
 @pytest.fixture
-def azure(azurite_url, monkeypatch):
+def azure(azurite_url, relay_to, monkeypatch):
     from azure.storage.blob import BlobServiceClient
 
-    connection = connection_string(azurite_url)
-    _point_clients_at(monkeypatch, {"AZURE_STORAGE_CONNECTION_STRING": connection})
-    with BlobServiceClient.from_connection_string(connection) as service:
+    relay, url = relay_to(azurite_url)
+    _point_clients_at(monkeypatch, {"AZURE_STORAGE_CONNECTION_STRING": connection_string(url)})
+    with BlobServiceClient.from_connection_string(connection_string(azurite_url)) as service:
         container = service.create_container(uuid.uuid4().hex)
         yield Bucket(
             f"az://{container.container_name}",
+            relay,
             put=lambda key, content: container.upload_blob(key, content, overwrite=True),
             get=lambda key: container.download_blob(key).readall(),
             names=lambda: list(container.list_blob_names()),
@@ -140,7 +160,7 @@ def loopback_only(monkeypatch):
     assert strays == []
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def gcs_url():
     from gcp_storage_emulator.server import create_server
 
@@ -151,18 +171,20 @@ def gcs_url():
 
 
 @pytest.fixture
-def gcs(gcs_url, loopback_only, monkeypatch):
+def gcs(gcs_url, relay_to, loopback_only, monkeypatch):
     """It is reached through plain HTTP, so that no client of Google's goes looking for a login."""
     import requests
 
     for name in [name for name in os.environ if name.startswith(("GOOGLE_", "GCE_", "GCSFS_"))]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", gcs_url)
+    relay, url = relay_to(gcs_url)
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", url)
     name = uuid.uuid4().hex
     requests.post(f"{gcs_url}/storage/v1/b", json={"name": name}).raise_for_status()
     objects = f"storage/v1/b/{name}/o"
     return Bucket(
         f"gs://{name}",
+        relay,
         put=lambda key, content: requests.post(
             f"{gcs_url}/upload/{objects}",
             params={"uploadType": "media", "name": key},

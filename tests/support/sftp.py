@@ -7,42 +7,10 @@ import threading
 import asyncssh
 import pytest
 
+from tests.support.relay import Relay
+
 USER, PASSWORD = "acme", "s3cret-pass"
 PASSWORD_SETTING = "SFTP_PASSWORD_ACME_127_0_0_1"
-
-
-class Relay:
-    """Passes bytes to a port. With `cut_after` set, it drops each connection that carries more."""
-
-    def __init__(self, port):
-        self.target, self.cut_after, self.cuts = port, None, 0
-        self.only_once = False
-
-    async def start(self):
-        self.server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
-        self.port = self.server.sockets[0].getsockname()[1]
-
-    async def _serve(self, near_in, near_out):
-        far_in, far_out = await asyncio.open_connection("127.0.0.1", self.target)
-
-        async def carry(reader, writer):
-            carried = 0
-            while chunk := await reader.read(16_384):
-                if (carried := carried + len(chunk)) > (self.cut_after or carried):
-                    self.cuts += 1
-                    self.cut_after = None if self.only_once else self.cut_after
-                    break
-                writer.write(chunk)
-                await writer.drain()
-            raise ConnectionError
-
-        try:
-            await asyncio.gather(carry(near_in, far_out), carry(far_in, near_out))
-        except ConnectionError:
-            pass
-        finally:
-            near_out.transport.abort()
-            far_out.transport.abort()
 
 
 class Vendor:
@@ -108,7 +76,6 @@ class Vendor:
             gss_host=None,
         )
         self.relay = Relay(self._server.get_port())
-        await self.relay.start()
 
     def put(self, name, content, at=None):
         path = self.root / name
@@ -117,13 +84,15 @@ class Vendor:
         if at:
             os.utime(path, (at.timestamp(), at.timestamp()))
 
+    def get(self, name):
+        return (self.root / name).read_bytes()
+
     def names(self):
         return sorted(str(p.relative_to(self.root)) for p in self.root.rglob("*") if p.is_file())
 
     def stop(self):
         async def close():
             self._server.close()
-            self.relay.server.close()
             others = asyncio.all_tasks() - {asyncio.current_task()}
             for task in others:
                 task.cancel()
@@ -145,5 +114,6 @@ def vendor(tmp_path, monkeypatch):
     server.known_hosts.write_text(f"{server.known_hosts_line}\n")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv(PASSWORD_SETTING, PASSWORD)
-    yield server
+    with server.relay:
+        yield server
     server.stop()

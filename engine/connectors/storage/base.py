@@ -18,11 +18,11 @@ Reveal = Callable[[], None]
 
 
 class Unusable(Exception):
-    """Its message completes "Cannot read PLACE: …", and holds no secret."""
+    """A storage cannot be used. The message completes "Cannot read PLACE: …", with no secret."""
 
 
 class FileStorage(ABC):
-    """One file or folder. Making this connects to nothing."""
+    """One file or folder in some kind of storage. It connects only when it is first used."""
 
     extra: ClassVar[str | None] = None
     """The extra that installs its libraries."""
@@ -32,7 +32,7 @@ class FileStorage(ABC):
     def __init__(self, location: str) -> None:
         self.location = location
         self.cleanup = ExitStack()
-        """Closed after each use."""
+        """Closes the connection after each use."""
 
     @property
     @abstractmethod
@@ -41,7 +41,7 @@ class FileStorage(ABC):
 
     @abstractmethod
     def unchanged_for(self, found: Stamp) -> float:
-        """Returns the seconds for which the storage itself vouches that a file has not changed."""
+        """Returns for how many seconds a file has not changed, by a time that no sender can set."""
 
     @abstractmethod
     def files(self, depth: int) -> dict[str, Stamp]: ...
@@ -64,7 +64,7 @@ class FileStorage(ABC):
         return "its permissions"
 
     def other_cause(self, error: Exception) -> str:
-        """Explains an error that is none of those which every kind of storage has."""
+        """Explains an error other than a missing file, a refusal or a folder in the way."""
         return f"{(getattr(error, 'strerror', None) or 'the system refused').lower()}."
 
 
@@ -76,12 +76,12 @@ def require_regular(mode: int) -> None:
 
 
 def draft_prefix(name: str) -> str:
-    """Begins the hidden names of a file's drafts, so that a publish finds any left over."""
+    """Returns how a file's hidden drafts begin, so that a later publish can find old ones."""
     return f".gatepost-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}"
 
 
 def _status(error: Exception) -> object:
-    """The clouds' libraries share no base class for their errors."""
+    """Returns an error's HTTP status, which each cloud's library keeps under another name."""
     codes = (getattr(e, name, None) for e in (error, error.__cause__) for name in _STATUS_NAMES)
     return next(filter(None, codes), None)
 

@@ -26,16 +26,18 @@ class Cloud(FileStorage):
         self.bucket, _, self.key = location.split("://", 1)[1].partition("/")
 
     def connect(self) -> tuple[Any, str]:
-        """Returns fsspec's filesystem, and the path within it."""
+        """Returns fsspec's filesystem, and its name for the bucket."""
         from fsspec.core import url_to_fs
 
+        # The key stays out of this address, since fsspec takes `::` for a chain of addresses.
+        bucket = self.location.removesuffix(f"/{self.key}")
         # A cached listing would hide new files.
-        store, path = url_to_fs(self.location, use_listings_cache=False, anon=False)
-        return store, path
+        return url_to_fs(bucket, use_listings_cache=False, anon=False)  # type: ignore[no-any-return]
 
     @cached_property
     def _connection(self) -> tuple[Any, str]:
-        return self.connect()
+        store, bucket = self.connect()
+        return store, f"{bucket.rstrip('/')}/{self.key}".rstrip("/")
 
     @property
     def bucket_identity(self) -> str:
@@ -46,7 +48,7 @@ class Cloud(FileStorage):
         return f"{self.extra}://{self.bucket_identity}/{posixpath.normpath(self.key)}"
 
     def unchanged_for(self, found: Stamp) -> float:
-        """The service sets the modification time, and no sender can."""
+        """Goes by the modification time, which here only the service can set."""
         return time.time() - found[1]
 
     def files(self, depth: int) -> dict[str, Stamp]:
@@ -167,8 +169,7 @@ class GoogleCloud(Cloud):
         # The class that fsspec would choose also opens a gRPC channel to Google.
         from gcsfs.core import GCSFileSystem
 
-        store = GCSFileSystem(token=self._token(), use_listings_cache=False)
-        return store, f"{self.bucket}/{self.key}".rstrip("/")
+        return GCSFileSystem(token=self._token(), use_listings_cache=False), self.bucket
 
     def download(self, into: Path) -> None:
         store, path = self._connection
@@ -176,7 +177,7 @@ class GoogleCloud(Cloud):
         store.get_file(path, str(into), concurrency=1)
 
     def _token(self) -> str:
-        """With none, gcsfs would search the metadata address, and then go on anonymously."""
+        """Returns the key file's path. Without one, gcsfs would ask the metadata address."""
         if os.environ.get("STORAGE_EMULATOR_HOST", "") not in ("", "default"):
             return "anon"
         key = Path(os.environ.get(self.credentials, "")).expanduser()

@@ -99,7 +99,7 @@ def _list(folder: str, depth: int) -> dict[str, Stamp]:
 
 
 def _claim(draft: Path) -> BinaryIO:
-    """A new file at `draft`, locked. Waits for a live writer, and clears away a dead one's."""
+    """Creates `draft` and locks it. It waits for a live writer, and removes a dead one's draft."""
     while True:
         try:
             handle: BinaryIO = draft.open("xb")

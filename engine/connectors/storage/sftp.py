@@ -52,7 +52,7 @@ class Sftp(FileStorage):
 
     @property
     def password_setting(self) -> str:
-        """One for each login, so that no vendor is ever sent another's password."""
+        """The setting with this login's own password, so that no vendor is sent another's."""
         return re.sub(r"[^A-Z0-9]", "_", f"SFTP_PASSWORD_{self.user}_{self.host}".upper())
 
     @property
@@ -73,7 +73,7 @@ class Sftp(FileStorage):
         return f"sftp://{self.user}@{self.host}:{self.port}/{posixpath.normpath(self.path)}"
 
     def unchanged_for(self, found: Stamp) -> float:
-        """A sender can set the modification time, and the protocol gives no other."""
+        """Always 0, since a sender can set the only time that the protocol gives."""
         return 0
 
     def files(self, depth: int) -> dict[str, Stamp]:

@@ -24,11 +24,11 @@ class SftpClient(SSHFileSystem):  # type: ignore[misc]
     cachable = False
 
     async def _cp_file(self, *_: object) -> None:
-        """sshfs falls back on a shell's `cp`, which would let readers see half a file."""
+        """Stops sshfs from falling back on `cp`, which would let readers see half a file."""
         raise _NoOverwrite
 
     def replace(self, draft: str, target: str, *, aside: str) -> None:
-        """Renames `draft` to `target`. A server without POSIX renames has neither for a moment."""
+        """Renames `draft` to `target`. Without POSIX renames, the old file moves `aside` first."""
         rename = partial(sync, self.loop, self._mv)
         try:
             rename(draft, target)
@@ -45,7 +45,7 @@ class SftpClient(SSHFileSystem):  # type: ignore[misc]
                 self.rm_file(aside)
 
     def try_chmod(self, path: str, mode: int) -> None:
-        """A server that keeps its files in an object store has no modes."""
+        """Sets a file's permissions, if the server has any. One on an object store has none."""
 
         async def chmod() -> None:
             async with self._pool.get() as channel:

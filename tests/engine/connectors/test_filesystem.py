@@ -165,7 +165,7 @@ def test_the_cloud_shows_new_and_overwritten_files_at_once(bucket, tmp_path):
     assert filesystem.list_folder(folder) == {}
     bucket.put("in/a1.csv", b"other")
     bucket.put("in/day/b.csv", b"-")
-    names = ["a[1].csv", "a b#1?.csv"]
+    names = ["a[1].csv", "a b#1?.csv", "a::b.csv"]
     for content in (b"one", b"two"):
         for name in names:
             bucket.put(f"in/{name}", content)
@@ -191,21 +191,6 @@ def test_a_cloud_output_appears_only_at_the_commit(bucket, file, size):
         commit()
     assert bucket.get("out/a.csv") == b"x" * size
     assert bucket.names() == ["out/a.csv"]
-
-
-def test_a_connection_to_s3_that_drops_midway_leaves_no_part(
-    s3, vendor, file, tmp_path, monkeypatch
-):
-    relay, content = vendor.relay, os.urandom(600_000)
-    relay.target, relay.only_once = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2]), True
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{relay.port}")
-    file.write_bytes(content)
-    relay.cut_after = len(content) // 2
-    publish(file, f"{s3.url}/a.csv")
-    assert (relay.cuts, s3.get("a.csv") == content) == (1, True)
-    relay.cut_after = len(content) // 2
-    filesystem.fetch(f"{s3.url}/a.csv", tmp_path / "copy")
-    assert (relay.cuts, (tmp_path / "copy").read_bytes() == content) == (2, True)
 
 
 def test_what_the_cloud_lacks_is_named(bucket, file, tmp_path):

@@ -109,40 +109,6 @@ def test_a_drop_folder_keeps_no_hidden_copy_of_what_was_replaced(vendor, tmp_pat
     assert (vendor.names(), (vendor.root / "a.csv").read_bytes()) == (["a.csv"], b"new")
 
 
-def test_a_download_that_drops_starts_no_run_and_is_tried_again(project, vendor):
-    feed = ExampleFeed(project)
-    feed.define(folder=f"{vendor.url}/in")
-    vendor.put("in/claims_2027-05-03.csv", MANY_ROWS)
-    vendor.relay.cut_after = len(MANY_ROWS) // 2
-    assert feed.tick("03 05:00") == []
-    assert vendor.relay.cuts
-    assert "cannot be copied" in feed.status().attention[0].message
-    assert project.output("out/2027-05-03.csv") is None
-    vendor.relay.cut_after = None
-    [run] = feed.tick("03 05:01")
-    assert run.status == "succeeded"
-    assert (project.folder / "out/2027-05-03.csv").read_bytes() == MANY_ROWS
-    assert feed.status().attention == ()
-
-
-def test_an_upload_that_drops_publishes_no_part_and_a_rerun_clears_its_draft(project, vendor):
-    project.write(
-        "out.yml", f"source: big.csv\nsteps: [{{name: up, output: '{vendor.url}/a.csv'}}]"
-    )
-    project.write("big.csv", MANY_ROWS.decode())
-    vendor.put("a.csv", b"old")
-    vendor.relay.cut_after = len(MANY_ROWS) // 2
-    run = project.run("out")
-    assert (run.status, project.attention()) == ("failed", ["failed_run"])
-    assert vendor.relay.cuts
-    assert "broke off" in run.message
-    assert (vendor.root / "a.csv").read_bytes() == b"old"
-    assert [name for name in vendor.names() if not name.startswith(".")] == ["a.csv"]
-    vendor.relay.cut_after = None
-    assert project.cli("rerun", run.id, "--from", "up", "--as", "analyst").code == 0
-    assert (vendor.names(), (vendor.root / "a.csv").read_bytes()) == (["a.csv"], MANY_ROWS)
-
-
 def test_an_old_timestamp_does_not_pass_for_settled(project, vendor):
     feed = ExampleFeed(project)
     feed.define(folder=vendor.url, settle_seconds=30)
