@@ -8,6 +8,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Copy:
+    """A run's own copy of a source."""
+
     path: Path
     name: str
     """What messages call it. Its ending gives its format."""
@@ -15,13 +17,13 @@ class Copy:
     version: int | None = None
     """The version of the Delta table that it is a copy of."""
     identity: str | None = None
-    """Stands in for the hash of a copy that Spark made. Its `path` is a link to a folder."""
+    """Replaces the hash of a copy that Spark made, whose `path` is a link to a folder."""
     database_types: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """Lets Spark copy a folder that it can reach."""
+    """What Spark needs to copy a folder itself."""
 
     shared: Path
     """The folder for snapshots that Spark and Gatepost share."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
+from typing import Self
 
 from gatepost.engine.config.fields import Parameters
 from gatepost.engine.connectors.definition import Source
@@ -21,13 +22,25 @@ It returns the `database_type` of each column that it wrote as text, and that do
 
 @dataclass(frozen=True)
 class Database:
-    """A database to read. Messages give its `name`, since its address may hold a password."""
+    """A database to connect to. Messages give its `name`, since its address may hold a password."""
 
     name: str
     address: str = field(repr=False)
     project: Path
     timeout: timedelta
     zone: str
+
+    @classmethod
+    def from_setting(cls, setting: str, project: Path, timeout: timedelta, zone: str) -> Self:
+        """`setting` is `env:NAME`."""
+        name = setting.removeprefix("env:")
+        if not (address := os.environ.get(name, "").strip()):
+            example = "postgresql://USER:PASSWORD@HOST/DATABASE"
+            raise GatepostError(f"{name} is not set. Set it to an address such as {example}.")
+        return cls(name, address, project, timeout, zone)
+
+    def connection_lost(self) -> GatepostError:
+        return GatepostError(f"The connection to {self.name} was lost. Run it again.")
 
     def cannot_connect(self, cause: str) -> GatepostError:
         return GatepostError(f"Cannot connect to {self.name}: {cause}. Check that setting.")

@@ -8,14 +8,14 @@ from pathlib import Path
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from gatepost.engine import waits
 from gatepost.engine.config.fields import Parameters
 from gatepost.engine.connectors.database import Database, ReadRows, order_clause, require_names
 from gatepost.engine.connectors.definition import Source, table_parts
 from gatepost.engine.connectors.snapshots import BATCH_ROWS, write_batches
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.session import Session, literal, quoted, session
+from gatepost.engine.tables.session import Session, column_of, literal, quoted, session
 from gatepost.engine.tables.sql import bound_statement
+from gatepost.engine.tables.table import Kind
 
 _KEPT = ("boolean", "float", "double", "decimal", "varchar", "blob", "date", "list", "struct")
 """With integers and timestamps, the types that Parquet holds exactly. Others come as text."""
@@ -24,13 +24,10 @@ _COMPARED_BY_VALUE = ("time", "time_ns", "time with time zone", "interval", "uui
 
 @contextmanager
 def opened(database: Database) -> Iterator[ReadRows]:
-    """Nobody can write to the file while it is open, so all its tables are of one moment."""
+    """Opens the file. Nobody can write to it meanwhile, so all its tables are of one moment."""
     file = database.file(database.address.partition(":///")[2].partition("?")[0])
     files = [file, file.with_name(f"{file.name}.wal")]
-    with (
-        session(files=files, timeout=database.timeout, zone=database.zone) as reader,
-        waits.interruptible(reader.db.interrupt),
-    ):
+    with session(files=files, timeout=database.timeout, zone=database.zone) as reader:
         try:
             # It keeps its own name, by which its views know it.
             reader.db.execute(f"ATTACH {literal(file)} (TYPE duckdb, READ_ONLY)")
@@ -81,7 +78,7 @@ def _is_too_wide(reader: Session, rows: str, name: str, type_: DuckDBPyType) -> 
 
 
 def _explained(database: Database, batches: Iterator[object]) -> Iterator[object]:
-    """Arrow hands on DuckDB's later errors as OSError, with text that may quote a cell."""
+    """Rewords the errors that come during the stream, since their text may quote a cell."""
     try:
         yield from batches
     except OSError as error:
@@ -92,13 +89,10 @@ def _explained(database: Database, batches: Iterator[object]) -> Iterator[object
 
 
 def _exact(name: str, type_: DuckDBPyType, *, as_text: bool) -> str:
-    cast = "::VARCHAR"
-    if type_.id.endswith("hugeint"):
-        cast = cast if as_text else "::DECIMAL(38, 0)"
-    elif (
-        type_.id in _KEPT
-        or type_.id.startswith("timestamp")
-        or type_.id.endswith(("int", "integer"))
-    ):
-        cast = "" if str(type_) != "JSON" else cast
+    """Returns the SQL that selects a column in a type which Parquet holds exactly."""
+    is_kept = type_.id in _KEPT or column_of(name, type_).kind in (Kind.INTEGER, Kind.TIMESTAMP)
+    if as_text or not is_kept or str(type_) == "JSON":
+        cast = "::VARCHAR"
+    else:
+        cast = "::DECIMAL(38, 0)" if type_.id.endswith("hugeint") else ""
     return f"given.{quoted(name)}{cast} AS {quoted(name)}"

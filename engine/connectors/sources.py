@@ -4,7 +4,6 @@ A new kind of database is a module with an `opened` function, and a line in `_CO
 kind of storage is a scheme in `filesystem`, and then holds files, Parquet folders and Delta tables.
 """
 
-import os
 import re
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
@@ -58,8 +57,8 @@ class Sources:
             path = (source.path or "").replace("{date}", str(self.parameters["date"]))
             return copy_path(filesystem.locate(self.project, path), into, self.cluster)
         if source.database not in self._readers:
-            opening = _opened(source.database, self.project, self.timeout, self.zone)
-            self._readers[source.database] = self._transactions.enter_context(opening)
+            database = Database.from_setting(source.database, self.project, self.timeout, self.zone)
+            self._readers[source.database] = self._transactions.enter_context(_opened(database))
         types = self._readers[source.database](source, self.parameters, into)
         return Copy(into, f"{source.table or table}.parquet", database_types=types)
 
@@ -82,28 +81,22 @@ def stamps(location: str) -> dict[str, filesystem.Stamp]:
 
 
 def probe(setting: str, project: Path) -> None:
+    """Connects to a database, to see that it answers."""
     patience = timedelta(seconds=CONNECT_SECONDS)
 
     def attempt() -> None:
-        with _opened(setting, project, patience, "UTC"):
+        with _opened(Database.from_setting(setting, project, patience, "UTC")):
             pass
 
     waits.bounded(attempt, 2 * patience, f"Connecting to {setting.removeprefix('env:')}")
 
 
-def _opened(
-    setting: str, project: Path, timeout: timedelta, zone: str
-) -> AbstractContextManager[ReadRows]:
-    name = setting.removeprefix("env:")
-    if not (address := os.environ.get(name, "").strip()):
-        raise GatepostError(
-            f"{name} is not set. Set it to an address such as postgresql://USER:PASSWORD@HOST/DATABASE."
-        )
-    scheme = found[1].lower() if (found := re.match(r"(\w+)(\+\w+)?://", address)) else ""
+def _opened(database: Database) -> AbstractContextManager[ReadRows]:
+    scheme = found[1].lower() if (found := re.match(r"(\w+)(\+\w+)?://", database.address)) else ""
     connector = _CONNECTORS.get(scheme, _ANY_OTHER)
     if connector == _ANY_OTHER and not find_spec("sqlalchemy"):
         raise GatepostError(
-            missing_extra(name, "mysql" if scheme in ("mysql", "mariadb") else "sql")
+            missing_extra(database.name, "mysql" if scheme in ("mysql", "mariadb") else "sql")
         )
     module = import_module(f"{__package__}.{connector}")
-    return module.opened(Database(name, address, project, timeout, zone))  # type: ignore[no-any-return]
+    return module.opened(database)  # type: ignore[no-any-return]

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.options import ColumnSpec
-from gatepost.engine.tables.session import quoted, require_distinct, session
+from gatepost.engine.tables.session import Session, quoted, require_distinct, session
 from gatepost.engine.tables.sql import ORDERINGS
 from gatepost.engine.tables.table import Column, Kind, Table, matching_names
 
@@ -40,7 +40,9 @@ def with_database_types(
 
 
 def restored(table: Table) -> Table:
-    """Returns the table as a session shows it with the database's own types."""
+    """Returns the table as a session shows it with the database's own types, which Spark lacks."""
+    if table.spark:
+        return table
     columns = (replace(c, kind=Kind.OTHER) if c.database_type else c for c in table.columns)
     return replace(table, columns=tuple(columns))
 
@@ -86,3 +88,14 @@ def require_ordered_alike(tree: exp.Expr, columns: Iterable[Column]) -> None:
                     f'"{side.name}" is an enum, and databases disagree on whether one is greater '
                     "than a text. List the values with IN."
                 )
+
+
+def require_microseconds(opened: Session, table: str, taker: str) -> None:
+    """Refuses a table with times that `taker`, which has no nanoseconds, would round."""
+    rows = opened.db.sql(f"FROM {table}")
+    for name, type_ in zip(map(quoted, rows.columns), rows.types, strict=True):
+        finer = f"SELECT 1 FROM {table} WHERE epoch_ns({name}) % 1000 <> 0 LIMIT 1"
+        if type_.id == "timestamp_ns" and opened.fetch(finer):
+            raise GatepostError(
+                f"{name} holds nanoseconds, which {taker} would lose. Keep it as text, or round it."
+            )

@@ -102,3 +102,13 @@ def awkward_rows_from(project, kind, **options):
     places = [run.tables["source"].names.index(name) for name in table.column_names]
     rows = [tuple(row[place] for place in places) for row in rows_of(run)]
     return sorted(rows, key=lambda row: [known[0] for known in AWKWARD].index(row[0]))
+
+
+def verdicts_on(project, conditions, **more):
+    """Each condition finds rows as a `query`, and as a `custom` check's `where`."""
+    checks = [{"query": {"sql": f"select * from input where {sql}"}} for sql in conditions]
+    checks += [{"row_count": {"at_most": 0, "where": sql}} for sql in conditions]
+    steps = [{"name": "quality", "data_check": {"checks": checks}}]
+    run = run_on(project, WAREHOUSE | {"table": "t"}, steps=steps, **more)
+    shown = project.cli("show", run.id, "--json").json
+    return [check["standing"] for check in shown["steps"][0]["checks"]]

@@ -23,7 +23,7 @@ _ALL_ROWS = 2**64 - 1
 
 
 class Dialect:
-    """Uses only what SQLAlchemy offers for every database."""
+    """Any database, through only what SQLAlchemy offers for all of them."""
 
     causes: ClassVar[dict[object, str]] = {}
     """Why a connection failed, by the driver's error code."""
@@ -105,7 +105,7 @@ class SQLite(Dialect):
 
 
 class MySQL(Dialect):
-    """MariaDB too."""
+    """MySQL and MariaDB."""
 
     causes: ClassVar[dict[object, str]] = {
         1044: "this user may not use that database",
@@ -170,13 +170,13 @@ class MySQL(Dialect):
         return error.args[0] if error.args else None
 
     def explained(self, error: BaseException) -> GatepostError | None:
-        code, name = self.code(error), self.database.name
+        code = self.code(error)
         if code in (1969, 3024) or "timed out" in str(error):
             return self.database.out_of_time()
         if code in (1053, 1927, 2006, 2013):
-            return GatepostError(f"The connection to {name} was lost. Run it again.")
+            return self.database.connection_lost()
         if code in self._ABOUT_THE_SQL:
-            return GatepostError(f"{name} refused: {error.args[1]}.")
+            return GatepostError(f"{self.database.name} refused: {error.args[1]}.")
         return None
 
 

@@ -61,7 +61,7 @@ def _read_rows(
     preparer = connection.dialect.identifier_preparer
 
     def quote(name: str, exactly: bool = True) -> str:
-        """Spelt for `sa.text`, which doubles % itself and takes :name for a parameter."""
+        """Quotes a name for `sa.text`, which doubles % itself and takes :name for a parameter."""
         spelt = preparer.quote_identifier(name) if exactly else preparer.quote(name)
         return (spelt.replace("%%", "%") if spelt.count("%") > name.count("%") else spelt).replace(
             ":", _COLON
@@ -89,7 +89,7 @@ def _read_rows(
         with execute(f"select * from {rows} given where 1 = 0") as probe:
             described = list(probe.cursor.description)
         names = [column[0] for column in described]
-        # SQLite calls the second of two twins `name:1`.
+        # SQLite calls the second of two columns of one name `name:1`.
         require_names([n[:-2] if n.endswith(":1") and n[:-2] in names else n for n in names])
         values, casts = zip(
             *(dialect.exact(f"given.{quote(d[0])}", d) for d in described), strict=True

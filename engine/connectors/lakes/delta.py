@@ -18,11 +18,11 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.session import quoted, session
 
 _HARMLESS = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
-"""The features under which a live file's rows and columns are the table's, as they stand."""
+"""The table features that leave its current files readable as plain Parquet."""
 
 
 class DeltaLog:
-    """A remote table's log is fetched first, so it is reached with the same login as any file."""
+    """A Delta table's log. A remote one is fetched first, with the same login as any file."""
 
     def __init__(
         self, location: str, listed: Mapping[str, filesystem.Stamp], scratch: Path
@@ -91,7 +91,7 @@ class DeltaLog:
 
 
 def _needed_of_log(listed: Mapping[str, filesystem.Stamp]) -> list[str]:
-    """Leaves out the commits that the last whole checkpoint sums up."""
+    """Returns the log's files from its last whole checkpoint on."""
     log = [name for name in listed if name.startswith(f"{DELTA_LOG}/")]
     checkpoint = re.compile(rf"{DELTA_LOG}/([0-9]{{20}})\.checkpoint\.parquet")
     first = max((found[1] for name in log if (found := checkpoint.fullmatch(name))), default="")

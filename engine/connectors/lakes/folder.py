@@ -42,7 +42,7 @@ def require_plain(location: str, names: Collection[str]) -> None:
 
 
 def require_outside_delta(folders: Iterable[str]) -> None:
-    """A Delta table keeps the files of deleted and replaced rows beside those that count."""
+    """Refuses a folder inside a Delta table, which also keeps the files of deleted rows."""
     seen = set()
     for folder in folders:
         while folder not in seen and not folder.endswith(("/", ":")) and folder:
@@ -56,7 +56,7 @@ def require_outside_delta(folders: Iterable[str]) -> None:
 
 
 def partition_columns(names: Iterable[str]) -> dict[str, list[object]]:
-    """Returns each column's value for each file, typed only if that respells none of them."""
+    """Returns each partition column's value for each file. It is typed if no spelling is lost."""
     stated = [partitions_of(name) for name in names]
     keys = dict.fromkeys(key for values in stated for key in values)
     return {key: _typed([values.get(key) for values in stated]) for key in keys}
@@ -72,5 +72,5 @@ def _typed(texts: list[str | None]) -> list[object]:
 
 
 def _natural(name: str) -> tuple[list[str], str]:
-    """Sorts `month=2` before `month=10`."""
+    """Returns a key that sorts `month=2` before `month=10`."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/"), name

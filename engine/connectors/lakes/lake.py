@@ -74,7 +74,7 @@ def _common_schema(lake: Lake, paths: Sequence[Path]) -> Any:
 
 
 def _plain(type_: Any) -> Any:
-    """Writers differ in how they lay out the same values."""
+    """Returns one type for the several ways in which writers lay out the same values."""
     if pa.types.is_dictionary(type_):
         return _plain(type_.value_type)
     return pa.string() if type_ in (pa.large_string(), pa.string_view()) else type_

@@ -5,12 +5,11 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gatepost.engine import waits
-from gatepost.engine.connectors.database import CONNECT_SECONDS
+from gatepost.engine.connectors.database import CONNECT_SECONDS, Database
 from gatepost.engine.connectors.definition import table_parts
 from gatepost.engine.english import missing_extra
 from gatepost.engine.errors import GatepostError
@@ -34,22 +33,17 @@ def table_sql(name: str) -> str:
 
 @contextmanager
 def connected(
-    database: str, timeout: timedelta, zone: str = "UTC", *, read_only: bool = False
+    database: Database, *, read_only: bool = False
 ) -> Iterator["psycopg.Connection[Any]"]:
-    """One transaction on `env:NAME`, which commits if the block ends well."""
+    """Opens one transaction, which commits if the block ends well."""
     try:
         import psycopg
     except ImportError:
         raise GatepostError(missing_extra("PostgreSQL", "postgres")) from None
-    name = database.removeprefix("env:")
-    if not (address := os.environ.get(name)):
-        raise GatepostError(
-            f"{name} is not set. Set it to postgresql://USER:PASSWORD@HOST/DATABASE."
-        )
     try:
         connection = psycopg.connect(
             # As SQLAlchemy spells it, the address may name a driver.
-            re.sub(r"^postgresql\+\w+:", "postgresql:", address),
+            re.sub(r"^postgresql\+\w+:", "postgresql:", database.address),
             connect_timeout=CONNECT_SECONDS,
             application_name="gatepost",
             client_encoding="UTF8",
@@ -61,11 +55,12 @@ def connected(
         if isinstance(error, psycopg.OperationalError):
             known = (words for sign, words in _CAUSES.items() if sign in str(error))
             cause = next(known, "the server does not answer")
-        raise GatepostError(f"Cannot connect to {name}: {cause}. Check that setting.") from None
+        raise database.cannot_connect(cause) from None
     settings = {
-        "statement_timeout": min(int(timeout.total_seconds() * 1000), 2**31 - 1),
-        "TimeZone": zone,
+        "statement_timeout": min(int(database.timeout.total_seconds() * 1000), 2**31 - 1),
+        "TimeZone": database.zone,
         "DateStyle": "ISO",
+        "IntervalStyle": "postgres",
         "extra_float_digits": 3,
         "standard_conforming_strings": "on",
     }
@@ -83,16 +78,16 @@ def connected(
                 connection.execute("select set_config(%s, %s, true)", [setting, str(value)])
             yield connection
     except psycopg.Error as error:
-        raise _explained(name, error) from None
+        raise _explained(database, error) from None
 
 
-def _explained(name: str, error: "psycopg.Error") -> GatepostError:
-    """Only errors about the SQL itself, or about rights, are free of cell values."""
-    state, facts = error.sqlstate or "08", error.diag
+def _explained(database: Database, error: "psycopg.Error") -> GatepostError:
+    """Rewords an error. Only those about the SQL itself, or about rights, quote no cell."""
+    name, state, facts = database.name, error.sqlstate or "08", error.diag
     if state.startswith(("08", "57P")):
-        return GatepostError(f"The connection to {name} was lost. Run it again.")
+        return database.connection_lost()
     if state == "57014":
-        return GatepostError(f"{name} ran out of time. Raise the pipeline's `timeout`.")
+        return database.out_of_time()
     if state.startswith(("40", "55P03")):
         return GatepostError(f"The work in {name} clashed with another transaction. Run it again.")
     if state.startswith("53"):

@@ -32,24 +32,17 @@ _CASTS = {"money": "::numeric", "bpchar": "::text"}
 
 @contextmanager
 def opened(database: Database) -> Iterator[ReadRows]:
-    setting = f"env:{database.name}"
-    with connected(setting, database.timeout, database.zone, read_only=True) as connection:
+    with connected(database, read_only=True) as connection:
         yield partial(read_rows, connection)
-
-
-def select_of(source: Source, parameters: Parameters) -> str:
-    rows = (
-        f"({bound_statement(source.query, parameters)}\n)"
-        if source.query
-        else table_sql(source.table or "")
-    )
-    return f"select * from {rows} as given"
 
 
 def read_rows(
     connection: "psycopg.Connection[Any]", source: Source, parameters: Parameters, into: Path
 ) -> dict[str, str]:
-    select = select_of(source, parameters)
+    if source.query:
+        select = f"select * from ({bound_statement(source.query, parameters)}\n) as given"
+    else:
+        select = f"select * from {table_sql(source.table or '')} as given"
     # Without these, an unchanged table could come in another order, and get a new fingerprint.
     connection.execute("set local synchronize_seqscans = off")
     if not source.order_by:
@@ -57,11 +50,9 @@ def read_rows(
     described = connection.execute(f"{select} limit 0").description or []
     names = [column.name for column in described]
     require_names(names)
-    types = [getattr(connection.adapters.types.get(c.type_code), "name", "") for c in described]
-    arrays = {info.array_oid for info in connection.adapters.types}
-    types = [
-        "" if c.type_code in arrays else type_ for c, type_ in zip(described, types, strict=True)
-    ]
+    # Looking a code up would give an array the name of its items' type.
+    known = {info.oid: info.name for info in connection.adapters.types}
+    types = [known.get(column.type_code, "") for column in described]
     values = ", ".join(
         quoted(name) + _CASTS.get(type_, "") for name, type_ in zip(names, types, strict=True)
     )
@@ -97,6 +88,7 @@ def _enums(connection: "psycopg.Connection[Any]", codes: list[int]) -> dict[int,
 
 
 def _typed(reader: Session, text: Path, names: list[str], types: list[str]) -> str:
+    """Returns the query that reads PostgreSQL's CSV with each column in its own type."""
     cells = ", ".join(
         f"c{index}: '{_TYPES.get(type_, 'VARCHAR')}'" for index, type_ in enumerate(types)
     )

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 from gatepost.engine.connectors.postgres.connection import table_sql
+from gatepost.engine.connectors.postgres.staged import stage_file, stage_table
 from gatepost.engine.english import count, suggestion
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.session import literal, quoted, session
-from gatepost.engine.tables.spelling import as_typed
-from gatepost.engine.tables.table import Kind, Table, matching_names
+from gatepost.engine.tables.session import literal, quoted
+from gatepost.engine.tables.table import Table, matching_names
 
 if TYPE_CHECKING:
     import psycopg
@@ -23,11 +23,6 @@ BATCH_COLUMN = "gatepost_batch"
 RECORDS = "gatepost_destinations"
 _LONGEST_NAME = 63
 _LOCK_PATIENCE = "5s"
-_TYPES = {
-    "boolean": "boolean", "date": "date", "double": "double precision", "float": "real",
-    "decimal": "numeric", "ubigint": "numeric", "timestamp with time zone": "timestamptz",
-    "uuid": "uuid", "time": "time",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class TableRecord:
 
 
 class LockedTable:
-    """A table that is held against other publishers until the transaction ends."""
+    """A table to publish to, locked against other publishers until the transaction ends."""
 
     def __init__(self, connection: "Connection", table: str, label: str | None) -> None:
         """`label` marks appended rows. Without one, the whole table is replaced."""
@@ -112,7 +107,8 @@ class LockedTable:
     def write(self, tables: Sequence[Table], contents: TableRecord, scratch: Path) -> None:
         """Replaces what it holds with the rows of all these tables."""
         for index, table in enumerate(tables):
-            types = self._stage(table, scratch / f"rows-{index}.csv")
+            self._require_fit_names(table.names)
+            types = stage_table(self._db, table, scratch / f"rows-{index}.csv")
             self._make_ready()
             if index == 0:
                 self.clear()
@@ -143,7 +139,7 @@ class LockedTable:
         """Replaces what it holds with what `save` copied, less any column that is gone since."""
         with saved.open("rb") as file:
             types, record = json.loads(file.readline())
-            self._load_staged(types, file, "format text")
+            stage_file(self._db, types, file, "format text")
         self._make_ready()
         self.clear()
         there = self._columns(stored_only=True)
@@ -238,36 +234,10 @@ class LockedTable:
         )
         self._db.execute("drop table pg_temp.staged")
 
-    def _stage(self, table: Table, text: Path) -> dict[str, str]:
-        """Copies the rows into a temporary table of their own types, and returns those."""
-        for name in table.names:
+    def _require_fit_names(self, names: Sequence[str]) -> None:
+        for name in names:
             if len(name.encode()) > _LONGEST_NAME or (self._label and name == BATCH_COLUMN):
                 raise GatepostError(f'PostgreSQL cannot have the column "{name}" here. Rename it.')
-        table = as_typed(table, text.with_suffix(".typed"))
-        with session({"data": table}, files=[text]) as opened:
-            found = [type_.id for type_ in opened.db.sql("FROM data").types]
-            # Every value is quoted, or a cell that reads \. would end the copy.
-            options = "FORMAT csv, HEADER false, FORCE_QUOTE *, NULLSTR '\\N', USE_TMP_FILE false"
-            opened.db.execute(f"COPY data TO {literal(text)} ({options})")
-        by_kind = {Kind.INTEGER: "bigint", Kind.TIMESTAMP: "timestamp"}
-        types = {
-            column.name: _TYPES.get(own) or by_kind.get(column.kind, "text")
-            for column, own in zip(table.columns, found, strict=True)
-        }
-        with text.open("rb") as file:
-            taken = self._load_staged(types, file, "format csv, null '\\N'")
-        if taken != table.rows:
-            raise GatepostError(f"The database took {taken:,} of {table.rows:,} rows.")
-        return types
-
-    def _load_staged(self, types: dict[str, str], rows: BinaryIO, options: str) -> int:
-        columns = ", ".join(f"{quoted(name)} {type_}" for name, type_ in types.items())
-        self._db.execute(f"create temporary table staged ({columns}) on commit drop")
-        with self._db.cursor() as cursor:
-            with cursor.copy(f"copy pg_temp.staged from stdin ({options})") as copy:
-                while block := rows.read(2**20):
-                    copy.write(block)
-            return cursor.rowcount
 
     def _columns(self, *, stored_only: bool = False) -> dict[str, tuple[str, bool]]:
         """Returns each column's type, and whether that type rounds or cuts without a word.

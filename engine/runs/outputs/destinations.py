@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path, PurePath
 
 from gatepost.engine.connectors import filesystem
+from gatepost.engine.connectors.database import Database
 from gatepost.engine.connectors.postgres.connection import connected
 from gatepost.engine.connectors.postgres.writer import LockedTable, TableRecord
 from gatepost.engine.controls.facts import SOURCE
@@ -123,9 +124,9 @@ def opened(
         destination: Destination
         if step.output and step.output.database:
             pipeline, label = run.plan.pipeline, _label(ws, run, step.output)
-            link = stack.enter_context(
-                connected(step.output.database, pipeline.timeout, run.plan.zone)
-            )
+            setting, zone = step.output.database, run.plan.zone
+            database = Database.from_setting(setting, ws.folder, pipeline.timeout, zone)
+            link = stack.enter_context(connected(database))
             table = LockedTable(link, step.output.table or "", label)
             table.spare_appended = to_undo
             destination = _Table(ws, table, scratch)

@@ -13,7 +13,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from gatepost.engine.errors import GatepostError
+from gatepost.engine.tables.database_types import require_microseconds
 from gatepost.engine.tables.session import DEFAULT_TIMEOUT, quoted, require_distinct, session
 from gatepost.engine.tables.spark.cluster import explained, spark_session
 from gatepost.engine.tables.spark.dialect import sql_type, to_spark
@@ -56,9 +56,7 @@ def share(table: Table, shared: Path, link: Path) -> Table:
         relation = opened.db.sql(rows)
         types = dict(zip(map(quoted, relation.columns), relation.types, strict=True))
         casts = {name: _CASTS[type_.id] for name, type_ in types.items() if type_.id in _CASTS}
-        for name in (name for name, cast in casts.items() if cast == "TIMESTAMP"):
-            if opened.fetch(f"SELECT 1 FROM data WHERE epoch_ns({name}) % 1000 <> 0 LIMIT 1"):
-                raise GatepostError(f"{name} holds nanoseconds, which Spark would cut off.")
+        require_microseconds(opened, "data", "Spark")
         if casts:
             replaced = ", ".join(f"{name}::{cast} AS {name}" for name, cast in casts.items())
             opened.save(f"SELECT * REPLACE ({replaced}) FROM ({rows})", part)
@@ -79,6 +77,8 @@ def written_by_spark(link: Path) -> Table:
 
 @dataclass(frozen=True)
 class SparkTables:
+    """Runs DuckDB's SQL on tables in the shared folder."""
+
     spark: Any
     tables: Mapping[str, Table]
     ordered: bool
@@ -89,7 +89,7 @@ class SparkTables:
         return (*table.columns, *(Column(copy_name(c.name), Kind.TEXT) for c in copied))
 
     def _frame(self, query: str) -> Any:
-        """DuckDB binds the query to empty tables first, so both give the same names and errors."""
+        """Returns the query on Spark. DuckDB tries it first, for the same names and errors."""
         schema = {name: self._columns(table) for name, table in self.tables.items()}
         row_number = Column(ROW_NUMBER, Kind.INTEGER)
         schema |= {_NUMBERED + name: (*columns, row_number) for name, columns in schema.items()}
@@ -145,6 +145,7 @@ def spark_tables(
 
 
 def gather(table: Table, into: Path) -> Table:
+    """Returns the table as one Parquet file, which Spark first makes of several parts."""
     whole = table
     if len(table.parts) > 1:
         with spark_tables(

@@ -4,6 +4,7 @@ import sys
 from decimal import Decimal
 
 import psycopg
+import pyarrow as pa
 import pytest
 
 from gatepost.engine.connectors.postgres import reader, writer
@@ -14,6 +15,7 @@ from tests.support.check_cases import CASES, CODES, PADDED
 from tests.support.databases import PASSWORD, free_port
 from tests.support.flights import BY_ORIGIN, PIPELINE, add_flights
 from tests.support.projects import GOOD, LEAD
+from tests.support.sources import put
 
 DATABASE = "database: 'env:WAREHOUSE'"
 
@@ -242,6 +244,14 @@ def test_a_table_that_cannot_take_the_rows_stays_as_it_was(project, postgres, co
         run.message
     )
     assert rows(postgres, "select order_id from sales") == [(0,)]
+
+
+@pytest.mark.parametrize(("nanoseconds", "status"), [(1000, "succeeded"), (1001, "failed")])
+def test_a_time_is_not_rounded_to_microseconds(project, postgres, nanoseconds, status):
+    put(project.folder, "t.parquet", seen=pa.array([nanoseconds], pa.timestamp("ns")))
+    pipeline(project, "t.parquet", to("times"))
+    run = project.run()
+    assert (run.status, "nanoseconds" in run.message) == (status, status == "failed")
 
 
 KILLED = """

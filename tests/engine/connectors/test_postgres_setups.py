@@ -6,10 +6,12 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from gatepost.engine.connectors.database import Database
 from gatepost.engine.connectors.postgres import writer
 from gatepost.engine.connectors.postgres.connection import connected
 from tests.support.databases import PASSWORD
 from tests.support.projects import GOOD
+from tests.support.sources import WAREHOUSE, rows_of, run_on
 
 TABLE = "create table sales (order_id bigint, country text, amount numeric)"
 
@@ -63,15 +65,22 @@ def test_the_documented_grants_are_enough_once_the_owner_has_added_the_column(
 def test_adding_the_column_does_not_keep_readers_queued_behind_a_long_one(
     project, postgres, monkeypatch
 ):
-    monkeypatch.setattr(writer, "_LOCK_PATIENCE", "50ms", raising=False)
+    monkeypatch.setattr(writer, "_LOCK_PATIENCE", "50ms")
     postgres.execute(TABLE)
     with psycopg.connect(os.environ["WAREHOUSE"]) as reader:
         reader.execute("set idle_in_transaction_session_timeout = '3s'; select * from sales")
         assert "add column gatepost_batch" in advice(publish(project, "append"))
 
 
-def test_no_statement_is_prepared_since_a_pooler_would_lose_it(postgres):
-    with connected("env:WAREHOUSE", timedelta(seconds=10)) as link:
+def test_a_servers_own_style_of_interval_does_not_change_one(project, postgres, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE", f"{os.environ['WAREHOUSE']}%20-cIntervalStyle%3Dsql_standard")
+    source = WAREHOUSE | {"query": "select interval '-1 days -2 hours' as took"}
+    assert rows_of(run_on(project, source)) == [("-1 days -02:00:00",)]
+
+
+def test_no_statement_is_prepared_since_a_pooler_would_lose_it(postgres, tmp_path):
+    database = Database.from_setting("env:WAREHOUSE", tmp_path, timedelta(seconds=10), "UTC")
+    with connected(database) as link:
         for _ in range(10):
             [(prepared,)] = link.execute("select count(*) from pg_prepared_statements")
     assert prepared == 0

@@ -15,7 +15,15 @@ from gatepost.engine import waits
 from gatepost.engine.config.fields import parse_duration
 from gatepost.engine.connectors.definition import Source
 from gatepost.engine.connectors.sources import Sources
-from tests.support.sources import AWKWARD, WAREHOUSE, awkward_rows_from, failure_of, rows_of, run_on
+from tests.support.sources import (
+    AWKWARD,
+    WAREHOUSE,
+    awkward_rows_from,
+    failure_of,
+    rows_of,
+    run_on,
+    verdicts_on,
+)
 
 VALUES = """
     (9007199254740993, {0}123456.123456789012345678{0}, '', '007', '2027-01-04 06:00:00.000001{1}'),
@@ -34,13 +42,10 @@ def execute(request):
     return request.getfixturevalue(request.param)
 
 
-def test_awkward_values_come_back_from_postgres(project, postgres):
-    postgres.execute(STANDARD)
-    assert rows_of(run_on(project, WAREHOUSE | {"table": "t"}, timezone="Asia/Kolkata")) == AWKWARD
-
-
-def test_awkward_values_come_back_from_duckdb(project, duck):
-    duck(STANDARD)
+@pytest.mark.parametrize("database", ["postgres", "duck"])
+def test_awkward_values_come_back(project, request, database):
+    execute = request.getfixturevalue(database)
+    getattr(execute, "execute", execute)(STANDARD)
     assert rows_of(run_on(project, WAREHOUSE | {"table": "t"}, timezone="Asia/Kolkata")) == AWKWARD
 
 
@@ -312,16 +317,6 @@ def test_postgres_takes_an_address_that_names_a_driver(project, postgres, monkey
         "WAREHOUSE", os.environ["WAREHOUSE"].replace("postgresql", "postgresql+psycopg2")
     )
     assert rows_of(run_on(project, WAREHOUSE | {"query": "select 1 as n"})) == [(1,)]
-
-
-def verdicts_on(project, conditions, **more):
-    """Each condition finds rows as a `query`, and as a `custom` check's `where`."""
-    checks = [{"query": {"sql": f"select * from input where {sql}"}} for sql in conditions]
-    checks += [{"row_count": {"at_most": 0, "where": sql}} for sql in conditions]
-    steps = [{"name": "quality", "data_check": {"checks": checks}}]
-    run = run_on(project, WAREHOUSE | {"table": "t"}, steps=steps, **more)
-    shown = project.cli("show", run.id, "--json").json
-    return [check["standing"] for check in shown["steps"][0]["checks"]]
 
 
 @pytest.mark.parametrize("database", ["duck", "postgres"])
