@@ -76,10 +76,13 @@ def actor(member: str | None) -> "Actor":
     return local_actor(member)
 
 
-def parse_pairs(pairs: list[str] | None, option: str, example: str) -> dict[str, str]:
+def parse_pairs(
+    pairs: list[str] | None, option: str, example: str, padding: str | None = None
+) -> dict[str, str]:
+    """Reads NAME=VALUE options. `padding` is what to strip, if not whitespace."""
     values: dict[str, str] = {}
     for pair in pairs or ():
-        name, _, value = (part.strip() for part in pair.partition("="))
+        name, _, value = (part.strip(padding) for part in pair.partition("="))
         if not (name and value):
             raise Refused(f'{option} takes a name and a value, such as {example}, not "{pair}".')
         if values.setdefault(name, value) != value:
@@ -121,6 +124,14 @@ def say(text: object = "", style: str | None = None, *, errors: bool = False) ->
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
+
+
+def answer(as_json: bool, value: Any, message: str, style: str | None = None) -> None:
+    """Prints a command's result, as JSON or as a sentence."""
+    if as_json:
+        print_json(value)
+    else:
+        say(message, style)
 
 
 def is_interactive() -> bool:

@@ -1,31 +1,14 @@
 """The overview, as the terminal shows it."""
 
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from gatepost.bot.cli.common import say
 from gatepost.bot.cli.display import badge, show_table
 from gatepost.bot.views.attention import remarks
-from gatepost.engine.english import listing
-from gatepost.engine.overview import Overview, PipelineStatus
+from gatepost.bot.views.pipelines import outlook
+from gatepost.bot.views.statuses import spoken, when
+from gatepost.engine.overview import Overview
 from gatepost.engine.runs.away import describe_absence
-
-
-def _when(pipeline: PipelineStatus, moment: datetime | None) -> str:
-    return f"{moment.astimezone(pipeline.file.zone):%a %d %b %H:%M %Z}" if moment else ""
-
-
-def _next(pipeline: PipelineStatus) -> str:
-    if pipeline.suspension:
-        return f"suspended until {_when(pipeline, pipeline.suspension.until)}"
-    if pipeline.waits_for:
-        return f"waiting for {listing(pipeline.waits_for)}"
-    if pipeline.next_run:
-        return f"runs {_when(pipeline, pipeline.next_run)}"
-    if pipeline.feed_status.next_due:
-        return f"due {_when(pipeline, pipeline.feed_status.next_due)}"
-    after = pipeline.file.definition.after
-    return f"after {listing(after)}" if after else ""
 
 
 def show_overview(view: Overview) -> None:
@@ -34,7 +17,7 @@ def show_overview(view: Overview) -> None:
         say("Needs attention", "bold")
         rows = [
             (
-                item.kind.replace("_", " "),
+                spoken(item.kind),
                 item.pipeline,
                 item.run and f"run {item.run}",
                 " ".join([item.message, *remarks(item, zone)]),
@@ -50,9 +33,15 @@ def show_overview(view: Overview) -> None:
         say(describe_absence(absence, zone))
     say(f"\nPipelines of {view.project.settings.name}", "bold")
     latest = [
-        (p.name, p.run.id, badge(p.run.status), _when(p, p.run.updated_at), _next(p))
+        (
+            p.name,
+            p.run.id,
+            badge(p.run.status),
+            when(p.run.updated_at, p.file.zone),
+            *outlook(p)[:1],
+        )
         if p.run
-        else (p.name, "", "no run yet", "", _next(p))
+        else (p.name, "", "no run yet", "", *outlook(p)[:1])
         for p in view.pipelines
     ]
     show_table(("pipeline", "run", "status", "since", "next"), latest, 2)

@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from gatepost.engine.workspace import Workspace
 _LEAST_FREE_BYTES = 500_000_000
 _AT_ONCE = 8
 _PATIENCE = timedelta(minutes=1)
-Trial = Callable[[str], object]
+Probe = Callable[[str], object]
 
 
 def definitions(ws: Workspace, project: LoadedProject) -> list[Diagnosis]:
@@ -65,16 +64,16 @@ def state(ws: Workspace) -> list[Diagnosis]:
 
 
 def locations(ws: Workspace, project: LoadedProject) -> list[Diagnosis]:
-    users: dict[tuple[Trial, str], str] = {}
-    for pipeline, trial, path in _paths(project):
-        users.setdefault((trial, path), pipeline)
+    users: dict[tuple[Probe, str], str] = {}
+    for pipeline, probe, path in _paths(project):
+        users.setdefault((probe, path), pipeline)
 
-    def attempt(trial: Trial, path: str) -> Diagnosis | None:
+    def attempt(probe: Probe, path: str) -> Diagnosis | None:
         try:
             location = filesystem.locate(ws.folder, path)
-            waits.bounded(partial(trial, location), _PATIENCE, f"Trying {location}")
+            waits.bounded(partial(probe, location), _PATIENCE, f"Trying {location}")
         except GatepostError as error:
-            return Diagnosis("storage", "failed", f"{users[trial, path]}: {error.message}")
+            return Diagnosis("storage", "failed", f"{users[probe, path]}: {error.message}")
         return None
 
     with ThreadPoolExecutor(_AT_ONCE) as threads:
@@ -82,12 +81,12 @@ def locations(ws: Workspace, project: LoadedProject) -> list[Diagnosis]:
     if not (reached := len(users) - len(failures)):
         return failures
     message = f"{count(reached, 'file or folder', 'files and folders')} can be reached."
-    if any(trial is _write and filesystem.is_remote(path) for trial, path in users):
+    if any(probe is _write and filesystem.is_remote(path) for probe, path in users):
         message += " Writing to remote storage was not tried."
     return [Diagnosis("storage", "passed", message), *failures]
 
 
-def _paths(project: LoadedProject) -> Iterator[tuple[str, Trial, str]]:
+def _paths(project: LoadedProject) -> Iterator[tuple[str, Probe, str]]:
     for name, file in project.pipelines.items():
         pipeline = file.definition
         sources = filter(None, (pipeline.source, *pipeline.inputs.values()))
@@ -114,9 +113,12 @@ def _read(location: str) -> None:
 
 def _write(location: str) -> None:
     if filesystem.is_remote(location):
-        # On an SFTP server, as on a disk, the first output makes its folder.
-        with suppress(*[Absent] * location.startswith("sftp://")):
+        try:
             filesystem.list_folder(_fixed_folder(location))
+        except Absent:
+            # On an SFTP server, as on a disk, the first output makes its folder.
+            if not location.startswith("sftp://"):
+                raise
         return
     folder = Path(_fixed_folder(location) or "/")
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))

@@ -104,6 +104,7 @@ def _scopes(granted: str) -> Diagnosis:
 
 def _channels(project: LoadedProject) -> list[str]:
     names = [project.settings.channel or ""]
+    names += [name for step in project.escalations for name in step.notify or ()]
     for file in project.pipelines.values():
         for item in definitions(file).values():
             names += (item.notify or ()) if isinstance(item, Notifying) and item.enabled else ()

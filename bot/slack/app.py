@@ -3,9 +3,8 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -117,7 +116,7 @@ class SlackApp:
     async def _serve(self, listener: Listener, ack: AsyncAck, body: dict[str, Any]) -> None:
         self._track(asyncio.current_task())
         visit = Visit(self._service, self._client, self._directory, body, ack)
-        await self._guarded(self._as_member(listener, visit), partial(self._tell, visit))
+        await self._guarded(self._as_member(listener, visit), visit)
 
     async def _as_member(self, listener: Listener, visit: Visit) -> None:
         """Guests, and outsiders in a shared channel, can click whatever they can see."""
@@ -135,33 +134,33 @@ class SlackApp:
             self._homes.keep_watching(visit)
         await listener(visit)
 
-    async def _tell(self, visit: Visit, message: str) -> None:
-        await self._guarded(visit.reply(message))
-
-    async def _guarded(
-        self, work: Awaitable[None], tell: Callable[[str], Awaitable[None]] | None = None
-    ) -> None:
+    async def _guarded(self, work: Awaitable[None], visit: Visit | None = None) -> None:
+        """Does the work. Whatever goes wrong, the person who is waiting is told."""
         try:
             await work
-            return
-        except GatepostError as error:
-            message = error.message
-        except SLACK_ERRORS as error:
-            failure = classify(error)
-            message = f"{failure.message}. See /gatepost status before you try again."
-            if failure.cause is Cause.PAYLOAD:
-                message = f"{failure.message}. Ask an admin to run: gatepost doctor --send"
-            log.warning("%s.", failure.message)
         except Exception as error:
-            message = f"That did not work: {describe(error)}"
-            log.error("%s", message)
-        if tell:
-            await tell(message)
+            refusal = _as_refusal(error)
+            if visit:
+                await self._guarded(visit.refuse(refusal))
 
     def _track(self, task: asyncio.Task[Any] | None) -> None:
         assert task
         self._busy.add(task)
         task.add_done_callback(self._busy.discard)
+
+
+def _as_refusal(error: Exception) -> GatepostError:
+    """Returns the error in words that a person may see, and logs one that is not ours."""
+    if isinstance(error, GatepostError):
+        return error
+    if not isinstance(error, SLACK_ERRORS):
+        log.error("That did not work: %s", describe(error))
+        return GatepostError(f"That did not work: {describe(error)}")
+    failure = classify(error)
+    log.warning("%s.", failure.message)
+    if failure.cause is Cause.PAYLOAD:
+        return GatepostError(f"{failure.message}. Ask an admin to run: gatepost doctor --send")
+    return GatepostError(f"{failure.message}. See /gatepost status before you try again.")
 
 
 async def _authorize() -> AuthorizeResult:

@@ -1,14 +1,14 @@
 """The words after a subcommand. The terminal's options may be typed too, or left out."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 
 from gatepost.bot.slack.visit import Visit
 from gatepost.engine.controls.named_times import named_day
 from gatepost.engine.english import suggestion
 from gatepost.engine.errors import Refused
-from gatepost.engine.project.loader import PipelineFile
+from gatepost.engine.project.loader import PipelineFile, run_or_pipeline
 from gatepost.engine.workspace import Workspace
 
 _WORD = re.compile(r"""\s*((?:[^\s"=]+=)?)(?:"([^"]*)"|'([^']*)'(?!\S)|(\S+))""")
@@ -43,6 +43,11 @@ class Arguments:
         word, self.text = self._peek()
         return word
 
+    def required(self, question: str) -> str:
+        if word := self.word():
+            return word
+        raise self.refusal(question)
+
     def batch(self, today: date, known: Collection[str] | None = None) -> str | None:
         """Takes anything that is written like a date, so that a wrong form is refused by name.
 
@@ -67,8 +72,8 @@ class Arguments:
             return None
         return f"{first} {self.word()}" if re.match(r"\s*\d?\d:\d\d(?!\S)", self.text) else first
 
-    def settings(self) -> dict[str, str]:
-        found: dict[str, str] = {}
+    def settings(self, earlier: Mapping[str, str] | None = None) -> dict[str, str]:
+        found = dict(earlier or {})
         while (word := self._peek()[0]) and re.fullmatch(r"\w+=.*", word):
             name, _, value = (self.word() or "").partition("=")
             if found.setdefault(name, value) != value:
@@ -87,9 +92,16 @@ class Arguments:
 
 async def named_pipeline(visit: Visit, arguments: Arguments) -> PipelineFile:
     project = await visit.call(Workspace.project)
-    if name := arguments.word():
-        return project.pipeline(name)
-    raise arguments.refusal(f"Which pipeline? {suggestion('', project.pipelines)}")
+    return project.pipeline(
+        arguments.required(f"Which pipeline? {suggestion('', project.pipelines)}")
+    )
+
+
+async def named_target(visit: Visit, arguments: Arguments) -> int | str:
+    """Takes a run's number, or a pipeline's name."""
+    project = await visit.call(Workspace.project)
+    question = f"Which run or pipeline? {suggestion('', project.pipelines)}"
+    return run_or_pipeline(project, arguments.required(question))
 
 
 def today_of(visit: Visit, file: PipelineFile) -> date:

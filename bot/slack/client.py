@@ -12,9 +12,8 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from gatepost.bot.settings import Config
 from gatepost.bot.slack.errors import Cause, classify
-from gatepost.bot.slack.layout.blocks import Block, Message, simplified
+from gatepost.bot.slack.layout.blocks import simplified
 
-_NEEDED_AS_THEY_ARE = ("input", "actions", "section")
 log = logging.getLogger(__name__)
 
 # The SDK logs whole payloads, which may hold rows, and a traceback for each failed reconnection.
@@ -56,13 +55,7 @@ class _SimplifyingClient(AsyncWebClient):
 def _plainer(arguments: dict[str, Any]) -> dict[str, Any] | None:
     """Returns a call's arguments with the plainest layout, or None if they hold no layout."""
     if view := arguments.get("view"):
-        return arguments | {"view": view | {"blocks": [*map(_plain_block, view["blocks"])]}}
+        return arguments | {"view": view | {"blocks": simplified(view["blocks"])}}
     if blocks := arguments.get("blocks"):
-        return arguments | {"blocks": list(simplified(Message("", blocks)).blocks)}
+        return arguments | {"blocks": simplified(blocks)}
     return None
-
-
-def _plain_block(block: Block) -> Block:
-    if block["type"] in _NEEDED_AS_THEY_ARE:
-        return block
-    return simplified(Message("", [block])).blocks[0]

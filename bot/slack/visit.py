@@ -4,7 +4,8 @@ import asyncio
 import json
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -17,8 +18,10 @@ from gatepost.bot.service import Service
 from gatepost.bot.slack.client import SDK_LOG
 from gatepost.bot.slack.directory import Directory
 from gatepost.bot.slack.errors import classify
-from gatepost.bot.slack.layout.blocks import Block, Message, modal, section
+from gatepost.bot.slack.layout.blocks import Block, Message, modal, one_moment
+from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.history.permissions import Actor
+from gatepost.engine.plain_words.model import Model
 from gatepost.engine.workspace import Workspace
 
 VIA = "slack"
@@ -30,11 +33,27 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
+class InvalidAnswers(GatepostError):
+    """Keeps a submitted form open, with a message under each of these inputs."""
+
+    def __init__(self, by_input: dict[str, str]) -> None:
+        super().__init__("\n".join(by_input.values()))
+        self.by_input = by_input
+
+
+@contextmanager
+def refusals_under(input_name: str) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        raise InvalidAnswers({input_name: refusal.message}) from None
+
+
 @dataclass
 class Visit:
     """Listeners get one only for a member. Clicks and commands are acknowledged already.
 
-    A form is acknowledged by `show`, `reject_input` or `close`, or else closed when its listener
+    A form is acknowledged by `show`, `close` or `InvalidAnswers`, or else closed when its listener
     returns or its time runs out. To refuse, raise GatepostError: the person is told.
     """
 
@@ -80,6 +99,10 @@ class Visit:
         """A form's inputs by name: a text, an option's value, a list of those, or None."""
         inputs = self._view["state"]["values"].items()
         return {_name(id_): _answer(state) for id_, element in inputs for state in element.values()}
+
+    @property
+    def model(self) -> Model | None:
+        return Model.configured()
 
     @property
     def in_modal(self) -> bool:
@@ -133,7 +156,7 @@ class Visit:
         self._opened = opened["view"]["id"]
 
     async def open_placeholder(self, title: str) -> None:
-        await self.open(modal(title, [section("One moment…")]))
+        await self.open(one_moment(title))
 
     async def show(self, view: Block) -> bool:
         """Replaces the modal that this visit opened or came from. False if it has been closed."""
@@ -149,14 +172,14 @@ class Visit:
             return False
         return True
 
-    async def reject_input(self, errors: dict[str, str]) -> None:
-        """Keeps the form open with what was typed, and a message under each named input."""
-        if self.ack.response is None:
+    async def refuse(self, error: GatepostError) -> None:
+        """Tells the person: under the form's inputs if it is about them, and else in a reply."""
+        if isinstance(error, InvalidAnswers) and self.ack.response is None:
             ids = {_name(id_): id_ for id_ in self._view["state"]["values"]}
-            by_id = {ids.get(name, name): message for name, message in errors.items()}
+            by_id = {ids.get(name, name): message for name, message in error.by_input.items()}
             await self.ack(response_action="errors", errors=by_id)
         else:
-            await self.reply("\n".join(errors.values()))
+            await self.reply(error.message)
 
     async def close(self) -> None:
         """Closes a submitted form and the modals beneath it."""

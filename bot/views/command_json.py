@@ -1,14 +1,15 @@
-"""The JSON of the commands that look after a project: tokens, backups, imports and the like."""
+"""The JSON of each command or request whose answer is more than one of `results`."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gatepost.bot.views.json_output import Json
+from gatepost.bot.views.json_output import Json, to_json
 
 # Every command loads this module before `--help`, so it loads nothing of the engine.
 if TYPE_CHECKING:
+    from gatepost.bot.views.results import EvidenceReport, RunReport
     from gatepost.engine.editing.export import Rewrite
     from gatepost.engine.history.credentials import Credential
     from gatepost.engine.importers.pipelines import Conversion
@@ -99,3 +100,19 @@ def rows_json(page: "Page") -> Json:
 
 def saved_json(file: Path, total: int | None = None) -> Json:
     return {"file": str(file)} | ({} if total is None else {"total": total})
+
+
+def with_checks_left_out(rows: Json, ids: Sequence[str]) -> Json:
+    return rows | ({"not_shown": list(ids)} if ids else {})
+
+
+def evidence_json(file: Path, report: "EvidenceReport") -> Json:
+    return {"file": str(file), **to_json(report)}
+
+
+def detailed_run_json(report: "RunReport", detail: str | None) -> Json:
+    return {**to_json(report), "detail": detail}
+
+
+def served_run_json(report: "RunReport", url: str | None) -> Json:
+    return {**to_json(report), "url": url}

@@ -28,10 +28,12 @@ def consequence(review: "Review") -> str:
     return _CONSEQUENCES["flag" if review.draft.intent == "warn" else review.place.on_fail]
 
 
-def draft_json(review: "Review", applied: str | None = None) -> Json:
-    """`applied` is the sentence that was announced. No value in it comes from a row."""
+def draft_json(review: "Review", applied: str | None = None, note: str | None = None) -> Json:
+    """Returns a draft, with no value from a row. `applied` is the sentence that was announced."""
     draft, trial = review.draft, review.trial
-    sentences = [*trial.lines, *trial.warnings, applied] if trial else [why_not_drafted(review)]
+    sentences = (
+        [*trial.lines, *trial.warnings, applied, note] if trial else [why_not_drafted(review)]
+    )
     return {
         "status": draft.status,
         "sql": draft.sql,

@@ -14,6 +14,7 @@ from gatepost.engine.runs.effects import forecasts
 from gatepost.engine.runs.sign_off import releasers, sign_off
 from gatepost.engine.workspace import Workspace
 
+SNOOZE_HOURS = {1: "1 hour", 4: "4 hours", 24: "1 day", 168: "1 week"}
 _HEADLINES = {
     "waiting": "Approval needed",
     "failed": "The run failed",
@@ -39,8 +40,10 @@ class RunView:
     offers: tuple[Offer, ...]
     why_not_approve: str | None
 
-    def offer(self, act: Act) -> Offer | None:
-        return next((offer for offer in self.offers if offer.act is act), None)
+    @property
+    def fell_short(self) -> bool:
+        """Whether it ended before its last step, so that its batch may need another run."""
+        return self.status in ("failed", "superseded", "rejected", "expired", "cancelled")
 
 
 def act_label(act: Act) -> str:
@@ -71,7 +74,9 @@ def view_run(ws: Workspace, run: Run, member: str | None) -> RunView:
         with suppress(Refused):
             if allowed := releasers(ws, run):
                 facts = (Labelled("Can release", listing(allowed, "or")),)
-    offered = () if overdue else tuple(offers(ws, run, member))
+    # Beside a stop, Dismiss would seem to be about the stop, and not about quarantined rows.
+    found = () if overdue else offers(ws, run, member)
+    offered = tuple(offer for offer in found if not (hold and offer.act is Act.DISMISS))
     return RunView(run, status, headline, facts, offered, why_not)
 
 

@@ -6,9 +6,10 @@ from typing import Literal
 Shade = Literal["good", "info", "warning", "bad", "quiet"]
 
 _TONES: dict[Shade, str] = {
-    "good": "succeeded passed done approved sent healthy on_time",
-    "warning": "waiting pending warning delayed released flagged bypassed held not_written",
-    "bad": "paused failed error no_data rejected expired at_risk breached missing withdrawn",
+    "good": "succeeded passed done approved sent healthy on_time added",
+    "warning": "waiting pending warning delayed released flagged bypassed held not_written changed",
+    "bad": "paused failed error no_data rejected expired at_risk breached missing withdrawn "
+    "removed",
     "info": "running expected learning",
     "quiet": "",
 }
@@ -30,8 +31,12 @@ def mark(status: str) -> str:
     return _EMOJI.get(status) or _EMOJI[tone(status)]
 
 
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
 def label(name: str) -> str:
-    return capital(name.replace("_", " "))
+    return capital(spoken(name))
 
 
 def capital(text: str) -> str:

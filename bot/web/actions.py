@@ -5,6 +5,8 @@ from datetime import timedelta
 
 from aiohttp import web
 
+from gatepost.bot.views.pipelines import OF_SKIPPING, of_running
+from gatepost.bot.views.runs import SNOOZE_HOURS
 from gatepost.bot.web.page_request import PageRequest, redirect
 from gatepost.bot.web.reviewed import Reviewed, find_item
 from gatepost.bot.web.site import Denied
@@ -23,7 +25,6 @@ from gatepost.engine.runs.rerun import first_step_to_redo, rerun
 from gatepost.engine.runs.sign_off import todays_pipeline
 from gatepost.engine.runs.unpublished import dismiss_item
 
-SNOOZES = {"1": "1 hour", "4": "4 hours", "24": "1 day", "168": "1 week"}
 ON_RUNS = (*Act, "snooze")
 
 
@@ -73,7 +74,9 @@ def on_run(visit: PageRequest) -> web.Response:
     if action == Act.RERUN and not stale:
         steps = (SOURCE, *todays_pipeline(visit.ws, item.run).step_names)
         shown |= {"steps": steps, "first_step": first_step_to_redo(item.run)}
-    return confirmed(visit, act, "confirm", snoozes=SNOOZES, offer=item.offers.get(action), **shown)
+    return confirmed(
+        visit, act, "confirm", snoozes=SNOOZE_HOURS, offer=item.offers.get(action), **shown
+    )
 
 
 def reason_of(visit: PageRequest) -> str | None:
@@ -107,7 +110,7 @@ def _snooze(item: Reviewed) -> None:
     hours = item.visit.form.get("hours", "")
     if item.failure is None:
         raise Refused("This problem is over, or has moved on to a newer run.")
-    if hours not in SNOOZES:
+    if hours not in map(str, SNOOZE_HOURS):
         raise Refused("Choose how long to snooze.")
     problems.snooze(
         item.visit.ws, item.failure.notice, item.visit.actor, timedelta(hours=int(hours))
@@ -135,6 +138,7 @@ def on_pipeline(visit: PageRequest) -> web.Response:
         "confirm_pipeline",
         file=file,
         action=action,
+        effect=OF_SKIPPING if action == "skip" else of_running(file),
         batch=batch,
         latest=next((line.id for line in run_lines(ws, pipeline=file.name, limit=1)), 0),
         outstanding=skippable(ws, file.name) if action == "skip" else (),

@@ -6,7 +6,8 @@ from pathlib import Path, PurePosixPath
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gatepost.bot.views.json_output import Json, refusal_json, to_json
+from gatepost.bot.views.command_json import served_run_json
+from gatepost.bot.views.json_output import Json, refusal_json
 from gatepost.bot.views.results import idle_report, run_report
 from gatepost.bot.web import limits
 from gatepost.bot.web.site import HEADERS, SITE, Denied, Site, as_denial
@@ -66,7 +67,7 @@ async def nowhere(request: web.Request) -> web.Response:
 
 
 def _run_json(site: Site, run: Run) -> Json:
-    return {**to_json(run_report(run)), "url": site.service.config.run_link(run.id)}
+    return served_run_json(run_report(run), site.service.config.run_link(run.id))
 
 
 async def _asked_for(
@@ -110,7 +111,7 @@ async def start(request: web.Request, site: Site, ws: Workspace, token: Credenti
     site.service.wake()
     if isinstance(run, Idle):
         return web.json_response(
-            to_json(idle_report(pipeline, run.message, run.batch)) | {"url": None}
+            served_run_json(idle_report(pipeline, run.message, run.batch), None)
         )
     return web.json_response(_run_json(site, run), status=202 if run.status == "running" else 200)
 

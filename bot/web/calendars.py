@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from gatepost.bot.views.pipelines import delivery_state
 from gatepost.engine.controls.arrival import Arrival
 from gatepost.engine.controls.calendar import span
 from gatepost.engine.feeds.status import Deadline, calendar
@@ -73,14 +74,8 @@ def days(ws: Workspace, file: PipelineFile, first: date, last: date) -> list[Day
     return found
 
 
-def _state(deadline: Deadline) -> str:
-    if deadline.suspended:
-        return "suspended"
-    return "skipped" if deadline.skipped_by else deadline.state or "unknown"
-
-
 def _due_day(file: PipelineFile, day: date, due: list[Deadline], runs: dict[str, int]) -> Day:
-    worst = min(due, key=lambda deadline: _WORST_FIRST.index(_state(deadline)))
+    worst = min(due, key=lambda deadline: _WORST_FIRST.index(delivery_state(deadline)))
     figure = f"{worst.done.astimezone(file.zone):%H:%M}" if worst.done else ""
     if worst.done and worst.due and worst.done > worst.due:
         figure = f"{span(worst.done - worst.due)} late"
@@ -92,7 +87,9 @@ def _due_day(file: PipelineFile, day: date, due: list[Deadline], runs: dict[str,
     on_time = sum(state == "on_time" for state in judged)
     if len(due) > 1:
         figure = f"{on_time}/{len(due)}"
-    late = _state(worst) in ("missing", "breached") and not worst.done
+    late = delivery_state(worst) in ("missing", "breached") and not worst.done
     outstanding = worst.batch if late else None
     facts = (figure, worst.message, run, outstanding, on_time, len(judged))
-    return Day(day, _state(worst), *facts, f"{batch.day} {batch:%b}" if batch != day else None)
+    return Day(
+        day, delivery_state(worst), *facts, f"{batch.day} {batch:%b}" if batch != day else None
+    )

@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from gatepost.bot.views.pipelines import OF_UNSKIPPING
 from gatepost.bot.web.actions import confirmed, reason_of
 from gatepost.bot.web.page_request import PageRequest
 from gatepost.engine.errors import Refused
@@ -11,11 +12,7 @@ from gatepost.engine.feeds.suspension import OF_RESUMING, OF_SUSPENDING, resume,
 from gatepost.engine.history.absences import absences
 from gatepost.engine.runs.away import OF_BEING_AWAY, away, back
 
-_EFFECTS = {
-    "suspend": OF_SUSPENDING,
-    "resume": OF_RESUMING,
-    "unskip": "The batch is expected again, and runs when its files are there.",
-}
+_EFFECTS = {"suspend": OF_SUSPENDING, "resume": OF_RESUMING, "unskip": OF_UNSKIPPING}
 ON_PIPELINES = tuple(_EFFECTS)
 
 

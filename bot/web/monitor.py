@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
-from gatepost.bot.views.attention import may_escalate
+from gatepost.bot.views.attention import kind_of, may_escalate
 from gatepost.bot.views.audit_trail import export, period
 from gatepost.bot.views.pack.archive import pack_name, write_pack
 from gatepost.bot.web.calendars import days
@@ -21,17 +21,15 @@ from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.skip import skipped
 from gatepost.engine.history.audit import Entry, trail
 from gatepost.engine.history.queries import pipelines_on_record, run_lines
-from gatepost.engine.history.records import RunStatus, get_run
+from gatepost.engine.history.records import RunStatus
 from gatepost.engine.overview import overview, pipeline_status
-from gatepost.engine.runs.acts import Act, may
-from gatepost.engine.runs.attention import Attention, attention
+from gatepost.engine.runs.attention import attention
 from gatepost.engine.tables.lookup import LONGEST_TERM
 
 T = TypeVar("T")
 PAGE = 50
 FEEDS_PAGE = 20
 STRIP_DAYS = 28
-_ERRORS = ("failed_run", "interrupted", "mistake", "undelivered", "feed")
 
 
 @dataclass(frozen=True)
@@ -48,23 +46,17 @@ def _slice(items: Sequence[T], offset: int | None, size: int = PAGE) -> Slice[T]
 
 
 def home(visit: PageRequest) -> web.Response:
-    view, member = overview(visit.ws), visit.actor.member or ""
-    errors = [item for item in view.attention if item.kind in _ERRORS]
-    others = [item for item in view.attention if item.kind not in _ERRORS]
+    view = overview(visit.ws)
+    errors = [item for item in view.attention if kind_of(visit.ws, None, item).is_error]
+    others = [item for item in view.attention if not kind_of(visit.ws, None, item).is_error]
     others.sort(key=lambda item: item.kind != "request")
     page = _slice(view.alerts, visit.number("pipelines"))
-    governance = _slice(others, visit.number("governance"))
-
-    def is_mine(item: Attention) -> bool:
-        run = get_run(visit.ws, item.run) if item.kind == "request" and item.run else None
-        return run is not None and may(visit.ws, run, Act.APPROVE, member)
-
     return visit.render(
         "home",
         errors=_slice(errors, visit.number("errors")),
-        governance=governance,
+        governance=_slice(others, visit.number("governance")),
         warnings=view.warnings,
-        mine={item.run for item in governance.items if is_mine(item)},
+        kind_of=partial(kind_of, visit.ws, visit.actor.member),
         pipelines=Slice(
             view.some_pipelines(slice(page.offset, page.offset + PAGE)),
             page.offset,
@@ -92,6 +84,7 @@ def pipeline(visit: PageRequest) -> web.Response:
         dependents=[n for n, f in project.pipelines.items() if file.name in f.definition.after],
         has_skips=bool(file.definition.feed and skipped(ws, file.name)),
         may_escalate=partial(may_escalate, project),
+        kind_of=partial(kind_of, ws, visit.actor.member),
         attention=[*own, *status.feed_status.attention][:PAGE],
         month=days(ws, file, first, last) if file.definition.feed else None,
         earlier=f"{first - timedelta(days=1):%Y-%m}",

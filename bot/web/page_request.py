@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 
 from gatepost.bot.views.attention import remarks
+from gatepost.bot.views.pipelines import can_resume, can_run, delivery_state, outlook
 from gatepost.bot.views.runs import act_label
 from gatepost.bot.views.templates import environment
 from gatepost.bot.web.site import Site
@@ -25,7 +26,8 @@ SESSION_COOKIE = "gatepost_session"
 STATIC = Path(__file__).parent / "static"
 _STYLE_VERSION = hashlib.sha256((STATIC / "gatepost.css").read_bytes()).hexdigest()[:8]
 _templates = environment("gatepost.bot.web")
-_templates.filters |= {"span": span, "act_label": act_label, "remarks": remarks}
+_FILTERS = (span, act_label, remarks, can_resume, can_run, delivery_state, outlook)
+_templates.filters |= {function.__name__: function for function in _FILTERS}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from gatepost.engine.history.records import (
 )
 from gatepost.engine.notices.problems import OpenProblem, open_problems
 from gatepost.engine.project.steps import Checkpoint
-from gatepost.engine.runs.acts import Act, Offer
+from gatepost.engine.runs.acts import Offer
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,7 @@ class Reviewed:
 
     @cached_property
     def offers(self) -> dict[str, Offer]:
-        """Beside Approve, Dismiss would seem to be about the request, and not about open rows."""
-        return {o.act: o for o in self.view.offers if not (self.run.hold and o.act is Act.DISMISS)}
+        return {offer.act: offer for offer in self.view.offers}
 
 
 def find_item(visit: PageRequest) -> Reviewed:

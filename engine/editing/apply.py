@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from gatepost.engine.checks.registry import CHECKS
 from gatepost.engine.config.yaml_reader import Raw
-from gatepost.engine.editing.changes import Change, EditedPipeline, applied, items
+from gatepost.engine.editing.changes import Change, EditedPipeline, applied
 from gatepost.engine.editing.descriptions import sentence
 from gatepost.engine.errors import Refused
 from gatepost.engine.history import audit
@@ -22,11 +22,6 @@ from gatepost.engine.project.overlay import Address, Edit, replaced_by
 from gatepost.engine.project.settings import Settings
 from gatepost.engine.store.database import stamp
 from gatepost.engine.workspace import Workspace
-
-__all__ = [
-    "PARAMETERS", "Change", "drop_outdated_edits", "forget_edits", "items", "publish",
-    "require_rights", "set_parameter",
-]  # fmt: skip
 
 PARAMETERS = ""
 """Edits of parameters belong to the project, and are stored under this pipeline name."""

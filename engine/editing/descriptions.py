@@ -91,6 +91,12 @@ def _shown(value: Any) -> str:
     return listing(value) if isinstance(value, list) else "not set" if value is None else str(value)
 
 
+def verb_for(old: Definition | None, new: Definition | None) -> str:
+    if old and new and is_on(old) != is_on(new):
+        return "Switched on" if is_on(new) else "Switched off"
+    return "Changed"
+
+
 def sentence(change: Change, before: PipelineFile, after: PipelineFile) -> str:
     address = change.address
     old, new = definitions(before).get(address), definitions(after).get(address)
@@ -107,9 +113,6 @@ def sentence(change: Change, before: PipelineFile, after: PipelineFile) -> str:
         return f"Removed {name}{meaning}."
     if change.seen is None:
         return f"Added {name}{meaning}."
-    verb = "Changed"
-    if old and new and is_on(old) != is_on(new):
-        verb = "Switched on" if is_on(new) else "Switched off"
     found = differences(change.seen, change.options)
     details = f" ({'; '.join(f'{key}: {how}' for key, how in found.items())})" if found else ""
-    return f"{verb} {name}{details}{meaning}."
+    return f"{verb_for(old, new)} {name}{details}{meaning}."

@@ -8,7 +8,7 @@ from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.editing.apply import publish
 from gatepost.engine.editing.changes import Change, free_step_name
 from gatepost.engine.history.permissions import Actor, seen_by
-from gatepost.engine.history.records import position_in
+from gatepost.engine.history.records import Run, position_in
 from gatepost.engine.project.overlay import Address
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.project.steps import DataCheck
@@ -86,6 +86,16 @@ def for_quarantine(pipeline: Pipeline, place: Place) -> Place:
     if following and following.on_fail == "quarantine":
         return following
     return Place(place.step, place.position + 1, None, place.too_late, new_quarantines=True)
+
+
+def table_reaching(run: Run, pipeline: Pipeline, position: int) -> str | None:
+    """Names the run's table that a check at this position of today's pipeline would judge."""
+    # Only checks and outputs stand between the last table that was made and the position.
+    since_made = [SOURCE]
+    for step in pipeline.steps[: position - 1]:
+        since_made = [step.name] if step.makes_table else [*since_made, step.name]
+    tables = {} if run.pruned else run.tables_before(len(run.steps) + 1)
+    return next(n for n in reversed(since_made) if n in tables) if since_made[0] in tables else None
 
 
 @dataclass(frozen=True)

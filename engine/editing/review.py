@@ -181,13 +181,14 @@ def _silent(_doing: str, _done: int, _total: int) -> None:
     pass
 
 
-def _grouped(found: Sequence[Review]) -> Iterator[list[int]]:
+def _grouped(found: Sequence[Review]) -> list[list[int]]:
     """The indices of the drafted ones, by their place."""
-    groups: dict[str | None, list[int]] = {}
+    groups: dict[object, list[int]] = {}
     for n, one in enumerate(found):
         if one.draft.status == "drafted":
-            groups.setdefault(one.place.label if one.place else None, []).append(n)
-    return iter(groups.values())
+            spot = one.place and (one.place.step, one.place.position, one.place.new_quarantines)
+            groups.setdefault(spot, []).append(n)
+    return list(groups.values())
 
 
 def _review_all(

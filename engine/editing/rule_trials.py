@@ -7,8 +7,7 @@ from pathlib import Path
 from gatepost.engine.checks.base import CheckStatus, Subject
 from gatepost.engine.checks.runner import run_checks
 from gatepost.engine.checks.violations import violations_of
-from gatepost.engine.controls.facts import SOURCE
-from gatepost.engine.editing.places import Place
+from gatepost.engine.editing.places import Place, table_reaching
 from gatepost.engine.history.records import Run
 from gatepost.engine.plain_words.draft import RuleDraft, as_check
 from gatepost.engine.plain_words.examples import Example, examples
@@ -38,21 +37,15 @@ def earlier_subjects(
     runs: Sequence[Run], pipeline: Pipeline, place: Place, today: Subject
 ) -> list[Subject]:
     """What a check at the place would have seen in each run that got far enough."""
-    makers = [step.name for step in pipeline.steps[: place.position - 1] if step.makes_table]
-    before = [SOURCE, *pipeline.step_names[: place.position - 1]]
-    # Only checks and outputs stand between the last table that was made and the place.
-    since_made = before[before.index(makers[-1]) if makers else 0 :]
     subjects = []
     for run in runs:
-        tables = {} if run.pruned else run.tables_before(len(run.steps) + 1)
-        if since_made[0] in tables:
-            table, day = (
-                next(tables[n] for n in reversed(since_made) if n in tables),
-                run.plan.today,
-            )
+        if seen := table_reaching(run, pipeline, place.position):
+            tables, day = run.tables_before(len(run.steps) + 1), run.plan.today
             others = {name: tables[name] for name in today.others if name in tables}
             parameters = {**today.parameters, "date": day}
-            then = replace(today, table=table, today=day, parameters=parameters, others=others)
+            then = replace(
+                today, table=tables[seen], today=day, parameters=parameters, others=others
+            )
             subjects.append(replace(then, started=run.created_at))
     return subjects
 

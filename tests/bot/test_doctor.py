@@ -79,8 +79,10 @@ def test_each_fault_in_slack_is_found_in_one_go(idle_team, doctor):
     project.edit(
         "sales.yml", "      checks:", '      notify: ["#finance", "#partners"]\n      checks:'
     )
+    project.edit("gatepost.yml", "members:", "escalate: [{after: 1h, notify: '#late'}]\nmembers:")
     outcome = doctor(**slack.env())
     for words in (
+        "no open channel called #late",
         "lacks files:write",
         "called #finance. Check the name, and type /invite",
         "controller: Slack answered users_not_found",

@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import AsJson, Rules, open_workspace, print_json, require_new, say
+from gatepost.bot.cli.common import (
+    AsJson,
+    Rules,
+    answer,
+    open_workspace,
+    require_new,
+    say,
+)
 from gatepost.bot.views import command_json
 from gatepost.engine.errors import Refused
 
@@ -59,10 +66,7 @@ def audit(
         with ws.files.scratch() as scratch:
             exports.export(entries, scratch / "trail", as_json=output.suffix.lower() == ".json")
             shutil.copyfile(scratch / "trail", output)
-        if as_json:
-            print_json(command_json.saved_json(output))
-        else:
-            say(f"Wrote the audit trail to {output}.")
+        answer(as_json, command_json.saved_json(output), f"Wrote the audit trail to {output}.")
     elif whole:
         (exports.write_json if as_json else exports.write_csv)(entries, sys.stdout)
     elif latest := list(islice(entries, LATEST + 1)):

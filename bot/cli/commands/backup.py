@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatepost.bot.cli.common import AsJson, Rules, actor, open_workspace, print_json, say, working
+from gatepost.bot.cli.common import (
+    AsJson,
+    Rules,
+    actor,
+    answer,
+    open_workspace,
+    working,
+)
 from gatepost.bot.views import command_json
 
 if TYPE_CHECKING:
@@ -23,7 +30,8 @@ def backup(
     ws = open_workspace(rules)
     with working("Copying the state"):
         copy = back_up(ws, folder, actor(None))
-    _report(copy, "backed_up", f"Backed up {_contents(copy)} to {copy.folder}.", as_json)
+    message = f"Backed up {_contents(copy)} to {copy.folder}."
+    answer(as_json, command_json.backup_json(copy, "backed_up", message), message)
 
 
 def restore(
@@ -51,7 +59,8 @@ def restore(
             f"Its API tokens no longer work: {listing(copy.revoked_tokens)}. Make new ones, or "
             "restore with --keep-tokens if none was revoked after the backup."
         )
-    _report(copy, "restored", " ".join(lines), as_json)
+    message = " ".join(lines)
+    answer(as_json, command_json.backup_json(copy, "restored", message), message)
 
 
 def _contents(copy: "Backup") -> str:
@@ -60,10 +69,3 @@ def _contents(copy: "Backup") -> str:
     from gatepost.engine.english import count
 
     return f"{count(copy.runs, 'run')} and {count(copy.files, 'file')} ({decimal(copy.size)})"
-
-
-def _report(copy: "Backup", status: str, message: str, as_json: bool) -> None:
-    if as_json:
-        print_json(command_json.backup_json(copy, status, message))
-    else:
-        say(message)

@@ -15,9 +15,8 @@ from gatepost.bot.cli.common import (
     Rules,
     RunId,
     Set,
+    answer,
     parse_settings,
-    print_json,
-    say,
 )
 from gatepost.bot.views.json_output import to_json
 
@@ -136,7 +135,4 @@ def skip(
 
 
 def say_result(result: "ActReport", as_json: bool) -> None:
-    if as_json:
-        print_json(to_json(result))
-    else:
-        say(result.message)
+    answer(as_json, to_json(result), result.message)

@@ -5,9 +5,16 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import AsJson, Rules, print_json, project_folder, say, working
+from gatepost.bot.cli.common import (
+    AsJson,
+    Rules,
+    parse_pairs,
+    print_json,
+    project_folder,
+    say,
+    working,
+)
 from gatepost.bot.views import command_json
-from gatepost.engine.errors import Refused
 
 
 def init(
@@ -25,13 +32,7 @@ def init(
     from gatepost.engine.english import count, listing
     from gatepost.engine.standalone.starter import write_starter
 
-    stated: dict[str, str] = {}
-    for pair in read or ():
-        name, _, value = pair.partition("=")
-        if not (name and value):
-            raise Refused(f'--read takes a name and a value, such as sheet=Orders, not "{pair}".')
-        if stated.setdefault(name, value) != value:
-            raise Refused(f'--read gives "{name}" two values. Give each name once.')
+    stated = parse_pairs(read, "--read", "sheet=Orders", padding="")
     with working(f"Reading {file}"):
         starter = write_starter(file, project_folder(rules), stated)
     files = [str(path) for path in starter.written]

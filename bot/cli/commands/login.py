@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import As, AsJson, Rules, actor, open_workspace, print_json, say
+from gatepost.bot.cli.common import (
+    As,
+    AsJson,
+    Rules,
+    actor,
+    answer,
+    open_workspace,
+    print_json,
+    say,
+)
 from gatepost.bot.views import command_json
 
 
@@ -44,7 +53,8 @@ def logout(
 
     member = member or as_ or ""
     ended = sign_out_everywhere(open_workspace(rules, keep_last_good=True), actor(as_), member)
-    if as_json:
-        print_json(command_json.logout_json(member, ended))
-    else:
-        say(f"Ended {count(ended, 'session or link', 'sessions and links')} of {member}.")
+    answer(
+        as_json,
+        command_json.logout_json(member, ended),
+        f"Ended {count(ended, 'session or link', 'sessions and links')} of {member}.",
+    )

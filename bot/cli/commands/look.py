@@ -63,7 +63,7 @@ def show(
     result, found = project.show(run), get_run(project.workspace, run)
     words = error_detail(project.workspace, found) if detail else None
     if as_json:
-        print_json(to_json(result) | ({"detail": words} if detail else {}))
+        print_json(command_json.detailed_run_json(result, words) if detail else to_json(result))
     elif detail:
         say(words or f"Run {run} has no more to tell: {found.message}")
     else:
@@ -156,7 +156,7 @@ def rows(
     is_mixed = failing and not (check or quarantined)
     apart = shown_apart(found.steps[selection.position - 1].checks) if is_mixed else []
     if as_json:
-        print_json(facts | ({"not_shown": [result.id for result in apart]} if apart else {}))
+        print_json(command_json.with_checks_left_out(facts, [result.id for result in apart]))
         return
     for result in apart:
         option = shlex.join(["--check", result.id])

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import AsJson, Env, Rules, open_workspace, print_json, say
+from gatepost.bot.cli.common import AsJson, Env, Rules, answer, open_workspace, print_json, say
 from gatepost.bot.views import command_json
 from gatepost.engine.errors import Mistakes
 
@@ -22,10 +22,7 @@ def validate(rules: Rules = None, env: Env = None, as_json: AsJson = False) -> N
         f"{project.settings.name} has no mistakes: {count(len(project.pipelines), 'pipeline')}, "
         f"{count(len(project.settings.members), 'member')}."
     )
-    if as_json:
-        print_json(command_json.validation_json(project.pipelines, message))
-    else:
-        say(message, "green")
+    answer(as_json, command_json.validation_json(project.pipelines, message), message, "green")
 
 
 def slack_manifest(

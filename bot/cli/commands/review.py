@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import As, AsJson, Pipeline, Reason, Rules, RunId, print_json, say
+from gatepost.bot.cli.common import (
+    As,
+    AsJson,
+    Pipeline,
+    Reason,
+    Rules,
+    RunId,
+    answer,
+)
+from gatepost.bot.views.command_json import evidence_json
 from gatepost.bot.views.json_output import to_json
 from gatepost.engine.errors import Refused
 
@@ -42,10 +51,7 @@ def accept(
         done = project.accept(run, check, keys, until=until, step=step, member=as_, reason=reason)
     else:
         done = project.stop_accepting(run, check, keys, step=step, member=as_, reason=reason)
-    if as_json:
-        print_json(to_json(done))
-    else:
-        say(done.message)
+    answer(as_json, to_json(done), done.message)
 
 
 def evidence(
@@ -65,7 +71,4 @@ def evidence(
     from gatepost.bot.cli.outcome import TerminalProject
 
     made = TerminalProject(rules).evidence(pipeline, output, since=since, until=until, member=as_)
-    if as_json:
-        print_json({"file": str(output), **to_json(made)})
-    else:
-        say(f"Wrote {output}. {made.summary}")
+    answer(as_json, evidence_json(output, made), f"Wrote {output}. {made.summary}")

@@ -119,8 +119,7 @@ def _finish(
 ) -> None:
     held_back = unapplied and found.trial is not None
     if as_json:
-        shown = draft_json(found, applied)
-        print_json(shown | ({"message": f"{shown['message']} {_HAS_DOUBTS}"} if held_back else {}))
+        print_json(draft_json(found, applied, _HAS_DOUBTS if held_back else None))
     else:
         _show(found)
         if applied:
@@ -212,5 +211,5 @@ def _choose(options: list[str]) -> str:
     while True:
         answer = typer.prompt(question, default="d").strip().lower()
         for option in options:
-            if option.lower().startswith(answer):
+            if answer and option.lower().startswith(answer):
                 return option

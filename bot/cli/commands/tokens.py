@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import As, AsJson, Rules, actor, open_workspace, print_json, say
+from gatepost.bot.cli.common import (
+    As,
+    AsJson,
+    Rules,
+    actor,
+    answer,
+    open_workspace,
+    print_json,
+    say,
+)
 from gatepost.bot.views import command_json
 from gatepost.engine.errors import Refused
 
@@ -75,7 +84,4 @@ def revoke(name: Name, as_: As = None, rules: Rules = None, as_json: AsJson = Fa
     from gatepost.engine.history.credentials import revoke_token
 
     revoke_token(open_workspace(rules, keep_last_good=True), actor(as_), name)
-    if as_json:
-        print_json(command_json.revoked_token_json(name))
-    else:
-        say(f"The token {name} is revoked.")
+    answer(as_json, command_json.revoked_token_json(name), f"The token {name} is revoked.")

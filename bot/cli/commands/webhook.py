@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import AsJson, Rules, actor, print_json, project_folder, say
+from gatepost.bot.cli.common import AsJson, Rules, actor, answer, project_folder
 from gatepost.bot.views import command_json
 from gatepost.bot.views.exit_codes import STOPPED
 
@@ -45,9 +45,11 @@ def test(
     except Undelivered as failure:
         code = failure.status if isinstance(failure, transport.Declined) else None
         status, message = "failed", f"Not delivered: {failure}."
-    if as_json:
-        print_json(command_json.webhook_test_json(status, code, message))
-    else:
-        say(message, "green" if status == "delivered" else "red")
+    answer(
+        as_json,
+        command_json.webhook_test_json(status, code, message),
+        message,
+        "green" if status == "delivered" else "red",
+    )
     if status == "failed":
         raise typer.Exit(STOPPED)

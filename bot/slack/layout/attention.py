@@ -10,42 +10,22 @@ from gatepost.bot.slack.layout.blocks import Block, Line, bold, italic
 from gatepost.bot.slack.layout.evidence import request_summary
 from gatepost.bot.slack.layout.notices import failure_buttons
 from gatepost.bot.slack.layout.phrases import brief, check_line, first
-from gatepost.bot.views.attention import may_escalate, remarks
+from gatepost.bot.views.attention import KINDS, kind_of, may_escalate, remarks
 from gatepost.bot.views.notices import ABOUT_A_FAILURE, offers_beside
 from gatepost.bot.views.statuses import when
 from gatepost.engine.history.records import Run, get_run
 from gatepost.engine.overview import Overview
-from gatepost.engine.runs.acts import Act, may, offers
+from gatepost.engine.runs.acts import offers
 from gatepost.engine.runs.attention import Attention
 from gatepost.engine.workspace import Workspace
 
-_YOURS = "✋ Waiting for you"
-_OTHER = "🔧 Set-up and delivery"
-_GROUP_OF = {
-    "request": "👥 Waiting for others",
-    "failed_check": "🛑 Failed checks",
-    "control": "⏰ Feeds and controls at risk",
-    "feed": "⏰ Feeds and controls at risk",
-    "unpublished": "📭 Not published",
-    "quarantine": "🚧 Quarantined rows",
-    "failed_run": "💥 Run errors",
-    "interrupted": "💥 Run errors",
-}
-_ORDER = [_YOURS, *_GROUP_OF.values(), _OTHER]
 Grouped = tuple[str, Attention]
 
 
 def grouped(ws: Workspace, view: Overview, member: str | None) -> list[Grouped]:
-    def group(item: Attention) -> str:
-        if item.kind == "request" and item.run and member:
-            run = get_run(ws, item.run)
-            if may(ws, run, Act.APPROVE, member):
-                return _YOURS
-        return _GROUP_OF.get(item.kind, _OTHER)
-
-    return sorted(
-        ((group(item), item) for item in view.attention), key=lambda g: _ORDER.index(g[0])
-    )
+    order = [kind.group for kind in KINDS.values()]
+    items = [(kind_of(ws, member, item).group, item) for item in view.attention]
+    return sorted(items, key=lambda entry: order.index(entry[0]))
 
 
 def item_blocks(

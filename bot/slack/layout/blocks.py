@@ -229,6 +229,10 @@ def modal(
     )
 
 
+def one_moment(title: str) -> Block:
+    return modal(title, [section("One moment…")])
+
+
 def fits(blocks: Sequence[Block]) -> bool:
     size = len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":")))
     return len(blocks) <= MESSAGE_BLOCKS and size <= MESSAGE_BUDGET
@@ -239,14 +243,26 @@ def fitted(build: Callable[[int], Sequence[Block]], most: int) -> Sequence[Block
     return next((blocks for n in range(most, 0, -1) if fits(blocks := build(n))), None) or build(0)
 
 
-def simplified(message: Message) -> Message:
-    """The same words and buttons in the plainest blocks, for when Slack refuses richer ones."""
-    words = [_words(block) for block in message.blocks if block["type"] != "actions"]
-    buttons = [block for block in message.blocks if block["type"] == "actions"]
-    return Message(message.summary, [section("\n".join(words)), *buttons])
+def simplified(blocks: Sequence[Block]) -> list[Block]:
+    """Returns the same words, inputs and buttons in the plainest blocks that Slack has."""
+    plainest = []
+    for block in blocks:
+        if block["type"] in ("input", "actions", "section"):
+            plainest.append(block)
+        else:
+            plainest += map(section, parts(_words(block)))
+    return plainest
+
+
+def parts(text: str) -> list[str]:
+    """Cuts a text that must be shown whole into pieces that each fit in a block."""
+    size = LONGEST_TEXT // 2
+    return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 def _words(node: Block) -> str:
+    if node["type"] == "link":
+        return f"{node['text']}: {node['url']}"
     text = "" if node["type"] == "mrkdwn" else node.get("text", "")
     own = text if isinstance(text, str) else _words(text)
     return own + "".join(map(_words, node.get("elements", ())))

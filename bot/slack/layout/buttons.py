@@ -1,18 +1,18 @@
 """Draws the engine's offers, and the ways to look further, as buttons."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from enum import StrEnum
 
 from gatepost.bot.slack.layout.blocks import Block, button, confirmation, select
-from gatepost.bot.views.runs import act_label
+from gatepost.bot.views.pipelines import can_resume, can_run, of_running
+from gatepost.bot.views.runs import SNOOZE_HOURS, act_label
 from gatepost.engine.english import count
 from gatepost.engine.history.records import Run
+from gatepost.engine.overview import PipelineStatus
 from gatepost.engine.runs.acts import Act, Offer
 from gatepost.engine.runs.rows import Selection
-
-SNOOZE_HOURS = {1: "1 hour", 4: "4 hours", 24: "1 day", 168: "1 week"}
 
 
 class Action(StrEnum):
@@ -111,12 +111,13 @@ def for_feed(pipeline: str, batch: str | None) -> list[Block]:
     return offered + [button("Skip batch", Action.SKIP, packed(pipeline, batch))] * bool(batch)
 
 
-def run_now(pipeline: str, latest: Run | None) -> Block:
-    question = "It runs on fresh data, and takes the place of a run that is waiting or paused."
-    confirm = confirmation(f"Run {pipeline}?", question, "Run")
-    return button(
-        "Run now", f"{Action.RUN}:{latest.id if latest else 0}", pipeline, confirm=confirm
-    )
+def for_pipeline(pipeline: PipelineStatus) -> Iterator[Block]:
+    if can_run(pipeline):
+        confirm = confirmation(f"Run {pipeline.name}?", of_running(pipeline.file), "Run")
+        action = f"{Action.RUN}:{pipeline.run.id if pipeline.run else 0}"
+        yield button("Run now", action, pipeline.name, confirm=confirm)
+    if can_resume(pipeline):
+        yield button("Resume", Action.RESUME, pipeline.name)
 
 
 def dismiss_item(notice: int) -> Block:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gatepost.bot.slack.layout.blocks import Line, Span, bold, italic
 from gatepost.bot.slack.text import clip
-from gatepost.bot.views.statuses import capital, mark
+from gatepost.bot.views.statuses import label, mark
 from gatepost.engine.checks.runner import CheckResult
 
 LONGEST_LINE = 400
@@ -12,16 +12,12 @@ INDENT = "\u2003\u2002"
 """About as wide as a mark and its space. Slack may drop ordinary spaces."""
 
 
-def spoken(status: str) -> str:
-    return status.replace("_", " ")
-
-
 def brief(text: str) -> str:
     return clip(text, LONGEST_LINE)
 
 
-def labelled(label: str, value: str) -> list[Span]:
-    return [bold(f"{brief(label)}: "), brief(value)]
+def labelled(name: str, value: str) -> list[Span]:
+    return [bold(f"{brief(name)}: "), brief(value)]
 
 
 def first(rows: Sequence[Line], most: int, rest: str = "more") -> list[Line]:
@@ -33,11 +29,10 @@ def first(rows: Sequence[Line], most: int, rest: str = "more") -> list[Line]:
 
 def check_line(check: CheckResult, indent: str = "") -> Line:
     """Its words and how it stands, then what was measured, then its exact rule if that differs."""
-    standing = {"error": "could not run", "no_data": "failed"}.get(check.standing, check.standing)
     below = f"\n{indent}{INDENT}"
     line: list[Span] = [
         f"{indent}{mark(check.standing)} ",
         bold(brief(check.words)),
-        f"{below}{capital(standing)}: {brief(check.message)}",
+        f"{below}{label(check.standing)}: {brief(check.message)}",
     ]
     return [*line, below, italic(brief(check.rule))] if check.prompt else line

@@ -9,12 +9,13 @@ from gatepost.bot.slack.layout.attention import grouped, item_blocks
 from gatepost.bot.slack.layout.blocks import Block, Line, Message, Span, bold, italic
 from gatepost.bot.slack.layout.buttons import Action
 from gatepost.bot.slack.layout.evidence import request_summary
-from gatepost.bot.slack.layout.phrases import INDENT, brief, check_line, first, labelled, spoken
+from gatepost.bot.slack.layout.phrases import INDENT, brief, check_line, first, labelled
 from gatepost.bot.slack.layout.rule_buttons import rules_button
 from gatepost.bot.views.attention import remarks
+from gatepost.bot.views.pipelines import delivery_state, outlook, overall_status
 from gatepost.bot.views.runs import RunView, subject, view_run
-from gatepost.bot.views.statuses import capital, mark, when
-from gatepost.engine.english import count, listing
+from gatepost.bot.views.statuses import capital, mark, spoken, when
+from gatepost.engine.english import count
 from gatepost.engine.history.records import Run, get_run, history, latest_run
 from gatepost.engine.overview import Overview, PipelineStatus, overview, pipeline_status
 from gatepost.engine.project.loader import run_or_pipeline
@@ -39,42 +40,27 @@ def _run_state(run: Run) -> str:
     return f"{run.status}, flagged" if run.flagged else run.status
 
 
-def _outlook(pipeline: PipelineStatus) -> list[str]:
-    feed, zone = pipeline.feed_status, pipeline.file.zone
-    after, suspension = pipeline.file.definition.after, pipeline.suspension
-    facts = [
-        suspension and f"suspended until {when(suspension.until, zone)}",
-        f"waiting for {listing(pipeline.waits_for)}" if pipeline.waits_for else None,
-        f"runs after {listing(after)}" if after and not pipeline.waits_for else None,
-        pipeline.next_run and f"next run {when(pipeline.next_run, zone)}",
-        feed.next_due and f"next deadline {when(feed.next_due, zone)}",
-        feed.rate and f"{feed.rate} over 30 days",
-    ]
-    return [fact for fact in facts if fact]
+def _outlook(pipeline: PipelineStatus) -> str:
+    rate = pipeline.feed_status.rate
+    return " · ".join([*outlook(pipeline), *([f"{rate} over 30 days"] if rate else [])])
 
 
-def glance(pipeline: PipelineStatus, troubled: bool) -> Line:
-    """`troubled` is whether something about it needs attention."""
+def _glance(pipeline: PipelineStatus, needs_attention: bool) -> Line:
     run, arrival = pipeline.run, pipeline.feed_status.arrival
-    facts = [f"delivery {spoken(arrival.state or 'unknown')}"] if arrival else []
+    facts = [f"delivery {spoken(delivery_state(arrival))}"] if arrival else []
     facts.append(
         f"run {run.id} {_run_state(run)}, {when(run.updated_at, pipeline.file.zone)}"
         if run
         else "no run yet"
     )
-    state: str = run.status if run else "not_run"
-    if arrival and arrival.status in ("at_risk", "warning") and state not in ("paused", "failed"):
-        state = arrival.status
-    elif troubled and state not in ("waiting", "paused", "failed"):
-        state = "warning"
-    line: list[Span] = [f"{mark(state)} ", bold(pipeline.name), f"  {' · '.join(facts)}"]
-    outlook = _outlook(pipeline)
-    return [*line, "\n", italic(INDENT + " · ".join(outlook))] if outlook else line
+    sign = mark(overall_status(pipeline, needs_attention))
+    line: list[Span] = [f"{sign} ", bold(pipeline.name), f"  {' · '.join(facts)}"]
+    return [*line, "\n", italic(INDENT + ahead)] if (ahead := _outlook(pipeline)) else line
 
 
 def glances(view: Overview, pipelines: Sequence[PipelineStatus]) -> list[Line]:
     troubled = {item.pipeline for item in view.attention}
-    return [glance(pipeline, pipeline.name in troubled) for pipeline in pipelines]
+    return [_glance(pipeline, pipeline.name in troubled) for pipeline in pipelines]
 
 
 def pipeline_menu(pipelines: Sequence[PipelineStatus]) -> list[Block]:
@@ -165,9 +151,7 @@ def one_pipeline(
     run = get_run(ws, target) if isinstance(target, int) else latest_run(ws, target)
     pipeline = pipeline_status(ws, project.pipeline(run.pipeline if run else str(target)))
     state: list[Line] = ["It has not run yet."]
-    offered = [buttons.run_now(pipeline.name, pipeline.run), rules_button(pipeline.name)]
-    if pipeline.suspension:
-        offered[0] = b.button("Resume", Action.RESUME, pipeline.name)
+    offered = [*buttons.for_pipeline(pipeline), rules_button(pipeline.name)]
     if run:
         shown = view_run(ws, run, member)
         state = list(_standing(shown, pipeline.file.zone))
@@ -195,7 +179,7 @@ def one_pipeline(
             b.header(pipeline.name),
             b.lines(*state),
             *(b.lines([bold(title)], *rows) for title, rows in paragraphs.items() if rows),
-            *([b.context(" · ".join(outlook))] if (outlook := _outlook(pipeline)) else []),
+            *([b.context(ahead)] if (ahead := _outlook(pipeline)) else []),
             b.actions(*offered),
             *footer,
         ]

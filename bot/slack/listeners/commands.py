@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 
 from gatepost.bot.links import login_link
-from gatepost.bot.slack.arguments import Arguments, named_pipeline, today_of
+from gatepost.bot.slack.arguments import Arguments, named_pipeline, named_target, today_of
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.blocks import Block, Message, bold, code
 from gatepost.bot.slack.layout.buttons import Action
@@ -15,8 +15,8 @@ from gatepost.bot.slack.listeners import duty
 from gatepost.bot.slack.listeners.decisions import ask_why, decide, receipt
 from gatepost.bot.slack.listeners.downloads import evidence_command
 from gatepost.bot.slack.listeners.run_requests import ask_to_skip, follow
-from gatepost.bot.slack.manage.controls import rules_command
-from gatepost.bot.slack.manage.rules import rule_command
+from gatepost.bot.slack.manage.draft_listeners import rules_command
+from gatepost.bot.slack.manage.word_listeners import rule_command
 from gatepost.bot.slack.manifest import COMMAND
 from gatepost.bot.slack.text import as_typed
 from gatepost.bot.slack.visit import Visit
@@ -28,7 +28,6 @@ from gatepost.engine.feeds.skip import skip, skippable, skipped, unskip
 from gatepost.engine.history.permissions import seen_by_member
 from gatepost.engine.history.queries import unfinished_runs
 from gatepost.engine.history.records import get_run
-from gatepost.engine.project.loader import run_or_pipeline
 from gatepost.engine.runs.acts import Act
 from gatepost.engine.runs.rerun import rerun
 from gatepost.engine.runs.unpublished import dismiss_pipeline
@@ -100,17 +99,14 @@ async def _pending(visit: Visit, arguments: Arguments) -> None:
 async def _run(visit: Visit, arguments: Arguments) -> None:
     file = await named_pipeline(visit, arguments)
     early, batch = arguments.settings(), arguments.batch(today_of(visit, file))
-    late = arguments.settings()
+    overrides = arguments.settings(early)
     arguments.end()
-    started = visit.change(request_run, file.name, visit.actor, batch=batch, overrides=early | late)
+    started = visit.change(request_run, file.name, visit.actor, batch=batch, overrides=overrides)
     await follow(visit, await started)
 
 
 async def _rerun(visit: Visit, arguments: Arguments) -> None:
-    project, named = await visit.call(Workspace.project), arguments.word()
-    if not named:
-        raise arguments.refusal(f"Which pipeline or run? {suggestion('', project.pipelines)}")
-    target = run_or_pipeline(project, named)
+    project, target = await visit.call(Workspace.project), await named_target(visit, arguments)
     pipeline = (await visit.call(get_run, target)).pipeline if isinstance(target, int) else target
     file = project.pipeline(pipeline)
     steps, today = ("source", *file.definition.step_names), today_of(visit, file)
@@ -127,8 +123,8 @@ async def _rerun(visit: Visit, arguments: Arguments) -> None:
     await follow(visit, started)
 
 
-def _run_to_cancel(ws: Workspace, named: str) -> int:
-    if isinstance(target := run_or_pipeline(ws.project(), named), int):
+def _run_to_cancel(ws: Workspace, target: int | str) -> int:
+    if isinstance(target, int):
         return target
     unfinished = unfinished_runs(ws, target)
     if len(unfinished) == 1:
@@ -147,9 +143,8 @@ async def _with_reason(visit: Visit, arguments: Arguments, act: Act, run: int) -
 
 
 async def _cancel(visit: Visit, arguments: Arguments) -> None:
-    if not (named := arguments.word()):
-        raise arguments.refusal("Which run? Give its number, or its pipeline.")
-    await _with_reason(visit, arguments, Act.CANCEL, await visit.call(_run_to_cancel, named))
+    run = await visit.call(_run_to_cancel, await named_target(visit, arguments))
+    await _with_reason(visit, arguments, Act.CANCEL, run)
 
 
 async def _withdraw(visit: Visit, arguments: Arguments) -> None:
@@ -160,10 +155,8 @@ async def _withdraw(visit: Visit, arguments: Arguments) -> None:
 
 
 async def _dismiss(visit: Visit, arguments: Arguments) -> None:
-    if not (named := arguments.word()):
-        raise arguments.refusal("Which run or pipeline?")
-    project = await visit.call(Workspace.project)
-    if isinstance(target := run_or_pipeline(project, named), int):
+    project, target = await visit.call(Workspace.project), await named_target(visit, arguments)
+    if isinstance(target, int):
         await _with_reason(visit, arguments, Act.DISMISS, target)
         return
     batch, reason = arguments.batch(today_of(visit, project.pipeline(target))), arguments.rest()

@@ -6,13 +6,13 @@ from datetime import timedelta
 from typing import Any
 
 from gatepost.bot.slack.layout import blocks as b
-from gatepost.bot.slack.layout.buttons import SNOOZE_HOURS, Action
+from gatepost.bot.slack.layout.buttons import Action
 from gatepost.bot.slack.layout.notices import notice_blocks
 from gatepost.bot.slack.layout.phrases import check_line, first
-from gatepost.bot.slack.visit import Visit
+from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.bot.views.notices import view_notice
-from gatepost.bot.views.runs import act_label, subject
-from gatepost.engine.errors import Refused, Repeated
+from gatepost.bot.views.runs import SNOOZE_HOURS, act_label, subject
+from gatepost.engine.errors import Repeated
 from gatepost.engine.history.records import Run, get_run, hold_by_ticket
 from gatepost.engine.notices.notice import get_notice
 from gatepost.engine.notices.problems import snooze
@@ -93,11 +93,8 @@ async def decide(visit: Visit, act: Act, target: Target, reason: str | None) -> 
 
 async def on_reason(visit: Visit) -> None:
     act = Act(visit.body["view"]["callback_id"])
-    try:
+    with refusals_under(REASON):
         run = await decide(visit, act, visit.metadata["target"], visit.answers[REASON])
-    except Refused as refusal:
-        await visit.reject_input({REASON: refusal.message})
-        return
     await visit.close()
     await receipt(visit, run, act)
 
@@ -116,12 +113,10 @@ async def on_dismiss_item(visit: Visit) -> None:
 
 
 async def on_dismiss_form(visit: Visit) -> None:
-    try:
+    with refusals_under(REASON):
         await visit.change(
             dismiss_item, visit.metadata["notice"], visit.actor, visit.answers[REASON]
         )
-    except Refused as refusal:
-        await visit.reject_input({REASON: refusal.message})
 
 
 async def on_snooze(visit: Visit) -> None:

@@ -92,11 +92,9 @@ async def on_download(visit: Visit) -> None:
 
 
 async def evidence_command(visit: Visit, arguments: Arguments) -> None:
-    if not (pipeline := arguments.word()):
-        raise arguments.refusal("Which pipeline?")
-    today = (
-        visit.ws.now().astimezone(ZoneInfo((await visit.call(Workspace.settings)).timezone)).date()
-    )
+    pipeline = arguments.required("Which pipeline?")
+    zone = ZoneInfo((await visit.call(Workspace.settings)).timezone)
+    today = visit.ws.now().astimezone(zone).date()
     since, until = arguments.batch(today), arguments.batch(today)
     arguments.end()
     await _send(visit, visit.call(_pack, pipeline, since, until, visit.actor))

@@ -1,12 +1,10 @@
 """The commands and buttons of being on duty: acknowledge, suspend, resume, away and back."""
 
-from gatepost.bot.slack.arguments import Arguments, named_pipeline
+from gatepost.bot.slack.arguments import Arguments, named_pipeline, named_target
 from gatepost.bot.slack.visit import Visit
 from gatepost.engine.escalation import Which, acknowledge
 from gatepost.engine.feeds.suspension import resume, suspend
-from gatepost.engine.project.loader import run_or_pipeline
 from gatepost.engine.runs.away import away, back
-from gatepost.engine.workspace import Workspace
 
 
 async def on_acknowledge(visit: Visit) -> None:
@@ -21,9 +19,7 @@ async def on_resume(visit: Visit) -> None:
 
 
 async def acknowledge_command(visit: Visit, arguments: Arguments) -> None:
-    if not (named := arguments.word()):
-        raise arguments.refusal("Which run or pipeline?")
-    which = Which.named(run_or_pipeline(await visit.call(Workspace.project), named))
+    which = Which.named(await named_target(visit, arguments))
     await visit.reply(await visit.change(acknowledge, which, visit.actor, arguments.rest() or None))
 
 

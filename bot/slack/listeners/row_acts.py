@@ -9,8 +9,7 @@ from gatepost.bot.slack.layout.phrases import labelled
 from gatepost.bot.slack.listeners.decisions import REASON, reason_field
 from gatepost.bot.slack.listeners.run_requests import follow
 from gatepost.bot.slack.text import clip
-from gatepost.bot.slack.visit import Visit
-from gatepost.engine.errors import Refused
+from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.engine.history.permissions import Actor, require_reason
 from gatepost.engine.history.records import get_run
 from gatepost.engine.runs.accept import NamedRows, accept, offer_to_accept, stop_accepting
@@ -68,16 +67,13 @@ async def on_accept_form(visit: Visit) -> None:
     named = NamedRows(
         kept["run"], kept["check"], tokens=[kept["token"]], step=str(kept["position"])
     )
-    field = REASON
-    try:
-        reason, field = require_reason(answers[REASON], "accept it"), _UNTIL
+    with refusals_under(REASON):
+        reason = require_reason(answers[REASON], "accept it")
+    with refusals_under(_UNTIL):
         if answers[_THEN] == "stop":
             said = await visit.change(stop_accepting, named, actor, reason)
         else:
             said = await visit.change(accept, named, actor, answers[_UNTIL], reason)
-    except Refused as refusal:
-        await visit.reject_input({field: refusal.message})
-        return
     await visit.close()
     if answers[_THEN] == "rerun":
         step = (await visit.call(get_run, named.run)).step_name(kept["position"])
@@ -102,7 +98,5 @@ async def on_dismiss_rows(visit: Visit) -> None:
 
 async def on_dismiss_rows_form(visit: Visit) -> None:
     run, position = visit.metadata["run"], visit.metadata["position"]
-    try:
+    with refusals_under(REASON):
         await visit.change(dismiss_rows, run, position, visit.actor, visit.answers[REASON])
-    except Refused as refusal:
-        await visit.reject_input({REASON: refusal.message})

@@ -7,16 +7,16 @@ import time
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.buttons import Action
 from gatepost.bot.slack.listeners.decisions import REASON, once, reason_field
-from gatepost.bot.slack.visit import Visit
+from gatepost.bot.slack.visit import Visit, refusals_under
+from gatepost.bot.views.pipelines import OF_SKIPPING
 from gatepost.bot.views.runs import subject
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import listing
-from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.request import request_once, run_afresh
 from gatepost.engine.feeds.skip import skip, skippable
 from gatepost.engine.feeds.start import Idle
-from gatepost.engine.history.permissions import Actor
+from gatepost.engine.history.permissions import Actor, require_reason
 from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.runs.acts import Act, offer
 from gatepost.engine.runs.rerun import rerun
@@ -92,7 +92,7 @@ async def ask_to_skip(visit: Visit, pipeline: str, batch: str | None) -> None:
     hint = f"Outstanding: {listing(outstanding[::-1])}." if outstanding else None
     first_guess = batch or next(iter(outstanding), None)
     blocks = [
-        b.section(f"Gatepost stops waiting for this batch of {pipeline}, and will not run it."),
+        b.lines([b.bold(pipeline)], OF_SKIPPING),
         b.field("batch", "Business date", b.text_input(first_guess), hint=hint),
         reason_field("Why give up on it?"),
     ]
@@ -108,9 +108,8 @@ async def on_skip(visit: Visit) -> None:
 
 async def on_skip_form(visit: Visit) -> None:
     pipeline, batch = visit.metadata["pipeline"], visit.answers["batch"].strip()
-    try:
-        outcome = await visit.change(skip, pipeline, batch, visit.actor, visit.answers[REASON])
-    except Refused as refusal:
-        await visit.reject_input({"batch": refusal.message})
-        return
+    with refusals_under(REASON):
+        reason = require_reason(visit.answers[REASON], "skip it")
+    with refusals_under("batch"):
+        outcome = await visit.change(skip, pipeline, batch, visit.actor, reason)
     await visit.reply(outcome)

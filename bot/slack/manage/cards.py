@@ -7,16 +7,16 @@ from datetime import datetime
 
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.blocks import Block
-from gatepost.bot.slack.layout.phrases import brief, first
+from gatepost.bot.slack.layout.phrases import brief
 from gatepost.bot.slack.layout.rule_buttons import Click, Form, tag
 from gatepost.bot.slack.manage.inputs import title
 from gatepost.bot.views.statuses import mark, when
 from gatepost.engine.config.fields import Definition, Switchable
 from gatepost.engine.editing.changes import Change, items
 from gatepost.engine.editing.descriptions import definitions, describe, is_on
+from gatepost.engine.editing.draft_trials import broken_suggestions
 from gatepost.engine.editing.drafts import Draft, get_draft
 from gatepost.engine.editing.suggestions import suggestions
-from gatepost.engine.editing.trials import broken_suggestions
 from gatepost.engine.english import count
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.project.loader import PipelineFile
@@ -37,14 +37,18 @@ def kind(type_: str) -> str:
     return _KINDS.get(type_) or title(type_)
 
 
-def meaning(item: Item, definition: Definition) -> str:
-    """A check's sentence names its subject. The others need their kind in front."""
+def meaning_when_on(item: Item, definition: Definition) -> str:
+    """Says what it does. A check's sentence names its subject, and the others get their kind."""
     words = describe(definition)
     words = {
         "check": words[0].upper() + words[1:],
         "column": f"{item.address.id} is {words}",
     }.get(item.address.part, f"{kind(item.type)}: {words}")
-    return brief(words) if is_on(definition) else f"⏸️ Switched off · {brief(words)}"
+    return brief(words)
+
+
+def meaning(item: Item, definition: Definition) -> str:
+    return "⏸️ Switched off · " * (not is_on(definition)) + meaning_when_on(item, definition)
 
 
 def heading(file: PipelineFile, address: Address) -> str:
@@ -181,12 +185,3 @@ def _suggested(ws: Workspace, file: PipelineFile) -> Iterator[Block]:
                 yield b.context(already_broken(broken[number]))
         if more := len(offered) - len(shown):
             yield b.context(f"There will be {more:,} more here after these.")
-
-
-def done_screen(pipeline: str, headline: str, sentences: Sequence[str], advice: str) -> Block:
-    blocks = [
-        b.lines([f"{mark('good')} ", b.bold(headline)], *first([*map(brief, sentences)], 10)),
-        b.context(advice),
-        b.actions(back()),
-    ]
-    return b.modal(f"Rules of {pipeline}", blocks, close="Done", metadata={"pipeline": pipeline})

@@ -11,6 +11,7 @@ from gatepost.bot.slack.layout.rule_buttons import Click, Form
 from gatepost.bot.slack.manage import inputs
 from gatepost.bot.slack.manage.cards import back, kind, meaning
 from gatepost.bot.slack.text import escape
+from gatepost.bot.slack.visit import InvalidAnswers
 from gatepost.engine.checks.registry import CHECKS
 from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.controls.base import Control
@@ -19,8 +20,8 @@ from gatepost.engine.controls.registry import CONTROLS
 from gatepost.engine.editing import drafts
 from gatepost.engine.editing.changes import Change, definition_of, free_step_name, items
 from gatepost.engine.editing.descriptions import definitions
+from gatepost.engine.editing.draft_trials import stored_subject
 from gatepost.engine.editing.places import Place, by_preference, place_at, places
-from gatepost.engine.editing.trials import stored_subject
 from gatepost.engine.english import listing
 from gatepost.engine.errors import GatepostError, Mistakes
 from gatepost.engine.history.permissions import Actor
@@ -33,14 +34,6 @@ from gatepost.engine.workspace import Workspace
 _NAME, _AFTER, _COLUMN = "@name", "@after", "@column"
 _KEEP_THE_MEANING = ("prompt", "severity", "allow_empty", "enabled", "tolerance")
 _NOUNS = {"check": "a check", "control": "a control", "column": "a column type"}
-
-
-class InvalidAnswers(GatepostError):
-    """A form's answers need mending."""
-
-    def __init__(self, by_input: dict[str, str]) -> None:
-        super().__init__(" ".join(by_input.values()))
-        self.by_input = by_input
 
 
 def place_chooser(action: str, pipeline: Pipeline, chosen: Place, subject: str) -> Block:

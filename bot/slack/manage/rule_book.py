@@ -7,9 +7,10 @@ from dataclasses import asdict
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.blocks import Block, Message, bold
 from gatepost.bot.slack.layout.rule_buttons import Click, Form
-from gatepost.bot.slack.manage.cards import banner, done_screen
+from gatepost.bot.slack.manage.cards import banner
+from gatepost.bot.slack.manage.progress import show_done
 from gatepost.bot.slack.manage.rule_screens import doubt_lines
-from gatepost.bot.slack.visit import Visit
+from gatepost.bot.slack.visit import InvalidAnswers, Visit
 from gatepost.bot.views.rule_drafts import consequence
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.config.yaml_reader import Raw
@@ -20,7 +21,6 @@ from gatepost.engine.english import count
 from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.plain_words.book import BookRule, as_lines
 from gatepost.engine.plain_words.draft import Doubt
-from gatepost.engine.plain_words.model import Model
 
 TITLE = "Review the rules"
 MOST_PASTED = 60
@@ -42,7 +42,7 @@ async def reviewed(visit: Visit, pipeline: str, rules: Sequence[BookRule], reque
         nonlocal latest
         latest = f"{doing}: {done} of {count(total, 'rule')}"
 
-    model = Model.configured()
+    model = visit.model
     work = asyncio.ensure_future(
         visit.call(review_book, pipeline, rules, visit.actor, model=model, progress=progress)
     )
@@ -113,7 +113,7 @@ def _rest_message(content: Raw, pipeline: str) -> Message:
     rules = [BookRule(**rule) for rule, _ in content["rest"]]
     summary = f"{count(len(rules), 'rule')} for {pipeline} could not be drafted."
     advice = f"{summary} Reword them, and paste them after /gatepost rule {pipeline}."
-    return Message(summary, [b.section(advice), b.preformatted(as_lines(rules))])
+    return Message(summary, [b.section(advice), *map(b.preformatted, b.parts(as_lines(rules)))])
 
 
 async def keep_rest(visit: Visit) -> None:
@@ -130,8 +130,7 @@ async def apply(visit: Visit) -> None:
     pipeline = visit.metadata["pipeline"]
     ticked = sorted(int(n) for group in visit.answers.values() for n in group or ())
     if not ticked:
-        await visit.reject_input({next(iter(visit.answers)): "Tick the rules to apply."})
-        return
+        raise InvalidAnswers({next(iter(visit.answers)): "Tick the rules to apply."})
     chosen = [NewCheck(**content["book"][n]["new"]) for n in ticked]
     try:
         added = await visit.change(add_checks, pipeline, chosen, visit.actor)
@@ -141,7 +140,6 @@ async def apply(visit: Visit) -> None:
         return
     headline = f"{count(len(added), 'rule is', 'rules are')} live in {pipeline}"
     advice = "They apply from the next run, and the team has been told."
-    if not await visit.show(done_screen(pipeline, headline, added, advice)):
-        await visit.whisper(f"{headline}. {advice}")
+    await show_done(visit, pipeline, headline, added, advice)
     if content["rest"]:
         await visit.whisper(_rest_message(content, pipeline))

@@ -76,7 +76,7 @@ def review_screen(
 ) -> Block:
     draft, place = review.draft, review.place
     assert draft.read_back and draft.by and place
-    meaning, *more = _parts(draft.read_back)
+    meaning, *more = b.parts(draft.read_back)
     typed_sql = draft.words == draft.sql
     edits = {} if typed_sql else {"words": "Edit the words"}
     [(type_, options)] = draft.check.items()
@@ -88,7 +88,7 @@ def review_screen(
         *([] if typed_sql else [b.lines([bold("You said")], f"“{draft.words}”")]),
         b.lines([bold("What it means")], meaning),
         *map(b.lines, more),
-        *map(b.preformatted, _parts(draft.sql or "")),
+        *map(b.preformatted, b.parts(draft.sql or "")),
         b.context(_AUTHORS[draft.by]),
         *([b.quote(*doubt_lines(draft.doubts))] if draft.doubts else []),
         b.actions(*(b.button(edits[key], f"{Click.REWRITE}:{key}", key) for key in edits)),
@@ -107,12 +107,6 @@ def review_screen(
         close="Discard",
         metadata=metadata,
     )
-
-
-def _parts(text: str) -> list[str]:
-    """What is to be applied is shown whole, however long it is."""
-    size = b.LONGEST_TEXT // 2
-    return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 def doubt_lines(doubts: Sequence[Doubt]) -> list[b.Line]:

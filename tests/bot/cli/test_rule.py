@@ -61,6 +61,7 @@ def test_the_model_comes_from_the_projects_env_file(project):
     ("keys", "saved"),
     [
         pytest.param("\n", [], id="enter discards"),
+        pytest.param(" \nd\n", [], id="a space is no choice"),
         pytest.param("e\namount max 25\na\nnobody\na\nanalyst\n", ["amount <= 25"], id="edit"),
         pytest.param("m\ntotals\ne\nrevenue > 1\na\nanalyst\n", [None, "revenue > 1"], id="move"),
     ],

@@ -30,7 +30,14 @@ def test_any_text_makes_valid_blocks(text):
         b.field("a", text, b.text_input(placeholder=text), hint=text),
     ]
     validate(b.modal(text, pieces, submit=text or "Go", close=text))
-    check_content(b.simplified(b.Message(text or "x", pieces[:7])).payload(), longest=4_000)
+    check_content(b.Message(text or "x", b.simplified(pieces[:2])).payload(), longest=4_000)
+
+
+def test_the_plainest_layout_loses_no_words_and_no_link():
+    evidence = [b.lines("x" * 2_000, "y" * 2_000), b.lines("One exception")]
+    plainest = b.simplified([*evidence, b.lines([b.link("https://example.com/in", "Open")])])
+    text = "".join(block["text"]["text"] for block in plainest)
+    assert text == f"{'x' * 2_000}\n{'y' * 2_000}One exceptionOpen: https://example.com/in"
 
 
 def test_a_message_keeps_as_many_items_as_fit():

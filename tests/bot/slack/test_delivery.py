@@ -102,7 +102,7 @@ def test_refused_blocks_are_sent_again_in_plain_form(team):
     team.slack.fail("chat.postMessage", "invalid_blocks")
     team.run()
     [request] = team.ops.messages
-    assert [block["type"] for block in request.blocks] == ["section", "actions"]
+    assert {block["type"] for block in request.blocks} == {"section", "actions"}
     assert "Rows: 2" in request and "Approve" in request.buttons
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from gatepost.engine.editing import apply, drafts
 from gatepost.engine.editing.changes import items
-from gatepost.engine.editing.trials import try_draft
+from gatepost.engine.editing.draft_trials import try_draft
 from gatepost.engine.errors import Mistakes, Refused
 from gatepost.engine.project.overlay import Address
 from tests.support.projects import ANALYST, BAD, CONTROLLER, LEAD
@@ -197,6 +197,16 @@ def test_changed_checks_are_tried_on_the_data_that_their_step_saw(project):
         "custom:revenue": (1, "failed"),
     }
     assert len(items(draft.file)) == len(live(project)) + 3
+
+
+def test_a_trial_shows_nothing_of_a_column_that_was_made_private_after_the_run(project):
+    project.write("sales.csv", "country,amount,born\nDE,1,1971-03-09\nFR,2,1984-07-21\n")
+    project.run()
+    draft = amend(project, add("freshness", column="born", max_age="1d"))
+    assert [result.measured > 0 for _, result in try_draft(project.ws, draft).values()] == [True]
+    project.edit("sales.yml", "steps:", "columns: {born: {private: true}}\nsteps:")
+    [(_, result)] = try_draft(project.ws, draft_of(project)).values()
+    assert (result.measured, result.message) == (None, "the newest is too old")
 
 
 def test_data_that_is_gone_leaves_a_check_untried(project):

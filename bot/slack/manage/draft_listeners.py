@@ -14,21 +14,20 @@ from gatepost.bot.slack.manage import forms
 from gatepost.bot.slack.manage.cards import (
     already_broken,
     back,
-    done_screen,
     list_screen,
     meaning,
     pipeline_chooser,
 )
-from gatepost.bot.slack.manage.differences import review_screen
-from gatepost.bot.slack.manage.slow_work import one_moment, show_when_ready
+from gatepost.bot.slack.manage.draft_review import review_screen
+from gatepost.bot.slack.manage.progress import show_done, show_when_ready
 from gatepost.bot.slack.visit import Visit
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.controls.facts import ControlStatus
 from gatepost.engine.editing import drafts
 from gatepost.engine.editing.changes import Change, items
 from gatepost.engine.editing.descriptions import definitions
+from gatepost.engine.editing.draft_trials import try_suggestion
 from gatepost.engine.editing.suggestions import suggestions
-from gatepost.engine.editing.trials import try_suggestion
 from gatepost.engine.english import count
 from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.history.permissions import Actor, require_admin
@@ -79,7 +78,7 @@ async def _show_list(visit: Visit, note: str | None = None, page: int | None = N
 
 async def _show_review(visit: Visit, note: str | None = None) -> None:
     screen = visit.call(review_screen, visit.metadata["pipeline"], visit.actor, note)
-    await show_when_ready(visit, screen, one_moment("Review your draft"))
+    await show_when_ready(visit, screen, b.one_moment("Review your draft"))
 
 
 async def turn(visit: Visit) -> None:
@@ -139,11 +138,7 @@ def _warning(error: GatepostError) -> str:
 
 async def save(visit: Visit) -> None:
     pipeline, key = visit.metadata["pipeline"], visit.metadata["form"]
-    try:
-        draft, address = await visit.call(forms.save, pipeline, key, visit.answers, visit.actor)
-    except forms.InvalidAnswers as unfit:
-        await visit.reject_input(unfit.by_input)
-        return
+    draft, address = await visit.call(forms.save, pipeline, key, visit.answers, visit.actor)
     if draft.clashes or visit.metadata["then_review"]:
         await _show_review(visit)
     else:
@@ -158,7 +153,7 @@ async def switch_mode(visit: Visit) -> None:
 async def open_suggestion(visit: Visit) -> None:
     form = visit.call(_suggested_form, visit.metadata["pipeline"], visit.value, visit.actor)
     try:
-        await show_when_ready(visit, form, one_moment("Add a check"))
+        await show_when_ready(visit, form, b.one_moment("Add a check"))
     except GatepostError as error:
         await _show_list(visit, _warning(error))
 
@@ -214,8 +209,7 @@ async def publish(visit: Visit) -> None:
         return
     headline = f"Published {count(len(sentences), 'change')} to {pipeline}"
     advice = "New runs use this. A run that has stopped keeps its own rules until you press Rerun."
-    if not await visit.show(done_screen(pipeline, headline, sentences, advice)):
-        await visit.whisper(f"{headline}. {advice}")
+    await show_done(visit, pipeline, headline, sentences, advice)
 
 
 async def edit_check(visit: Visit) -> None:

@@ -1,5 +1,6 @@
 """`/gatepost rule`: words, draft, review, and then Apply."""
 
+import asyncio
 import json
 from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
@@ -10,10 +11,9 @@ from gatepost.bot.slack.layout.blocks import Block, Message
 from gatepost.bot.slack.layout.rule_buttons import Click
 from gatepost.bot.slack.manage import rule_book
 from gatepost.bot.slack.manage import rule_screens as screens
-from gatepost.bot.slack.manage.cards import done_screen
 from gatepost.bot.slack.manage.forms import new_form
-from gatepost.bot.slack.manage.slow_work import show_when_ready
-from gatepost.bot.slack.visit import Visit
+from gatepost.bot.slack.manage.progress import show_done, show_when_ready
+from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.bot.views.rule_drafts import why_not_drafted
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.config.yaml_reader import Raw
@@ -29,7 +29,7 @@ from gatepost.engine.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Request:
+class TypedRule:
     pipeline: str
     words: str
     step: str | None = None
@@ -40,13 +40,13 @@ class Request:
 async def rule_command(visit: Visit, arguments: Arguments) -> None:
     await visit.open_placeholder(screens.TITLE)
     found = await visit.call(_understood, arguments.text)
-    if isinstance(found, Request):
+    if isinstance(found, TypedRule):
         await _review(visit, found)
     else:
         await visit.show(found)
 
 
-def _understood(ws: Workspace, text: str) -> Request | Block:
+def _understood(ws: Workspace, text: str) -> TypedRule | Block:
     """A request, or else the form that asks for what is missing."""
     if not (names := list(ws.project().pipelines)):
         raise Refused("This project has no pipelines yet.")
@@ -54,35 +54,28 @@ def _understood(ws: Workspace, text: str) -> Request | Block:
         head, rest = text[: len(name)], text[len(name) :]
         if head.lower() == name.lower() and rest[:1] in ("", " ", ":", "\n"):
             words = rest.removeprefix(":").strip()
-            return Request(name, words) if words else screens.blank_form(names, name, "", None)
+            return TypedRule(name, words) if words else screens.blank_form(names, name, "", None)
     first, _, rest = text.partition(" ")
     if close := get_close_matches(first, names, n=1, cutoff=0.8):
         note = f'There is no pipeline "{first}". Did you mean "{close[0]}"?'
         return screens.blank_form(names, close[0], rest, note)
     only = names[0] if len(names) == 1 else None
     if text and only:
-        return Request(only, text)
+        return TypedRule(only, text)
     return screens.blank_form(names, only, text, "Which pipeline is it for?" if text else None)
 
 
-async def _review(visit: Visit, request: Request, note: str | None = None) -> None:
-    ready: list[Block] = []
-
-    async def screen() -> Block:
-        ready.append(await _next_screen(visit, request, note))
-        return ready[0]
-
-    if not await show_when_ready(
-        visit, screen(), screens.drafting(request.pipeline, request.words)
-    ):
-        await visit.whisper(_way_back(request, ready[0]))
+async def _review(visit: Visit, request: TypedRule, note: str | None = None) -> None:
+    screen = asyncio.ensure_future(_next_screen(visit, request, note))
+    if not await show_when_ready(visit, screen, screens.drafting(request.pipeline, request.words)):
+        await visit.whisper(_way_back(request, screen.result()))
 
 
-async def _next_screen(visit: Visit, request: Request, note: str | None) -> Block:
+async def _next_screen(visit: Visit, request: TypedRule, note: str | None) -> Block:
     try:
         if not request.drafted and (book := pasted(request.words)):
             return await rule_book.reviewed(visit, request.pipeline, book, asdict(request))
-        return await visit.call(_screen, request, visit.actor, note)
+        return await visit.call(_screen, request, visit.actor, visit.model, note)
     except GatepostError as error:
         key = await visit.call(remember_form, {"request": asdict(request)}, visit.actor)
         metadata = {"pipeline": request.pipeline, "form": key}
@@ -90,14 +83,16 @@ async def _next_screen(visit: Visit, request: Request, note: str | None) -> Bloc
         return screens.question_form(refusal, error.message, request.words, metadata)
 
 
-def _way_back(request: Request, screen: Block) -> Message:
+def _way_back(request: TypedRule, screen: Block) -> Message:
     summary = f"You closed the window while a rule for {request.pipeline} was being drafted."
     resume = b.button("Carry on", Click.RESUME, screen["private_metadata"])
     blocks = [b.section(f"{summary} Nothing was saved."), b.quote(request.words), b.actions(resume)]
     return Message(summary, blocks)
 
 
-def _screen(ws: Workspace, request: Request, actor: Actor, note: str | None) -> Block:
+def _screen(
+    ws: Workspace, request: TypedRule, actor: Actor, model: Model | None, note: str | None
+) -> Block:
     def remembered(**facts: object) -> Raw:
         key = remember_form(ws, {"request": asdict(request), **facts}, actor)
         return {"pipeline": request.pipeline, "form": key}
@@ -106,7 +101,7 @@ def _screen(ws: Workspace, request: Request, actor: Actor, note: str | None) -> 
     if request.drafted:
         found = review_again(ws, pipeline, _restored(request.drafted), actor, step)
     else:
-        found = review(ws, pipeline, request.words, actor, step=step, model=Model.configured())
+        found = review(ws, pipeline, request.words, actor, step=step, model=model)
     draft = found.draft
     assert found.place
     if draft.status != "drafted":
@@ -125,11 +120,11 @@ def _restored(stored: Raw) -> RuleDraft:
     return replace(RuleDraft(**stored), doubts=tuple(Doubt(**one) for one in stored["doubts"]))
 
 
-async def _recall(visit: Visit, key: str | None = None) -> tuple[Request, Raw]:
+async def _recall(visit: Visit, key: str | None = None) -> tuple[TypedRule, Raw]:
     content = await visit.call(recall_form, key or visit.metadata["form"], visit.actor)
     if "sql" in content["request"]:
         raise Refused("This form was opened before Gatepost was upgraded. Please start again.")
-    return Request(**content["request"]), content
+    return TypedRule(**content["request"]), content
 
 
 async def start(visit: Visit) -> None:
@@ -142,12 +137,9 @@ async def submit_words(visit: Visit) -> None:
     answers = visit.answers
     [words] = [(text or "").strip() for name, text in answers.items() if name != "pipeline"]
     if "pipeline" in answers:
-        try:
+        with refusals_under("pipeline"):
             file = (await visit.call(Workspace.project)).pipeline(answers["pipeline"].strip())
-        except GatepostError as error:
-            await visit.reject_input({"pipeline": error.message})
-            return
-        await _review(visit, Request(file.name, words))
+        await _review(visit, TypedRule(file.name, words))
     else:
         await _review(visit, replace((await _recall(visit))[0], words=words, drafted=None))
 
@@ -171,7 +163,7 @@ async def open_nearest(visit: Visit) -> None:
 
 async def answer(visit: Visit) -> None:
     _, content = await _recall(visit)
-    await _review(visit, Request(**content["answers"][int(visit.value)]))
+    await _review(visit, TypedRule(**content["answers"][int(visit.value)]))
 
 
 async def move(visit: Visit) -> None:
@@ -197,5 +189,4 @@ async def apply(visit: Visit) -> None:
         return
     headline = f"The rule is live in {pipeline}"
     advice = "It applies from the next run, and the team has been told."
-    if not await visit.show(done_screen(pipeline, headline, [added], advice)):
-        await visit.whisper(f"{headline}. {added}")
+    await show_done(visit, pipeline, headline, [added], advice)

@@ -6,17 +6,18 @@ from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.blocks import Block, Line, bold, italic
 from gatepost.bot.slack.layout.phrases import INDENT, brief, first
 from gatepost.bot.slack.layout.rule_buttons import Click, Form, tag
-from gatepost.bot.slack.manage.cards import back, banner, heading, kind, meaning
+from gatepost.bot.slack.manage.cards import back, banner, heading, kind, meaning, meaning_when_on
 from gatepost.bot.slack.manage.inputs import title
 from gatepost.bot.slack.text import clip
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.checks.base import Check
 from gatepost.engine.checks.runner import CheckResult
+from gatepost.engine.config.fields import Definition
 from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.editing.changes import Change, items, known_as
-from gatepost.engine.editing.descriptions import definitions, differences
+from gatepost.engine.editing.descriptions import definitions, describe, differences, verb_for
+from gatepost.engine.editing.draft_trials import column_misfit, try_draft
 from gatepost.engine.editing.drafts import Clash, Draft, get_draft
-from gatepost.engine.editing.trials import column_misfit, try_draft
 from gatepost.engine.english import count
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.project.overlay import Address, Item
@@ -146,29 +147,30 @@ def _full_set(draft: Draft, trials: Mapping[Address, tuple[int, CheckResult]]) -
         if unchanged:
             yield b.lines(*first(unchanged, max(room, 1), "more unchanged"))
             room, unchanged = room - len(unchanged), []
-        was = meaning(before[address], old[address]) if address in old else None
-        now = meaning(item, new[address]) if address in new else None
-        gone = [meaning(i, old[a]) for a, i in before.items() if a.step == address.id and not now]
-        rows = [*_difference(changes[address], was, now), *first([f"•  {g}" for g in gone], 20)]
+        inside = [] if address in new else [i for a, i in before.items() if a.step == address.id]
+        gone = [f"•  {meaning(check, old[check.address])}" for check in inside]
+        difference = _difference(changes[address], item, old.get(address), new.get(address))
+        rows = [*difference, *first(gone, 20)]
         yield b.quote(*rows, _trial(*trials[address]) if address in trials else "")
     if unchanged:
         yield b.lines(*first(unchanged, max(room, 1), "more unchanged"))
 
 
-def _difference(change: Change, was: str | None, now: str | None) -> Iterator[Line]:
-    if change.options is None or now is None:
-        yield ["➖ ", bold("Removed: "), was or ""]
+def _difference(
+    change: Change, item: Item, old: Definition | None, new: Definition | None
+) -> Iterator[Line]:
+    if change.options is None or new is None:
+        yield ["➖ ", bold("Removed: "), meaning(item, old) if old else ""]
         return
-    if was is None:
-        yield ["➕ ", bold("New: "), now]
-    elif was.endswith(now) or now.endswith(was):
-        verb = "Changed" if was == now else "Switched on" if was.endswith(now) else "Switched off"
-        yield ["✏️ ", bold(f"{verb}: "), min(was, now, key=len)]
+    if old is None:
+        yield ["➕ ", bold("New: "), meaning(item, new)]
+    elif describe(old) == describe(new):
+        yield ["✏️ ", bold(f"{verb_for(old, new)}: "), meaning_when_on(item, new)]
     else:
-        yield ["✏️ ", bold("Was: "), was]
-        yield [INDENT, bold("Now: "), now]
+        yield ["✏️ ", bold("Was: "), meaning(item, old)]
+        yield [INDENT, bold("Now: "), meaning(item, new)]
     # The sentence may not show every option.
-    if differences(seen := change.seen or {}, change.options) and (was or not change.address.step):
+    if differences(seen := change.seen or {}, change.options) and (old or not change.address.step):
         yield [INDENT, italic(_listed(seen, change.options))]
 
 

@@ -8,14 +8,14 @@ from datetime import timedelta
 from gatepost.engine.checks.base import Check, CheckStatus, Subject
 from gatepost.engine.checks.runner import CheckResult, run_checks
 from gatepost.engine.config.fields import parameter_values
-from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.editing.descriptions import definitions
 from gatepost.engine.editing.drafts import Draft
 from gatepost.engine.editing.latest_data import LatestData
-from gatepost.engine.editing.places import place_at
+from gatepost.engine.editing.places import place_at, table_reaching
 from gatepost.engine.editing.suggestions import Suggestion
 from gatepost.engine.errors import GatepostError, Misfit
 from gatepost.engine.history.records import history, position_in
+from gatepost.engine.history.todays_marks import with_todays_marks
 from gatepost.engine.plain_words.draft import as_check
 from gatepost.engine.project.loader import PipelineFile
 from gatepost.engine.project.overlay import Address
@@ -30,14 +30,11 @@ _GLANCE = timedelta(milliseconds=500)
 
 def stored_subject(ws: Workspace, file: PipelineFile, position: int) -> tuple[int, Subject] | None:
     """The latest run that got as far as this position, and what a check there sees of it."""
-    passing_on = [SOURCE]
-    for step in file.definition.steps[: position - 1]:
-        passing_on = [step.name] if step.makes_table else [*passing_on, step.name]
     for run in history(ws, file.name, limit=_RUNS_SEARCHED):
-        tables = {} if run.pruned else run.tables_before(len(run.steps) + 1)
-        if passing_on[0] in tables:
-            last = next(name for name in reversed(passing_on) if name in tables)
-            subject = subject_at(ws, run, run.position_of(last) + 1)
+        if name := table_reaching(run, file.definition, position):
+            # A column may have been made private since the run.
+            marked = with_todays_marks(ws, run, at := run.position_of(name))
+            subject = subject_at(ws, marked, at + 1)
             today = parameter_values(file.settings.parameter_texts(ws.env), subject.today)
             return run.id, replace(subject, parameters=today)
     return None
