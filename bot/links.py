@@ -18,7 +18,10 @@ def login_link(
     system_user: str | None = None,
     destination: str = "/",
 ) -> str:
-    """Signs this member in, once. `via` and `system_user` tell the audit trail who asked."""
+    """Makes a link that signs this member in once.
+
+    `via` and `system_user` go into the audit trail.
+    """
     return login_address(
         config, credentials.issue_login(ws, Actor(member, via, system_user), destination)
     )
@@ -29,6 +32,9 @@ def login_address(config: Config, secret: str) -> str:
 
 
 def notice_address(config: Config, notice: Notice, member: str | None) -> str:
-    """The member's name lets nobody in. It only tells the sign-in page whom to mail."""
+    """Returns the address of a notice's page.
+
+    The member's name lets nobody in. It only tells the sign-in page whom to mail.
+    """
     page = config.run_link(notice.run.id) if notice.run else f"{config.url}/notices/{notice.id}"
     return f"{page}?{urlencode({'member': member})}" if member else page

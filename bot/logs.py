@@ -16,7 +16,10 @@ _REPEAT_AFTER_SECONDS = 60
 
 
 def describe(error: BaseException) -> str:
-    """A library's own words may quote a cell or a token, so only its type and place are given."""
+    """Words an error for a log or a person.
+
+    A library's own words may quote a cell or a token, so only its type and place are given.
+    """
     if isinstance(error, GatepostError):
         return error.message
     if isinstance(error, sqlite3.OperationalError):
@@ -54,7 +57,7 @@ class Readable(JsonLines):
 
 
 class OnceAMinute(logging.Filter):
-    """The scheduler meets a lasting trouble every second, and must not fill a disk saying so."""
+    """Drops repeats of a warning within a minute, so that a lasting trouble cannot fill a disk."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -72,7 +75,7 @@ class OnceAMinute(logging.Filter):
 
 
 def start_logging() -> None:
-    """A terminal gets the same entries as plain lines."""
+    """Logs to standard error: as JSON, or at a terminal as plain lines."""
     handler = logging.StreamHandler()
     handler.setFormatter(Readable() if sys.stderr.isatty() else JsonLines())
     handler.addFilter(OnceAMinute())

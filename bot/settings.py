@@ -16,7 +16,7 @@ PORT_FILE = "port"
 
 
 def load_env_file(folder: Path) -> None:
-    """What is set already wins."""
+    """Reads the folder's `.env` into the environment. What is set already wins."""
     try:
         load_dotenv(folder / ".env", encoding="utf-8-sig", interpolate=False)
     except (OSError, UnicodeDecodeError):
@@ -64,7 +64,7 @@ class Config:
 
     @classmethod
     def beside_server(cls, state: Path) -> Self:
-        """For a command, whose links must lead to the server."""
+        """Reads the settings for a command, with the server's port so that links lead to it."""
         served = state / PORT_FILE
         return cls.from_env({"PORT": served.read_text() if served.exists() else "", **os.environ})
 
@@ -74,5 +74,5 @@ class Config:
         return (self.public_url or f"http://127.0.0.1:{self.port}").rstrip("/")
 
     def run_link(self, run: int) -> str:
-        """It carries no credential, so it may go to a channel."""
+        """Returns a run's page. It carries no credential, so it may go to a channel."""
         return f"{self.url}/runs/{run}"

@@ -50,7 +50,7 @@ def project_folder(rules: Path | None) -> Path:
 def open_workspace(
     rules: Path | None, env: str | None = None, *, keep_last_good: bool = False
 ) -> "Workspace":
-    """Also reads `.env`, from here and from the project."""
+    """Opens the project, and reads `.env` from this folder and from the project's."""
     from gatepost.bot.python_api import project
 
     ws = project.open_workspace(project_folder(rules), env=env, keep_last_good=keep_last_good)
@@ -106,7 +106,7 @@ def deliver(ws: "Workspace") -> None:
 
 
 def plain(text: object) -> str:
-    """Users' text must not steer the terminal."""
+    """Replaces control characters, so that users' text cannot steer the terminal."""
     return _CONTROL_CHARACTERS.sub("�", str(text))
 
 

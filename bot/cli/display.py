@@ -79,7 +79,7 @@ def show_run(run: Json) -> None:
         facts += [mark for mark in ("flagged", "late") if run[mark]]
         facts.append(f"fingerprint {run['fingerprint'][:12]}")
         say(f"Run {run['id']} of {run['pipeline']} ({', '.join(facts)})", "bold")
-    show_left_out(run.get("left_out", ()))
+    show_left_out(run["left_out"])
     if steps := run["steps"]:
         rows = [
             (

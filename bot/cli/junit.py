@@ -52,7 +52,10 @@ def report_misuse(arguments: Sequence[str], message: str) -> None:
 
 
 def _require_replaceable(path: Path) -> None:
-    """A slip such as `--junit orders.csv` must not cost the data."""
+    """Refuses to overwrite anything but an earlier report.
+
+    A slip such as `--junit orders.csv` must not cost the data.
+    """
     if not path.is_file():
         return
     with suppress(OSError), path.open("rb") as file:

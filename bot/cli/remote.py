@@ -5,6 +5,7 @@ import os
 import ssl
 import time
 from contextlib import nullcontext
+from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from gatepost.bot.cli.common import say
 from gatepost.bot.mail.smtp import THIS_MACHINE
 from gatepost.bot.settings import load_env_file
 from gatepost.bot.views.json_output import Json
+from gatepost.bot.views.results import RunReport
 from gatepost.engine.errors import GatepostError, Refused
 
+_RUN_KEYS = {field.name for field in fields(RunReport)}
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 OUTAGE_SECONDS = 600
 """How long a server may be away, as in a restart, before the wait for its run is given up."""
@@ -84,9 +87,12 @@ async def _call(session: aiohttp.ClientSession, method: str, url: URL, body: obj
     except (aiohttp.ClientError, TimeoutError, ValueError):
         raise _Away(f"{server} cannot be reached. Is `gatepost serve` running there?") from None
     known = answer if isinstance(answer, dict) else {}
-    if response.status < 300 and "steps" in known:
+    if response.status < 300 and known.keys() >= _RUN_KEYS:
         return known
-    message = f"{server} answered {response.status}, but not as Gatepost does. Check --server."
+    message = (
+        f"{server} answered {response.status}, but not as this version of Gatepost does. "
+        "Check --server, and that the server is not older than this command."
+    )
     if known.get("status") == "refused":
         message = known["message"]
     raise (_Away if response.status == 429 or response.status >= 500 else Refused)(message)

@@ -9,7 +9,7 @@ from gatepost.engine.workspace import Workspace
 
 
 async def examine(ws: Workspace, config: Config) -> list[Diagnosis]:
-    """Side by side, so that one silent server does not hold up the rest."""
+    """Tries everything side by side, so that one silent server does not hold up the rest."""
     project = ws.project()
     groups = await asyncio.gather(
         asyncio.to_thread(files.definitions, ws, project),

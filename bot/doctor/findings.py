@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Holds no secret, so it can be pasted into a bug report."""
+    """One finding. It holds no secret, so it can be pasted into a bug report."""
 
     topic: str
     status: Literal["passed", "warning", "failed", "not_set_up"]

@@ -56,7 +56,10 @@ async def send_samples(config: Config, name: str, member: Member) -> list[Diagno
 
 
 async def _refusal(client: AsyncWebClient, sample: Sample, thread: dict[str, Any]) -> str | None:
-    """Only a click can open a form, so Slack validates it as one, and it is shown as a message."""
+    """Posts a sample, and returns why Slack refused it, if it did.
+
+    Only a click can open a form, so Slack validates it as one, and it is shown as a message.
+    """
     try:
         if sample.view:
             view = {"view": json.dumps(sample.view)}
@@ -73,7 +76,7 @@ async def _refusal(client: AsyncWebClient, sample: Sample, thread: dict[str, Any
 
 
 def _as_messages(sample: Sample) -> Iterator[list[Block]]:
-    """A form may be longer than a message. The label goes last, so that pointers stay true."""
+    """Splits a sample into messages. The label goes last, so that Slack's pointers stay true."""
     label = b.context(f"Sample, made up: {sample.name}")
     message: list[Block] = []
     for block in defused(sample.blocks):

@@ -49,7 +49,7 @@ async def mail(ws: Workspace, project: LoadedProject, config: Config) -> list[Di
 
 
 def webhooks(project: LoadedProject) -> list[Diagnosis]:
-    """None is called, since a call may start somebody's work."""
+    """Checks each webhook's address. None is called, since that may start somebody's work."""
     failures, whole = [], 0
     for name, file in project.pipelines.items():
         for step in file.definition.steps:
@@ -65,7 +65,7 @@ def webhooks(project: LoadedProject) -> list[Diagnosis]:
 
 
 def pagers(project: LoadedProject) -> list[Diagnosis]:
-    """None is called, since that would wake somebody."""
+    """Checks each pager's address. None is called, since that would wake somebody."""
     found = []
     for setting in sorted({step.pager for step in project.escalations if step.pager}):
         try:
@@ -103,7 +103,7 @@ def _tried(topic: str, name: str, probe: Callable[[], None]) -> Diagnosis:
 
 
 def model() -> list[Diagnosis]:
-    """The question is made up, so that nothing of the project is sent."""
+    """Asks the model to draft a made-up rule, so that nothing of the project is sent."""
     if (configured := Model.configured()) is None:
         mend = "For freer wording, set OPENAI_API_KEY, or OPENAI_BASE_URL and GATEPOST_MODEL."
         return [Diagnosis("model", "not_set_up", "Common rules work without one.", mend)]

@@ -80,7 +80,7 @@ def _refused(token: str, error: Exception) -> Diagnosis:
 
 
 async def _way_in(client: AsyncWebClient, config: Config) -> Diagnosis:
-    """The socket is asked for but never opened: it would take clicks away from the server."""
+    """Checks how clicks would arrive. No socket is opened, since it would take the server's."""
     if config.slack_app_token:
         try:
             await client.apps_connections_open(app_token=config.slack_app_token)
@@ -114,7 +114,7 @@ def _channels(project: LoadedProject) -> list[str]:
 async def _each(
     topic: str, trials: Mapping[str, Callable[[], Awaitable[Diagnosis | None]]], all_well: str
 ) -> list[Diagnosis]:
-    """One at a time, for the sake of Slack's rate limits."""
+    """Runs the trials one at a time, for the sake of Slack's rate limits."""
     found = {}
     for name, trial in trials.items():
         try:
@@ -163,7 +163,7 @@ async def _member(
 def _screens(
     ws: Workspace, project: LoadedProject, config: Config
 ) -> Iterator[tuple[str, str, Any]]:
-    """Each one's name, whether it is `blocks` or a `view`, and itself. None holds a cell value."""
+    """Yields screens to validate: a name, `blocks` or `view`, and a layout with no cell value."""
     yield "the status", "blocks", project_status(ws, ()).payload()["blocks"]
     if notice := ws.store.value("select max(id) from notices"):
         view = view_notice(ws, get_notice(ws, notice))

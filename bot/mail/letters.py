@@ -37,7 +37,7 @@ class Letter:
 
 
 def notice_letter(view: NoticeView, link: str, why: str | None) -> Letter:
-    """`why` is the reason that it stands in for Slack."""
+    """Words a notice as a mail. `why` is the reason that it stands in for Slack."""
     notice, headline = view.notice, view.headline
     run, checkpoint = notice.run, notice.checkpoint
     about = [run.pipeline, run.batch, f"run {run.id}"] if run else [notice.pipeline]
@@ -71,7 +71,7 @@ def _about(notice: Notice) -> str:
 
 
 def _checks(notice: Notice) -> list[CheckResult]:
-    """Those of the failed Data Check, or all that came before a Checkpoint. Failures lead."""
+    """Returns the failed Data Check's results, or all before a Checkpoint, with failures first."""
     steps = [notice.step] if notice.step else []
     if notice.run and notice.checkpoint:
         steps = list(notice.run.steps[: notice.position])
@@ -110,10 +110,7 @@ def _evidence(notice: Notice) -> Iterator[tuple[str, Sequence[str]]]:
 
 
 def file_letter(notice: Notice) -> Letter:
-    """For a `send` step or its withdrawal.
-
-    Its readers may be outside the team, so it has no link.
-    """
+    """Words a `send` step's mail or its withdrawal. Readers may be outsiders, so it has no link."""
     assert notice.run
     send = notice.run.definition(notice.position or 0).send
     subject = send and send.subject and filled(send.subject, notice.run)

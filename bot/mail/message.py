@@ -15,12 +15,18 @@ _templates = environment("gatepost.bot.mail")
 
 
 def _one_line(text: str) -> str:
-    """The email package decodes `=?…?=` in a header's value, which could bring back a line end."""
+    """Makes text safe for a header.
+
+    The email package decodes `=?…?=` in a header's value, which could bring back a line end.
+    """
     return " ".join(text.replace("=?", "= ?").split())
 
 
 def compose(letter: Letter, sender: Address, to: str, key: str, now: datetime) -> EmailMessage:
-    """The same `key` gives the same Message-ID, by which mail systems can drop a repeat."""
+    """Builds the mail.
+
+    The same `key` gives the same Message-ID, by which mail systems can drop a repeat.
+    """
     message = EmailMessage(SMTP.clone(cte_type="7bit"))
     message["From"] = sender
     if letter.addressed:
@@ -40,7 +46,7 @@ def compose(letter: Letter, sender: Address, to: str, key: str, now: datetime) -
 
 
 def attach(message: EmailMessage, name: str, path: Path) -> None:
-    """As bytes, so that no line end changes on the way."""
+    """Attaches a file as bytes, so that no line end changes on the way."""
     kind, packing = mimetypes.guess_type(name)
     if kind is None or packing or kind.startswith("message/"):
         kind = "application/octet-stream"

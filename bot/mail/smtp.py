@@ -67,7 +67,7 @@ class MailServer:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[aiosmtplib.SMTP]:
-        """Connected and logged in. Raises `Undelivered`."""
+        """Yields a client that is connected and logged in. Raises `Undelivered`."""
         client = _PatientClient(
             hostname=self.host,
             port=self.port,
@@ -130,7 +130,7 @@ def _sender(config: Config) -> Address:
 
 
 def _answered(what: str, reply: aiosmtplib.SMTPResponseException) -> Undelivered:
-    """Gives only the reply's code, since a server's own words may quote the message."""
+    """Words a refusal by its code alone, since a server's own words may quote the message."""
     message = f"the mail server refused {what} ({reply.code})"
     if _NO_PASSWORDS.match(reply.message):
         message += (
@@ -141,7 +141,7 @@ def _answered(what: str, reply: aiosmtplib.SMTPResponseException) -> Undelivered
 
 
 async def hand_over(client: aiosmtplib.SMTP, message: EmailMessage, to: str) -> None:
-    """One recipient at a time, so that one refusal is neither lost nor the others' concern."""
+    """Sends the mail to one recipient, so that a refusal is seen, and holds up no other."""
     try:
         await client.send_message(message, recipients=[to])
     except aiosmtplib.SMTPRecipientsRefused as error:

@@ -48,7 +48,7 @@ class MailTransport:
         return message
 
     async def send_sign_in(self, project: str, to: str, secret: str) -> None:
-        """Not through the outbox: a link that comes late is of no use. Raises `Undelivered`."""
+        """Mails a sign-in link at once, since a late one is of no use. Raises `Undelivered`."""
         letter = sign_in_letter(project, login_address(self.config, secret))
         message = compose(letter, self.server.sender, to, secrets.token_hex(16), self.ws.now())
         async with self.server.connection() as client:
@@ -64,7 +64,10 @@ class MailTransport:
 
 
 def _join_thread(message: EmailMessage, thread: Receipt | None) -> None:
-    """Some providers overwrite Message-ID, so a thread's mails also share a made-up ancestor."""
+    """Sets the headers that make a mail part of its thread.
+
+    Some providers overwrite Message-ID, so a thread's mails also share a made-up ancestor.
+    """
     first = thread["message_id"] if thread else str(message["Message-ID"])
     ancestor = first.replace("<", "<thread.", 1)
     message["References"] = f"{ancestor} {first}" if thread else ancestor

@@ -119,7 +119,7 @@ class SlackApp:
         await self._guarded(self._as_member(listener, visit), visit)
 
     async def _as_member(self, listener: Listener, visit: Visit) -> None:
-        """Guests, and outsiders in a shared channel, can click whatever they can see."""
+        """Runs the listener for members only, since anybody can click what they can see."""
         settings = await asyncio.to_thread(self._service.ws.settings)
         installation = await self._connection.installation()
         ours = await self._directory.is_ours(installation, visit.user, visit.team)
@@ -164,7 +164,10 @@ def _as_refusal(error: Exception) -> GatepostError:
 
 
 async def _authorize() -> AuthorizeResult:
-    """Listeners use our own client, so Bolt's needs no token. `_as_member` checks people."""
+    """Lets every request past Bolt.
+
+    Listeners use our own client, and `_as_member` checks people.
+    """
     return AuthorizeResult(enterprise_id=None, team_id=None)
 
 

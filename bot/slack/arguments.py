@@ -17,7 +17,7 @@ _OPTIONS = ("--from", "--batch", "--set", "--reason", "--since", "--until")
 
 
 class Arguments:
-    """Each method takes what it asks for from the front, if it is there."""
+    """A command's words. Each method takes what it asks for from the front, if it is there."""
 
     def __init__(self, text: str, usage: str) -> None:
         self.text = text.strip()

@@ -35,7 +35,10 @@ def web_client(config: Config, timeout: int = 10, *, simplifies: bool = True) ->
 
 @cache
 def _trust(_certificate_file: str | None) -> ssl.SSLContext:
-    """aiohttp makes its own when it is imported, which may be before `.env` has been read."""
+    """Returns the trusted certificates.
+
+    aiohttp loads its own on import, perhaps before `.env` is read.
+    """
     return ssl.create_default_context()
 
 

@@ -25,17 +25,20 @@ class Installation:
 
     @classmethod
     def of(cls, identity: AsyncSlackResponse) -> Self:
-        """`identity` is the answer to `auth.test`."""
+        """Reads the answer to `auth.test`."""
         return cls(identity["team_id"], identity.get("enterprise_id"))
 
     def includes(self, user: Mapping[str, Any]) -> bool:
-        """`user` is from `users.info`, which on a Grid names any of their workspaces, or none."""
+        """Returns whether an account from `users.info` is ours.
+
+        On a Grid, that answer names any of the person's workspaces, or none.
+        """
         grid = (user.get("enterprise_user") or user).get("enterprise_id")
         return user.get("team_id") == self.team or (bool(grid) and grid == self.grid)
 
 
 class Directory:
-    """Its methods raise `SLACK_ERRORS`."""
+    """Looks up and remembers Slack's ids. Its methods raise `SLACK_ERRORS`."""
 
     def __init__(self, client: AsyncWebClient, clock: Callable[[], float] = time.monotonic) -> None:
         self._client = client
@@ -47,7 +50,7 @@ class Directory:
         self._accounts: dict[str, tuple[dict[str, Any], float]] = {}
 
     def forget(self, recipient: str) -> None:
-        """Call it when Slack knows no such place, so that its id is looked up afresh."""
+        """Drops an id that Slack no longer knows, so that it is looked up afresh."""
         self._channels.pop(recipient.lower(), None)
         if not recipient.startswith("#"):
             self._users.clear()
@@ -87,7 +90,10 @@ class Directory:
         return bool(installation.grid) and installation.includes(await self._account(user))
 
     async def member(self, settings: Settings, user: str) -> str | None:
-        """Which member a user of our own workspace is. An email never overrides a stated id."""
+        """Returns the member that a user of our workspace is.
+
+        An email never overrides a stated id.
+        """
         by_email = {}
         for name, member in settings.members.items():
             if member.slack == user:

@@ -49,7 +49,7 @@ _UNTRUSTED = (
 
 @dataclass(frozen=True)
 class Failure:
-    """`message` is a clause that may go anywhere, unlike the SDK's own text."""
+    """Why a call failed. `message` is a clause that may go anywhere, unlike the SDK's own text."""
 
     cause: Cause
     message: str
@@ -58,7 +58,7 @@ class Failure:
 
 
 def classify(error: Exception) -> Failure:
-    """Makes sense of one of `SLACK_ERRORS`."""
+    """Says what one of `SLACK_ERRORS` means."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return Failure(Cause.TRANSIENT, _UNTRUSTED)
     if isinstance(error, aiohttp.ClientConnectorError):
@@ -81,7 +81,7 @@ def classify(error: Exception) -> Failure:
 
 
 def _pointer(body: Any) -> str | None:
-    """Where in a layout Slack found its first fault. Its words about that may quote a cell."""
+    """Returns the place of a layout's first fault. Slack's words about it may quote a cell."""
     faults = [*(body.get("errors") or ()), *body.get("response_metadata", {}).get("messages", ())]
     for fault in faults:
         if isinstance(fault, dict) and fault.get("pointer"):

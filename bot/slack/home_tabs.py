@@ -55,7 +55,7 @@ class HomeTabs:
         await self.open(visit.user, visit.metadata | {name: page})
 
     def keep_watching(self, visit: Visit) -> None:
-        """For a click in a Home that was drawn long ago, or before a restart."""
+        """Resumes updating a Home that was drawn long ago, or before a restart."""
         self._viewers[visit.user] = _Viewer(visit.metadata, time.monotonic())
         self._stale_at = 0.0
 
@@ -98,7 +98,7 @@ class HomeTabs:
     def _blocks(
         self, member: str, pages: dict[str, int], views: dict[Sight, Overview]
     ) -> list[Block]:
-        """Members who may see the same share one of the `views`, which are slow to make."""
+        """Draws one member's Home. Those who may see the same share one of the slow `views`."""
         ws = seen_by_member(self._ws, member)
         if ws.sight not in views:
             views[ws.sight] = overview(ws)

@@ -23,7 +23,7 @@ SCOPES = {
 
 
 def manifest(url: str | None) -> dict[str, Any]:
-    """For Socket Mode or, given the address at which Slack can reach Gatepost, for HTTP."""
+    """Returns the manifest for Socket Mode or, given the server's public address, for HTTP."""
     endpoint = url and url.rstrip("/").removesuffix(EVENTS_PATH) + EVENTS_PATH
     requests = {"request_url": endpoint} if endpoint else {}
     command = {

@@ -13,7 +13,7 @@ def escape(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` characters. An emoji counts as two, in case Slack counts in UTF-16."""
+    """Cuts text to `limit` characters. An emoji counts as two, in case Slack counts in UTF-16."""
     units = text.encode("utf-16-le", "replace")
     if len(units) <= 2 * limit:
         return text

@@ -51,10 +51,11 @@ def refusals_under(input_name: str) -> Iterator[None]:
 
 @dataclass
 class Visit:
-    """Listeners get one only for a member. Clicks and commands are acknowledged already.
+    """One click, form or command from a member.
 
-    A form is acknowledged by `show`, `close` or `InvalidAnswers`, or else closed when its listener
-    returns or its time runs out. To refuse, raise GatepostError: the person is told.
+    Clicks and commands are acknowledged already. A form is acknowledged by `show`, `close` or
+    `InvalidAnswers`, or else closed when its listener returns or its time runs out. To refuse,
+    raise GatepostError: the person is told.
     """
 
     service: Service
@@ -81,7 +82,7 @@ class Visit:
 
     @property
     def value(self) -> str:
-        """Of the button that was clicked, or the option that was chosen."""
+        """The value of the button that was clicked, or of the option that was chosen."""
         action = self.body["actions"][0]
         return str((action.get("selected_option") or action).get("value", ""))
 
@@ -142,7 +143,7 @@ class Visit:
     async def change(
         self, function: Callable[Concatenate[Workspace, _P], _T], *args: _P.args, **keys: _P.kwargs
     ) -> _T:
-        """As `call`, and then runs go on and notices go out without a wait."""
+        """Calls an engine function that changes something, and then wakes the server."""
         try:
             return await self.call(function, *args, **keys)
         finally:
@@ -206,7 +207,7 @@ class Visit:
             await self.client.chat_postMessage(channel=self.user, **payload)
 
     async def respond(self, payload: dict[str, Any]) -> bool:
-        """False if there is no response URL, or it is spent."""
+        """Posts to the response URL. Returns False if there is none, or it is spent."""
         if not self._response_url:
             return False
         webhook = AsyncWebhookClient(

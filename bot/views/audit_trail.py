@@ -20,7 +20,7 @@ FIELDS = (
 def period(
     since: str | None, until: str | None, zone: tzinfo
 ) -> tuple[datetime | None, datetime | None]:
-    """A date means that whole day in `zone`, at either end."""
+    """Reads the two ends of a period. A date means that whole day in `zone`, at either end."""
     start = _bound(since, zone, timedelta(0)) if since else None
     end = _bound(until, zone, timedelta(days=1)) if until else None
     if start and end and end <= start:
@@ -47,7 +47,7 @@ def _values(entry: Entry) -> list[str | int | None]:
 
 
 def write_csv(entries: Iterable[Entry], out: TextIO) -> None:
-    """No reason or name can become a formula in a spreadsheet."""
+    """Writes the entries as CSV, in which no reason or name can become a formula."""
     writer = csv.writer(out)
     writer.writerow(FIELDS)
     for entry in entries:
@@ -55,7 +55,7 @@ def write_csv(entries: Iterable[Entry], out: TextIO) -> None:
 
 
 def write_json(entries: Iterable[Entry], out: TextIO) -> None:
-    """One array, written an entry at a time, with every value as it was recorded."""
+    """Writes the entries as one array, an entry at a time, with every value as it was recorded."""
     out.write("[")
     for index, entry in enumerate(entries):
         out.write(",\n" if index else "\n")

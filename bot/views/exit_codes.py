@@ -7,7 +7,10 @@ PASSED, STOPPED, REFUSED, WAITING = 0, 1, 2, 3
 
 
 def exit_code(run: Mapping[str, Any]) -> int:
-    """Works from a run's JSON, so that a remote run exits as a local one does."""
+    """Returns a run's exit code.
+
+    It reads the JSON, so that a remote run exits as a local one does.
+    """
     status = run["status"]
     # Whoever asked for one batch by name would take 0 for that batch's pass.
     if status == "succeeded" or (status == "idle" and not run["batch"]):

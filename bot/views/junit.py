@@ -21,12 +21,12 @@ _RUNS = {PASSED: None, REFUSED: "error", WAITING: "skipped"}
 
 
 def check_junit(name: str, report: Json) -> str:
-    """Takes the JSON of `gatepost check`."""
+    """Draws the JSON of `gatepost check`."""
     return _document([_suite(name, _check_cases(name, report["checks"]))])
 
 
 def run_junit(run: Json) -> str:
-    """Takes a run's JSON, so that a run on a server gives the same report as a local one."""
+    """Draws a run's JSON, so that a run on a server gives the same report as a local one."""
     name, suites = run["pipeline"], []
     for step in run["steps"]:
         if step["kind"] == "data_check":

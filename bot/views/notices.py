@@ -71,7 +71,7 @@ def _may_escalate(ws: Workspace, notice: Notice) -> bool:
 
 
 def offers_beside(offers: Sequence[Offer], stop: Hold | None) -> list[Offer]:
-    """Keeps those that belong with one notice or attention item.
+    """Returns the offers that belong with one notice or attention item.
 
     An approval is offered only beside its evidence, and a release only beside its failure. Dismiss
     is left out, since there it applies to the whole item and not to one run.

@@ -55,7 +55,10 @@ def subject(run: Run) -> str:
 
 
 def view_run(ws: Workspace, run: Run, member: str | None) -> RunView:
-    """With no member, as for a channel or the terminal, it offers what some member may do."""
+    """Works out a run's view.
+
+    With no member, as for a channel, it offers what some member may do.
+    """
     hold = run.hold
     overdue = hold and hold.expires_at and hold.expires_at <= ws.now()
     status = "expired" if overdue else run.status.value

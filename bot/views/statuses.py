@@ -22,12 +22,12 @@ _EMOJI = {
 
 
 def tone(status: str) -> Shade:
-    """Takes any status, or a tone itself."""
+    """Returns the tone of a status. A tone is its own."""
     return _TONE_OF.get(status, "quiet")
 
 
 def mark(status: str) -> str:
-    """Words always go with it, so it is never the only sign."""
+    """Returns a status's emoji. Words always go with it, so it is never the only sign."""
     return _EMOJI.get(status) or _EMOJI[tone(status)]
 
 

@@ -31,7 +31,10 @@ ON_RUNS = (*Act, "snooze")
 def confirmed(
     visit: PageRequest, act: Callable[[], str], template: str, **values: object
 ) -> web.Response:
-    """`act` gives the page to go to. A refusal shows the form again, with what was typed."""
+    """Shows a confirmation on a GET, and on a POST does `act`, which returns the next page.
+
+    A refusal shows the form again, with what was typed.
+    """
     problem = None
     if visit.posted:
         try:
@@ -84,7 +87,10 @@ def reason_of(visit: PageRequest) -> str | None:
 
 
 def _target(item: Reviewed, act: Act, ticket: str) -> Target:
-    """The ticket names the stop that the person was shown, so no later one is decided unseen."""
+    """Returns what to decide.
+
+    The ticket names the stop that the person was shown, so no later one is decided unseen.
+    """
     if not act.decides_a_stop:
         return item.run.id
     if ticket not in [hold.ticket for hold in item.run.holds]:

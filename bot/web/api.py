@@ -27,7 +27,7 @@ _CHUNK = 1 << 20
 
 
 def endpoint(call: Call, *options: str) -> Handler:
-    """`options` are those that the query may hold."""
+    """Wraps a call with the check of its token. `options` are those that the query may hold."""
 
     async def handle(request: web.Request) -> web.Response:
         site = request.app[SITE]
@@ -73,7 +73,7 @@ def _run_json(site: Site, run: Run) -> Json:
 async def _asked_for(
     request: web.Request, site: Site, ws: Workspace, token: Credential
 ) -> tuple[str, str | None]:
-    """The pipeline and the batch."""
+    """Returns the pipeline and the batch that the request names."""
     name = request.match_info["pipeline"].removesuffix(".yml")
     if not token.covers(name):
         raise Denied(403, f"This token is only for {listing(token.pipelines)}.")
@@ -117,7 +117,7 @@ async def start(request: web.Request, site: Site, ws: Workspace, token: Credenti
 
 
 async def _upload(request: web.Request, site: Site) -> KeptFile | None:
-    """The body is the file itself, which goes to disk as it comes."""
+    """Keeps the uploaded file, which is the body itself and goes to disk as it comes."""
     if "filename" not in request.query:
         if await request.content.read(1):
             raise Refused(

@@ -52,7 +52,7 @@ class Chart:
 
 
 def charts(runs: Sequence[Run], position: int) -> list[Chart]:
-    """`runs` ends with the run on the page. It has rows at `position`."""
+    """Returns the charts for the last of the `runs`, which has rows at `position`."""
     run = runs[-1]
     name = run.steps[position - 1].name if position else None
     found = [_chart(f"Rows at {name or 'the source'}", [_rows(other, name) for other in runs])]

@@ -30,9 +30,10 @@ _HEADLINES = {404: "Nothing to show", 429: "One moment", 500: "Something went wr
 
 
 def page(view: View, *, public: bool = False) -> Handler:
-    """The view gets a workspace that holds only what its visitor may see.
+    """Wraps a view with the guard.
 
-    A `public` one is also shown to strangers, whose workspace holds nothing.
+    Its workspace holds only what its visitor may see. A `public` one is also shown to strangers,
+    whose workspace holds nothing.
     """
 
     async def handle(request: web.Request) -> web.StreamResponse:
@@ -64,7 +65,10 @@ def page(view: View, *, public: bool = False) -> Handler:
 def _identify(
     visit: PageRequest, request: web.Request
 ) -> tuple[PageRequest, credentials.Credential | None]:
-    """Also returns whom to count the request against, so that a flood stops nobody signing in."""
+    """Finds the visitor's session, and the credential that the request is counted against.
+
+    A sign-in link counts on its own, so that a flood stops nobody signing in.
+    """
     ws, secret = visit.site.ws, request.cookies.get(SESSION_COOKIE)
     if secret and (session := credentials.verify(ws, "session", secret)):
         return replace(visit, ws=session.workspace(ws), credential=session, secret=secret), session

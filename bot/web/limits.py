@@ -12,7 +12,7 @@ STRANGERS_REQUESTS_A_MINUTE = 60
 
 
 class Throttle:
-    """Counts within the current minute only, so its memory does not grow."""
+    """Limits requests. It counts within the current minute only, so its memory does not grow."""
 
     def __init__(self) -> None:
         self._minute = 0

@@ -131,7 +131,7 @@ def runs(visit: PageRequest) -> web.Response:
 
 
 def _pipelines(visit: PageRequest) -> list[str]:
-    """Includes those that have been removed, whose runs and trail remain."""
+    """Lists the pipelines, with those that have been removed but whose runs and trail remain."""
     return sorted({*visit.ws.project().pipelines, *pipelines_on_record(visit.ws)})
 
 
@@ -179,7 +179,10 @@ def audit_export(visit: PageRequest) -> Download:
 
 
 def evidence(visit: PageRequest) -> web.Response | Download:
-    """The download is a POST, because the audit trail records it."""
+    """Shows the evidence pack's form.
+
+    The download is a POST, because the audit trail records it.
+    """
     if not visit.posted:
         filters = _period_filters(visit.query)
         return visit.render("confirm_pack", filters=filters, pipelines=_pipelines(visit))

@@ -61,7 +61,10 @@ class PageRequest:
 
     @property
     def form_token(self) -> str:
-        """Another site can make a browser send our cookie, but cannot work this out."""
+        """The token that forms carry.
+
+        Another site can have our cookie sent, but cannot work this out.
+        """
         return hmac.new(self.secret.encode(), b"form", "sha256").hexdigest()
 
     def number(self, name: str) -> int | None:
@@ -74,7 +77,7 @@ class PageRequest:
         return f"{self.site.root}/{path}" + (f"?{urlencode(given)}" if given else "")
 
     def render(self, template: str, *, status: int = 200, **values: Any) -> web.Response:
-        """A stranger is not told even the project's name."""
+        """Answers with a page. A stranger is not told even the project's name."""
         settings = self.ws.settings() if self.signed_in else None
         shared = {
             "visit": self,

@@ -48,7 +48,7 @@ class Reviewed:
 
     @cached_property
     def positions(self) -> list[int]:
-        """Where the run has rows."""
+        """The steps at which the run has rows, with 0 for the source."""
         loaded = [0] if self.run.tables else []
         return [*loaded, *(step.position for step in self.run.steps if step.table)]
 
@@ -65,7 +65,7 @@ class Reviewed:
 
     @cached_property
     def failure(self) -> OpenProblem | None:
-        """What Snooze would silence."""
+        """The failure that Snooze would silence."""
         found = open_problems(self.visit.ws, pipeline=self.run.pipeline, run=self.run.id)
         return next((p for p in reversed(found) if p.repeating), None)
 

@@ -13,7 +13,10 @@ from gatepost.engine.runs.rerun import rerun
 
 
 def on_accept(visit: PageRequest) -> web.Response:
-    """The address holds a token and never the key, since addresses end up in logs and mails."""
+    """Accepts one row.
+
+    The address holds a token and never the key, since addresses end up in logs and mails.
+    """
     item, position = find_item(visit), int(visit.path["position"])
     asked = visit.form if visit.posted else visit.query
     row = asked.get("row", "")

@@ -23,7 +23,7 @@ FIRST_ROWS, PAGE_ROWS = 10, 50
 
 
 def _lookup(asked: Mapping[str, str]) -> Lookup:
-    """The form's own filter is the one with no number. The others are those already set."""
+    """Reads the search, filters and sort. The form's new filter is the one with no number."""
     operators = {operator.value: operator for operator in Operator}
     filters = (
         ColumnFilter(
@@ -87,7 +87,7 @@ class RowsView:
 
     @cached_property
     def open_rows(self) -> Sequence[OpenRows]:
-        """Those of every run at this step, where this run's are shown."""
+        """The quarantined rows of every run at this step, if this run's are being shown."""
         run = self.item.run
         if not self.choices[self.showing].selection.quarantined:
             return ()
@@ -112,7 +112,7 @@ def _choices(
 def rows_view(
     item: Reviewed, position: int, asked: Mapping[str, str], size: int, offset: int = 0
 ) -> RowsView:
-    """A search that is refused is said, above the rows as they are without it."""
+    """Finds the rows to show. If a search is refused, it says why above the rows without it."""
     choices, showing = _choices(item, position, asked.get("show"))
     visit, lookup, problem = item.visit, _lookup(asked), None
     for tried in dict.fromkeys([lookup, replace(lookup, filters=lookup.filters[:-1]), Lookup()]):
@@ -141,7 +141,7 @@ def rows_page(visit: PageRequest) -> web.Response:
 
 
 def download(visit: PageRequest) -> Download:
-    """A POST, because the audit trail records it."""
+    """Downloads the rows that are shown. It is a POST, because the audit trail records it."""
     item, position = find_item(visit), int(visit.path["position"])
     choices, showing = _choices(item, position, visit.form.get("show", "all"))
     selection, lookup = choices[showing].selection, _lookup(visit.form)

@@ -56,7 +56,7 @@ def ask(visit: PageRequest) -> web.Response:
 
 
 async def mail_link(visit: PageRequest) -> web.Response:
-    """Neither the answer nor the time it takes says whether a member was named."""
+    """Mails a sign-in link. Neither the answer nor its delay says whether a member was named."""
     site, member = visit.site, visit.form.get("member")
     who, destination = visit.form.get("email") or member or "", _destination(visit.form.get("next"))
     if site.service.config.smtp_url:

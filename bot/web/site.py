@@ -41,7 +41,7 @@ class Denied(Refused):
 
 
 def as_denial(error: Exception, status: int) -> Denied:
-    """`status` is for the engine's refusals. Nothing else is fit to be shown."""
+    """Returns what a visitor may be told of an error. `status` is for the engine's refusals."""
     if isinstance(error, Denied):
         return error
     if isinstance(error, GatepostError):

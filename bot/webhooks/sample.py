@@ -35,7 +35,7 @@ def example_values(user: str, now: datetime) -> dict[str, str | int]:
 
 
 def read_draft(path: Path, values: dict[str, str | int]) -> bytes:
-    """Only the tokens change, so numbers and the order of keys go as they were written."""
+    """Reads a draft and fills in its tokens. Numbers and the order of keys stay as written."""
     with path.open("rb") as file:
         written = file.read(LARGEST + 1)
     if len(written) > LARGEST:
@@ -65,7 +65,7 @@ def read_draft(path: Path, values: dict[str, str | int]) -> bytes:
 
 
 def _filled(text: str, values: dict[str, str | int]) -> str:
-    """Inside quotes a token becomes text. Outside them it becomes a JSON value."""
+    """Fills in the tokens: as text inside quotes, and as JSON values outside them."""
 
     def as_text(token: re.Match[str]) -> str:
         return json.dumps(str(values[token[1]]))[1:-1] if token[1] in values else token[0]

@@ -36,7 +36,7 @@ class Declined(Undelivered):
 
 
 def stable_id(*names: str) -> int:
-    """The same on every machine and in every run, and small enough for a 32-bit column."""
+    """Returns an id for these names that is the same everywhere, and fits a 32-bit column."""
     digest = hashlib.sha256(json.dumps(names).encode()).digest()
     return int.from_bytes(digest[:4]) % (2**31 - 1) + 1
 
@@ -55,7 +55,7 @@ def fixed_body(project: str, pipeline: str, position: int, step: str, kind: str)
 
 
 def resolve(address: str) -> URL:
-    """`address` is an https:// address, or env:NAME."""
+    """Returns the URL that an https:// address or env:NAME gives."""
     holder = "The webhook's address"
     if address.startswith("env:"):
         holder = f"The webhook's variable {address[4:]}"

@@ -71,7 +71,7 @@ def _action(change: Change) -> str:
 
 
 def require_rights(settings: Settings, actor: Actor, outcome: EditedPipeline) -> None:
-    """Members add checks. Whatever could loosen a control takes an admin."""
+    """Refuses a member who is no admin anything that could loosen a control."""
     steps = outcome.file.definition.steps
     lenient = {step.name for step in steps if step.data_check and step.data_check.fail_if == "all"}
     for change in outcome.effective:
@@ -130,7 +130,7 @@ def forget_edits(ws: Workspace, pipeline: str, edits: Sequence[Edit]) -> None:
 
 
 def drop_outdated_edits(ws: Workspace, project: LoadedProject) -> None:
-    """Where the YAML has changed under an edit, the YAML wins, and the admins are told."""
+    """Drops each edit whose YAML has changed since, and tells the admins."""
     if project.outdated_parameters or any(file.outdated for file in project.pipelines.values()):
         with ws.store.transaction():
             project = ws.project()
@@ -150,7 +150,7 @@ def _drop_outdated_parameters(ws: Workspace, project: LoadedProject) -> None:
 
 
 def _drop(ws: Workspace, pipeline: str, outdated: Sequence[tuple[Edit, Raw | None]]) -> None:
-    """Each edit comes with what the YAML says now. Where that is the same, nothing is lost."""
+    """Forgets edits, each given with what the YAML says now. Only one that differs is announced."""
     if not outdated:
         return
     forget_edits(ws, pipeline, [edit for edit, _ in outdated])

@@ -117,7 +117,10 @@ def _free_name(stem: str, taken: set[str]) -> str:
 def applied(
     file: PipelineFile, changes: Sequence[Change], env: str | None, now: datetime, author: str
 ) -> EditedPipeline:
-    """Raises Mistakes, or EditConflict if somebody else got there first."""
+    """Returns the pipeline with the changes made.
+
+    Raises Mistakes, or EditConflict if somebody else got there first.
+    """
     today = now.date()
     work = _Work(file, env, today)
     effective = {
@@ -143,7 +146,7 @@ def applied(
 
 
 def _later_mistakes(file: PipelineFile, today: date) -> list[Mistake]:
-    """Those that loading does not meet: bad SQL, and other values of the parameters."""
+    """Finds the mistakes that loading does not: bad SQL, and the values of other environments."""
     found, settings = list(sql_mistakes(file, today)), file.settings
     document = replace(file.document, raw=file.raw)
     for env in (None, *settings.environments):
@@ -198,7 +201,7 @@ class _Work:
         return f"{made.type}:{made.id_subject}" if made.id_subject else made.type
 
     def take(self, change: Change, author: str, at: str) -> bool:
-        """Whether it makes a difference."""
+        """Makes one change, and returns whether it made a difference."""
         if change.address.part == "parameter":
             return self._create_parameter(change)
         address, earlier = change.address, self.edits.get(change.address)
@@ -237,7 +240,10 @@ class _Work:
         return value is None
 
     def _is_taken(self, change: Change, item: Item | None) -> bool:
-        """A step that an edit removed keeps its name, since the YAML still has it."""
+        """Returns whether a new step's name is in use.
+
+        A step that an edit removed keeps its name, since the YAML still has it.
+        """
         name = change.address.id
         if item is None:
             return name in self.steps or item_at(self.file.written, change.address) is not None
@@ -264,7 +270,7 @@ class _Work:
             self.edits = {a: edit for a, edit in self.edits.items() if a.step != address.id}
 
     def ordered_edits(self) -> list[Edit]:
-        """New steps come first, each tied to the step that it follows now."""
+        """Returns the edits with the new steps first, each tied to the step that it follows now."""
         edits, new_steps = dict(self.edits), []
         for after, name in pairwise(self.steps):
             if (edit := edits.get(Address("step", name))) and edit.replaced is None:

@@ -20,7 +20,7 @@ _SECRET_OPTIONS = ("webhook",)
 
 
 def definitions(file: PipelineFile) -> dict[Address, Definition]:
-    """Each item in force, with its parameters bound."""
+    """Returns each item in force, with its parameters bound."""
     found: dict[Address, Definition] = {
         Address("column", name): spec for name, spec in file.definition.columns.items()
     }
@@ -38,7 +38,7 @@ def is_on(item: Definition) -> bool:
 
 
 def describe(item: Definition) -> str:
-    """What it means, without a full stop."""
+    """Says what an item means, without a full stop."""
     if isinstance(item, Control):
         return item.describe().removesuffix(".")
     if isinstance(item, Check):
@@ -64,7 +64,7 @@ def describe(item: Definition) -> str:
 
 
 def differences(old: Raw, new: Raw) -> dict[str, str]:
-    """`100 → 120` by option, for each that differs, apart from being switched on."""
+    """Returns how each option differs, as in `100 → 120`. Being switched on is left out."""
     keys = (key for key in {**old, **new} if key != "enabled" and old.get(key) != new.get(key))
     return {key: _difference(key, old.get(key), new.get(key)) for key in keys}
 

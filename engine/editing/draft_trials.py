@@ -29,7 +29,7 @@ _GLANCE = timedelta(milliseconds=500)
 
 
 def stored_subject(ws: Workspace, file: PipelineFile, position: int) -> tuple[int, Subject] | None:
-    """The latest run that got as far as this position, and what a check there sees of it."""
+    """Returns the latest run that got this far, and what a check at the position sees of it."""
     for run in history(ws, file.name, limit=_RUNS_SEARCHED):
         if name := table_reaching(run, file.definition, position):
             # A column may have been made private since the run.
@@ -41,7 +41,7 @@ def stored_subject(ws: Workspace, file: PipelineFile, position: int) -> tuple[in
 
 
 def try_draft(ws: Workspace, draft: Draft) -> dict[Address, tuple[int, CheckResult]]:
-    """The run and the result for each new or changed check that is on, and has data to go by."""
+    """Tries each new or changed check that is on, and returns the run used and the result."""
     changed = {change.address for change in draft.outcome.effective}
     by_step: dict[str, dict[Address, Check]] = {}
     for address, item in definitions(draft.file).items():
@@ -62,7 +62,10 @@ def try_draft(ws: Workspace, draft: Draft) -> dict[Address, tuple[int, CheckResu
 def broken_suggestions(
     ws: Workspace, file: PipelineFile, offered: Sequence[Suggestion]
 ) -> dict[int, str]:
-    """By place in the list, how the latest run's data breaks each. It gives up on large data."""
+    """Says how the latest run's data breaks each suggestion, by index.
+
+    It gives up on large data.
+    """
     found: dict[int, str] = {}
     for step in {suggestion.step for suggestion in offered}:
         here = {n: as_check(s.check) for n, s in enumerate(offered) if s.step == step}
@@ -75,7 +78,7 @@ def broken_suggestions(
 
 
 def try_suggestion(ws: Workspace, file: PipelineFile, suggestion: Suggestion) -> CheckResult | None:
-    """Its result on today's data, if that can be read."""
+    """Returns a suggestion's result on today's data, if that can be read."""
     with suppress(GatepostError):
         latest = LatestData(ws, file, history(ws, file.name, limit=_RUNS_SEARCHED))
         subject = latest.at(place_at(file.definition, suggestion.step).position)

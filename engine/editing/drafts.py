@@ -51,7 +51,7 @@ class Draft:
 
     @cached_property
     def version(self) -> str:
-        """Differs whenever publishing would do something else."""
+        """A hash that differs whenever publishing would do something else."""
         changes = [asdict(change) for change in self.outcome.effective]
         return hashlib.sha256(json.dumps(changes).encode()).hexdigest()[:16]
 
@@ -122,7 +122,7 @@ def amend(ws: Workspace, pipeline: str, changes: Sequence[Change], actor: Actor)
 
 
 def _with_emptied_step(change: Change, shown: Sequence[Item]) -> Change:
-    """A Data Check goes with its last check."""
+    """Turns the removal of a Data Check's last check into the removal of the Data Check."""
     address = change.address
     beside = [item for item in shown if item.address.step == address.step]
     if change.options is None and address.part == "check" and len(beside) == 1:
@@ -133,7 +133,7 @@ def _with_emptied_step(change: Change, shown: Sequence[Item]) -> Change:
 
 
 def _without_step(changes: Sequence[Change], name: str, file: PipelineFile) -> list[Change]:
-    """Changes to its checks go with a step. New steps that followed it move up."""
+    """Drops the changes to a step's checks, and moves up the new steps that followed it."""
     names = [SOURCE, *file.definition.step_names]
     before = names[names.index(name) - 1] if name in names else name
     kept = (change for change in changes if change.address.step != name)

@@ -40,7 +40,7 @@ class Rewrite:
 
 
 def plan_export(ws: Workspace) -> list[Rewrite]:
-    """The files as `export` would leave them, each shown to load to the definition in force."""
+    """Returns the files as `export` would leave them, each shown to load to the rules in force."""
     project, edits = ws.project(), ws.edits()
     for name in filter(edits.get, edits):
         if broken := project.mistakes.get(f"{name}.yml" if name else SETTINGS_FILE):
@@ -52,7 +52,10 @@ def plan_export(ws: Workspace) -> list[Rewrite]:
 
 
 def export(ws: Workspace, actor: Actor) -> list[Rewrite]:
-    """If it is interrupted, each edit is in its file or still stored, and nothing is lost."""
+    """Writes the edits into their files.
+
+    If it is interrupted, each edit is in its file or still stored, and nothing is lost.
+    """
     ws = seen_by(ws, actor)
     drop_outdated_edits(ws, ws.project())
     with ws.store.transaction(), ws.files.scratch() as scratch, ExitStack() as staging:

@@ -51,7 +51,10 @@ class Place:
 
 
 def places(pipeline: Pipeline) -> list[Place]:
-    """In the pipeline's order. A new Data Check is not offered beside one that is there."""
+    """Lists where a check can go, in order.
+
+    No new Data Check is offered beside one that is there.
+    """
     found, too_late = [], False
     for index, before in enumerate([None, *pipeline.steps]):
         too_late = too_late or bool(before and before.publishes)
@@ -72,7 +75,7 @@ def place_at(pipeline: Pipeline, step: str) -> Place:
 
 
 def by_preference(pipeline: Pipeline) -> list[Place]:
-    """Data Checks that would stop bad data come first, then new ones that would."""
+    """Lists the places: first Data Checks that would stop bad data, then new ones that would."""
     return sorted(places(pipeline), key=lambda p: (p.caveat is not None, p.data_check is None))
 
 

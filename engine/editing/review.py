@@ -67,7 +67,7 @@ class Review:
 
 
 class _OnFile:
-    """Rules about one table, which have no place to go."""
+    """Drafts rules about one file, which have no place to go."""
 
     def __init__(self, subject: Subject, name: str) -> None:
         self._drafter, self._name = Drafter(subject, name.partition(".")[0]), name
@@ -84,7 +84,10 @@ class _OnFile:
 
 
 class _OnPipeline:
-    """Without a `step`, each rule goes to the first place that has its columns."""
+    """Drafts rules for a pipeline.
+
+    Without a `step`, each goes to the first place with its columns.
+    """
 
     def __init__(self, ws: Workspace, pipeline: str, actor: Actor, step: str | None) -> None:
         ws = seen_by(ws, actor)
@@ -123,7 +126,7 @@ class _OnPipeline:
         return self._drafters[place.position]
 
     def reviews(self, found: Sequence[Review]) -> list[Review]:
-        """They are drafted, and share a place."""
+        """Tries drafted rules that share a place."""
         place = found[0].place
         assert place is not None
         subject, every = self.drafter(place).subject, tuple(places(self._definition))
@@ -141,7 +144,7 @@ class _OnPipeline:
 
 
 def _beside(namesake: object, found: Review) -> Review:
-    """A rule book adds checks, and never changes one that has a rule's id."""
+    """Compares a rule with the live check that has its id. A book never changes such a check."""
     if namesake is None or not found.rule.has_own_id:
         return found
     if namesake == found.draft.check:
@@ -231,7 +234,10 @@ def _in_detail(target: _OnFile | _OnPipeline, found: Review) -> Review:
 
 
 def _for(ws: Workspace, actor: Actor, found: Review) -> Review:
-    """Whoever names no member is at the server's own terminal, and can act on the advice."""
+    """Takes the advice for admins out for other members.
+
+    With no member it is the server's terminal.
+    """
     if actor.member is None or actor.member in ws.settings().admins:
         return found
     return replace(found, draft=replace(found.draft, admin_advice=""))
@@ -274,7 +280,10 @@ def review_book(
     progress: Progress = _silent,
     with_examples: bool = False,
 ) -> list[Review]:
-    """As `review` for each rule, but with no rows to show. Examples take time to make."""
+    """Drafts and tries each rule, with no rows to show.
+
+    Examples take time, so they are optional.
+    """
     found = _review_all(
         _OnPipeline(ws, pipeline, actor, step), rules, model, progress, with_examples
     )

@@ -57,7 +57,7 @@ def trials(
     earlier: Sequence[Subject] = (),
     place: Place | None = None,
 ) -> list[Trial]:
-    """The drafts share one scan of each earlier run."""
+    """Words each draft's result, and replays all of them in one scan of each earlier run."""
     checks = [as_check(draft.check, subject.parameters) for draft in drafts]
     # A check that needs history cannot be replayed on one run at a time.
     replayed = [n for n, check in enumerate(checks) if not _needs_history(drafts[n])]

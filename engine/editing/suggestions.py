@@ -29,7 +29,10 @@ class Suggestion:
 
 
 def suggestions(pipeline: Pipeline) -> list[Suggestion]:
-    """An optional column gets none, since a check on an absent column pauses the run."""
+    """Lists the checks to suggest.
+
+    An optional column gets none, since its absence would pause a run.
+    """
     found = []
     schemas = [pipeline.columns, *(step.columns for step in pipeline.steps)]
     for position, schema in enumerate(schemas):
@@ -49,7 +52,7 @@ def suggestions(pipeline: Pipeline) -> list[Suggestion]:
 
 
 def _step_for(pipeline: Pipeline, position: int) -> str:
-    """Removing duplicates keeps the columns, and a check of uniqueness belongs after it."""
+    """Returns the step for a suggestion: after any `remove_duplicates`, which keeps the columns."""
     while position < len(pipeline.steps) and pipeline.steps[position].remove_duplicates is not None:
         position += 1
     return place_at(pipeline, (SOURCE, *pipeline.step_names)[position]).step

@@ -33,6 +33,8 @@ def test_in_slack(idle_team):
     analyst.ask("suspend claims until friday 06:00 Vendor moves", "06:00 UTC on Fri 7 May")
     analyst.click(analyst.ask("status claims", "It is suspended until"), "Resume")
     analyst.wait_for_reply("Resumed claims")
+    analyst.ask("suspend claims from thursday 06:00 until friday 06:00 Vendor moves", "Fri 7 May")
+    assert {"Run now", "Resume"} <= set(analyst.ask("status claims").buttons)
     analyst.ask("skip claims soon", "Which business date?")
     analyst.ask("skip claims Friday Closed", "Skipped batch 2027-05-07")
     analyst.ask("unskip claims friday", "2027-05-07 of claims is no longer skipped")

@@ -1,4 +1,4 @@
-"""Redraws the manual's pictures of Slack and the pages, from a real server and made-up data.
+"""Redraws the manual's pictures of Slack, mail and the pages, from a real server and made-up data.
 
 python -m tests.docs.pictures
 """
@@ -10,11 +10,12 @@ from random import Random
 from gatepost.engine.runs.accept import NamedRows, accept
 from gatepost.engine.runs.decisions import approve
 from tests.docs.slack_preview import preview
-from tests.support.browser import DESKTOP, chromium
+from tests.support.browser import DESKTOP, PHONE, chromium
 from tests.support.feeds import ExampleFeed
 from tests.support.projects import CONTROLLER, LEAD, ExampleProject
 from tests.support.site import Site
 from tests.support.slack import FakeSlack
+from tests.support.smtp import Mailbox
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
 SALES = """
@@ -34,6 +35,7 @@ steps:
       type: approval
       message: Compare the total with the ledger before this goes to the regulator.
       quorum: 2
+      email: always
       key: order_id
       compare: amount
   - name: publish
@@ -51,7 +53,7 @@ PAYEES = ("Ashgrove Mills", "Birchwood Foods", "Cedarline Freight", "Elmstead Su
 NOTE = "Split over two deliveries at the buyer's wish, and invoiced once both were signed for. " * 3
 
 
-def orders(*, changed, more_columns=0):
+def orders(*, changed):
     random, lines = Random(1), []
     for number in range(1001, 2201 + 3 * changed):
         payee, cents = random.choice(PAYEES), random.randrange(2000, 90_000)
@@ -63,13 +65,12 @@ def orders(*, changed, more_columns=0):
             cents = -cents
         cells = [f"A-{number}", payee, f"{cents / 100:.2f}", random.choice(("USD", "EUR"))]
         cells += [140 if number in (1111, 1555) else number % 4 * 5, f"buyer{number}@example.com"]
-        cells += [f'"{NOTE}"' if number % 3 == 0 else "", *range(more_columns)]
+        cells += [f'"{NOTE}"' if number % 3 == 0 else ""]
         lines.append(",".join(map(str, cells)))
-    header = ["order_id,payee,amount,currency,discount_pct,customer_email,note"]
-    return "\n".join([",".join(header + [f"line_{n}" for n in range(more_columns)]), *lines])
+    return "\n".join(["order_id,payee,amount,currency,discount_pct,customer_email,note", *lines])
 
 
-def fill(project, more_columns=0):
+def fill(project):
     """Returns the run that waits for its second approval."""
     feed = ExampleFeed(project)
     feed.define(ARRIVAL, rest="steps: [{name: publish, output: 'out/claims_{date}.csv'}]")
@@ -82,10 +83,10 @@ def fill(project, more_columns=0):
         feed.tick()
     feed.move_to("17 05:00")
     project.write("sales.yml", SALES)
-    project.write("sales.csv", orders(changed=False, more_columns=more_columns))
+    project.write("sales.csv", orders(changed=False))
     first = approve(project.ws, project.run().id, LEAD)
     project.finish(approve(project.ws, first.id, CONTROLLER))
-    project.write("sales.csv", orders(changed=True, more_columns=more_columns))
+    project.write("sales.csv", orders(changed=True))
     refund = NamedRows(project.run().id, "value_range:amount", ["A-2050"])
     accept(project.ws, refund, CONTROLLER, "2027-06-30", "An agreed refund")
     project.write("stock.yml", STOCK)
@@ -122,13 +123,16 @@ def signed_in(browser, site, size):
     return tab
 
 
-def draw(browser, site, run):
+def draw(browser, site, run, mail):
     tab = browser.new_page(device_scale_factor=1.5)
     for name, screen in slack_screens(site):
         is_modal = getattr(screen, "body", {}).get("type") == "modal"
         tab.set_viewport_size({"width": 560 if is_modal else 720, "height": 100})
         tab.set_content(preview(screen))
         tab.screenshot(path=IMAGES / f"slack-{name}.png", full_page=True)
+    tab.set_viewport_size(PHONE)
+    tab.set_content(mail.html)
+    tab.screenshot(path=IMAGES / "mail-request.png", full_page=True)
     tab = signed_in(browser, site, DESKTOP)
     for name, path in {
         "monitor": "",
@@ -141,13 +145,14 @@ def draw(browser, site, run):
         tab.screenshot(path=IMAGES / f"web-{name}.png", full_page=name in ("monitor", "review"))
 
 
-def main(draw=draw, more_columns=0):
-    with tempfile.TemporaryDirectory() as folder, FakeSlack() as slack:
-        run = fill(project := ExampleProject(Path(folder)), more_columns)
-        site = Site(project, slack).start("http")
+def main():
+    with tempfile.TemporaryDirectory() as folder, FakeSlack() as slack, Mailbox("none") as mailbox:
+        run = fill(project := ExampleProject(Path(folder)))
+        relay = {"SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}"}
+        site = Site(project, slack).start("http", **mailbox.env() | relay)
         try:
             with chromium() as browser:
-                draw(browser, site, run)
+                draw(browser, site, run, mailbox.wait_for("lead@example.com", f"run {run.id}"))
         finally:
             site.stop()
 

@@ -101,7 +101,10 @@ def rule(
 
 
 def _is_data_file(target: str) -> bool:
-    """A pipeline is named after its YAML file, and has no other ending and no folder."""
+    """Returns whether the target names a file of data.
+
+    A pipeline is named after its YAML file, and has no other ending and no folder.
+    """
     path = Path(target)
     return path.suffix != ".yml" and ("/" in target or (bool(path.suffix) and path.is_file()))
 
@@ -206,7 +209,10 @@ def _converse(
 
 
 def _choose(options: list[str]) -> str:
-    """By first letter. Enter alone discards, so that nothing is applied by accident."""
+    """Asks for an option by its first letter.
+
+    Enter alone discards, so nothing is applied by accident.
+    """
     question = ", ".join(f"[{option[0].lower()}]{option[1:]}" for option in options)
     while True:
         answer = typer.prompt(question, default="d").strip().lower()

@@ -46,7 +46,7 @@ class Wishes:
 
 @contextmanager
 def data_file(target: str, rules: Path | None) -> Iterator[tuple["SourceFile", date]]:
-    """The file, and the day to judge it on. It also reads `.env`, as a project would."""
+    """Yields the file, and the day to judge it on. It also reads `.env`, as a project would."""
     from gatepost.bot.settings import load_env_file
     from gatepost.engine.standalone.check_file import local_file
 
@@ -63,7 +63,7 @@ def who(ws: "Workspace", member: str | None) -> str:
 def draft_book(
     ws: "Workspace | None", target: str, book: Path, folder: Path | None, wishes: Wishes
 ) -> None:
-    """Without a workspace, the target is a data file."""
+    """Drafts, shows and perhaps applies a book. Without a workspace, the target is a data file."""
     from gatepost.engine.plain_words.book import read_book, save_book
     from gatepost.engine.tables.reader import SourceFile
 
@@ -190,7 +190,10 @@ def _apply(ws: "Workspace", pipeline: str, found: Sequence["Review"], wishes: Wi
 
 
 def _choose(ready: Sequence["Review"]) -> list["Review"]:
-    """Enter alone applies none, so that nothing is applied by accident."""
+    """Asks which drafts to apply.
+
+    Enter alone applies none, so that nothing is applied by accident.
+    """
     sure = [one for one in ready if not one.doubts]
     question = f"Apply [a]ll {len(ready)}, the {len(sure)} [w]ithout doubts, [n]one, or which ids"
     while True:

@@ -31,7 +31,7 @@ def grouped(ws: Workspace, view: Overview, member: str | None) -> list[Grouped]:
 def item_blocks(
     ws: Workspace, view: Overview, items: Sequence[Grouped], shown: slice, member: str | None
 ) -> list[Block]:
-    """At most two blocks an item, and two a group."""
+    """Draws the `shown` items, in at most two blocks an item and two a group."""
     blocks: list[Block] = []
     for title, members in groupby(items[shown], key=lambda entry: entry[0]):
         blocks += [b.divider()] * bool(blocks)

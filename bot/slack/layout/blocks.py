@@ -28,7 +28,7 @@ BLANK = "—"
 
 @dataclass(frozen=True)
 class Message:
-    """`summary` is for notifications and screen readers, so it never holds a cell value."""
+    """A message. `summary` is for notifications and screen readers, so it holds no cell value."""
 
     summary: str
     blocks: Sequence[Block] = ()
@@ -239,7 +239,7 @@ def fits(blocks: Sequence[Block]) -> bool:
 
 
 def fitted(build: Callable[[int], Sequence[Block]], most: int) -> Sequence[Block]:
-    """`build(n)` for the greatest `n`, up to `most`, that fits in one message."""
+    """Returns `build(n)` for the greatest `n`, up to `most`, that fits in one message."""
     return next((blocks for n in range(most, 0, -1) if fits(blocks := build(n))), None) or build(0)
 
 

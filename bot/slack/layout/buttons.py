@@ -16,7 +16,7 @@ from gatepost.engine.runs.rows import Selection
 
 
 class Action(StrEnum):
-    """An action id is one of these, with `:anything` added where one row needs it twice."""
+    """The ids of buttons and forms. One gets `:anything` added where a row needs it twice."""
 
     APPROVE = "approve"
     REJECT = "reject"
@@ -50,7 +50,7 @@ def packed(*values: object) -> str:
 def for_acts(
     run: Run, offers: Sequence[Offer], position: int, looks: Sequence[Block] = ()
 ) -> list[Block]:
-    """The decisions lead, then come the `looks`, and then the other acts.
+    """Draws the offers as buttons: the decisions, then the `looks`, then the other acts.
 
     A rerun starts at `position`.
     """
@@ -78,7 +78,7 @@ def _for_act(run: Run, offer: Offer, position: int) -> Block:
 
 
 def for_rows(run: Run, position: int) -> list[Block]:
-    """The rows that a Data Check objected to, or else the whole table at that step."""
+    """Draws View rows and Download, for the rows that a Data Check objected to or else for all."""
     step = run.steps[position - 1] if position else None
     if run.pruned or not (step.table if step else run.tables):
         return []
@@ -97,7 +97,7 @@ def for_rows(run: Run, position: int) -> list[Block]:
 
 
 def for_open_rows(run: int, position: int) -> list[Block]:
-    """For quarantined rows, which can be seen for as long as they are open."""
+    """Draws View rows and Dismiss for quarantined rows that are still open."""
     still_open = Selection(run, position, quarantined=True, still_open=True)
     return [
         button("View rows", Action.VIEW_ROWS, packed(*astuple(still_open))),
@@ -106,7 +106,7 @@ def for_open_rows(run: int, position: int) -> list[Block]:
 
 
 def for_feed(pipeline: str, batch: str | None) -> list[Block]:
-    """For trouble outside any run. If it is about one batch, that is the form's first guess."""
+    """Draws the buttons for trouble outside any run, with Skip batch if it is about one batch."""
     offered = [button("Details", Action.STATUS, pipeline)]
     return offered + [button("Skip batch", Action.SKIP, packed(pipeline, batch))] * bool(batch)
 

@@ -40,7 +40,7 @@ def paragraphs(run: Run, hold: Hold, most: int) -> Iterator[Sequence[Line]]:
 
 
 def results(run: Run, position: int, most: int) -> list[Line]:
-    """Each Data Check up to this step, and the healthy controls."""
+    """Lists the results of each Data Check up to this step, and the healthy controls."""
     return _results(run, run.steps[:position], most)
 
 
@@ -74,7 +74,7 @@ def _detail(check: CheckResult, depth: int) -> str:
 
 
 def request_summary(run: Run, hold: Hold) -> Iterator[Line]:
-    """The least that stands beside an Approve button."""
+    """Yields the short form of the evidence, which stands beside any Approve button."""
     checkpoint, evidence = run.definition(hold.position).checkpoint, hold.evidence
     assert checkpoint and evidence
     if checkpoint.message:

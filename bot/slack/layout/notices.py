@@ -22,7 +22,10 @@ _MOST_ITEMS = 40
 def render(
     view: NoticeView, config: Config, *, in_thread: bool = False, mentions: Sequence[str] = ()
 ) -> Message:
-    """`mentions` are the Slack ids of those who are asked to decide."""
+    """Draws a notice as a message.
+
+    `mentions` are the Slack ids of those who are asked to decide.
+    """
     spans = [span for user in mentions for span in (" ", b.mention(user))]
     asking = [b.lines([bold("Waiting for:"), *spans])] if spans else []
 
@@ -37,7 +40,7 @@ def render(
 def notice_blocks(
     view: NoticeView, config: Config, most: int = _MOST_ITEMS, in_thread: bool = False
 ) -> list[Block]:
-    """Each list shows up to `most` items. Totals, the outcome and buttons are always there."""
+    """Draws a notice with up to `most` items a list. Totals, outcome and buttons always stay."""
     notice, title = view.notice, _title(view)
     blocks = [b.lines([bold(title)]) if in_thread else b.header(title)]
     rows: list[Line] = [*map(brief, view.outcome), *starmap(labelled, view.facts)]

@@ -21,14 +21,14 @@ def labelled(name: str, value: str) -> list[Span]:
 
 
 def first(rows: Sequence[Line], most: int, rest: str = "more") -> list[Line]:
-    """Says how many are left out."""
+    """Returns the first `most` rows, and a line that says how many are left out."""
     if (left_out := len(rows) - most) <= 1:
         return list(rows)
     return [*rows[:most], [italic(f"… and {left_out:,} {rest}")]]
 
 
 def check_line(check: CheckResult, indent: str = "") -> Line:
-    """Its words and how it stands, then what was measured, then its exact rule if that differs."""
+    """Draws a check's words, its result, and its exact rule if that differs from the words."""
     below = f"\n{indent}{INDENT}"
     line: list[Span] = [
         f"{indent}{mark(check.standing)} ",

@@ -51,7 +51,7 @@ def _record(names: Sequence[str], row: Sequence[str]) -> list[b.Span]:
 
 
 def _changed_record(found: NotedRows, row: NotedRow) -> Block:
-    """A changed row is its key and what changed. An added or removed one is shown whole."""
+    """Draws a changed row as its key and what changed, and an added or removed one whole."""
     names = [*found.key, *row.before] if row.before else [c.name for c in found.columns]
     values = (
         f"{_cell(row.before[name])} → {_cell(row.cells[name])}"

@@ -40,12 +40,12 @@ class Form(StrEnum):
 
 
 def tag(thing: object) -> str:
-    """Stands for something that may be too long for a menu's value."""
+    """Returns a short hash, to stand for something that may be too long for a menu's value."""
     return hashlib.sha256(repr(thing).encode()).hexdigest()[:16]
 
 
 def edit_button(kind: str, run: int, position: int) -> Block:
-    """For the notice of a `failed_check`, or of a `control` at risk."""
+    """Draws Edit check for a `failed_check` notice, or Edit control for a `control` one."""
     label = "Edit control" if kind == "control" else "Edit check"
     return button(label, Click.EDIT_CHECK, packed(run, position))
 

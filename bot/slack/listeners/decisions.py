@@ -39,7 +39,7 @@ def reason_field(placeholder: str) -> b.Block:
 
 
 async def receipt(visit: Visit, run: Run, act: Act | None = None) -> None:
-    """Home shows the outcome by itself, so it needs none."""
+    """Tells the person what came of their decision, except in Home, which shows it by itself."""
     if visit.began_in_conversation or (visit.in_modal and "actions" in visit.body):
         outcome = "Dismissed." if act is Act.DISMISS else run.message
         await visit.reply(f"{subject(run)}, run {run.id}: {outcome}")
@@ -58,7 +58,7 @@ async def on_approve(visit: Visit) -> None:
 
 
 def _offered(ws: Workspace, target: Target, act: Act, member: str | None) -> tuple[Run, Offer]:
-    """Spares a person from writing a reason for something that would be refused."""
+    """Returns the run and the offer, or refuses before the person has written a reason in vain."""
     ticket = target if isinstance(target, str) else None
     run = get_run(ws, hold_by_ticket(ws, target).run if isinstance(target, str) else target)
     return run, offer(ws, run, act, member, ticket)

@@ -42,7 +42,7 @@ def _read(path: Path, command: str) -> bytes:
 
 
 def _rows(ws: Workspace, selection: Selection, actor: Actor, csv: bool) -> _File:
-    """A workbook unless it would be slow to open, since a spreadsheet reads `007` in CSV as 7."""
+    """Writes rows as a workbook, in which `007` stays text, or as CSV if there are too many."""
     size = view_rows(ws, selection, actor, limit=0)
     csv = csv or size.total * len(size.columns) > LARGEST_WORKBOOK_CELLS
     name = f"{file_stem(get_run(ws, selection.run), selection)}.{'csv' if csv else 'xlsx'}"

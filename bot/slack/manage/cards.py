@@ -85,7 +85,7 @@ def list_screen(
     note: str | None = None,
     showing: Address | None = None,
 ) -> Block:
-    """The pipeline as this person's draft would make it. `showing` turns to that card's page."""
+    """Draws the pipeline's rules with this person's draft. `showing` turns to that card's page."""
     draft = get_draft(ws, pipeline, actor)
     file = draft.file
     # A schema can be long, so of its columns only those that were marked here get a card.

@@ -213,7 +213,7 @@ async def publish(visit: Visit) -> None:
 
 
 async def edit_check(visit: Visit) -> None:
-    """From a failure summary."""
+    """Answers Edit check on a failure's notice."""
     await visit.open_placeholder("Edit a check")
     await edit_failed(visit)
 

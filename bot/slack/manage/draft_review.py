@@ -122,7 +122,10 @@ def _with_removed(draft: Draft) -> list[Item]:
 
 
 def _is_new_check_above(merged: list[Item], position: int, removed: Item) -> bool:
-    """A removed step or control must not part the step above it from its new checks."""
+    """Returns whether a removed item belongs further down.
+
+    A removed step or control must not part the step above it from its new checks.
+    """
     is_check = position < len(merged) and merged[position].address.part == "check"
     return is_check and removed.address.part != "check"
 

@@ -61,14 +61,14 @@ def catalogue(ws: Workspace, pipeline: str, actor: Actor, step: str | None) -> B
 
 
 def _entry(type_: str) -> Block:
-    """These words are the product's own, so they alone may go in markup."""
+    """Draws one entry of the catalogue. Its words are the product's own, so they may be markup."""
     words = escape(f"*{kind(type_)}*\n{inputs.prose(definition_of(type_).__doc__)}")
     text = {"type": "mrkdwn", "text": words, "verbatim": True}
     return {"type": "section", "text": text, "accessory": b.button("Add", Click.NEW, type_)}
 
 
 def _suits(control: type[Control], pipeline: Pipeline) -> bool:
-    """Some need a feed or registered columns, whatever their options are."""
+    """Returns whether the pipeline can have the control. Some need a feed or registered columns."""
     if pipeline.feed or any(field.is_required() for field in control.model_fields.values()):
         return True
     return not control.model_construct().mistakes(pipeline.step_names, None, bool(pipeline.columns))
@@ -83,7 +83,10 @@ def new_form(
     options: Raw | None = None,
     note: str = "",
 ) -> Block:
-    """With `options` it opens filled in, and saving leads straight to the review."""
+    """Draws the form that adds something.
+
+    With `options` it opens filled in, and saving leads straight to the review.
+    """
     file = drafts.get_draft(ws, pipeline, actor).file
     lead, about = [], kind(type_)
     if type_ in CHECKS:
@@ -134,7 +137,7 @@ def _columns_at(ws: Workspace, file: PipelineFile, position: int) -> list[str]:
 def edit_form(
     ws: Workspace, file: PipelineFile, actor: Actor, item: Item, failure: str | None = None
 ) -> Block:
-    """After a `failure`, which it shows, saving leads straight to the review."""
+    """Draws the form that edits an item. After a `failure`, saving leads straight to the review."""
     now = meaning(item, definitions(file)[item.address])
     lead = [b.lines([b.bold(now)], failure or ""), b.context(brief(str(item.address)))]
     change = Change(item.address, item.type, item.options, item.options)
@@ -218,7 +221,7 @@ def redrawn(ws: Workspace, key: str, answers: Mapping[str, Any], actor: Actor) -
 
 
 def _with_access(file: PipelineFile) -> list[str]:
-    """The members, and the groups all of whose members, may see the pipeline."""
+    """Returns the members, and the whole groups, that may see the pipeline."""
     settings, access = file.settings, file.definition.access
     inside = set(settings.let_in([access] if access else []))
     return [name for name in settings.names if inside.issuperset(settings.expanded([name]))]
@@ -278,7 +281,10 @@ def save(
 def _column_change(
     file: PipelineFile, options: Raw, answers: Mapping[str, Any]
 ) -> tuple[Change, Raw]:
-    """A column that is registered already keeps its spelling and its other marks."""
+    """Returns the change that marks a column.
+
+    A column that is registered already keeps its spelling and its other marks.
+    """
     if not (name := (answers[_COLUMN] or "").strip()):
         raise InvalidAnswers({_COLUMN: "Name the column."})
     address = Address("column", next(iter(matching_names(name, file.definition.columns)), name))

@@ -77,7 +77,7 @@ class Input:
 
 
 def inputs_of(definition: type[Definition], offered: Offered) -> list[Input]:
-    """A type's own options come before those that it shares with others."""
+    """Returns an input for each option, with the type's own before those that it shares."""
     owners = [vars(cls).get("__annotations__", {}) for cls in definition.__mro__]
     fields = definition.model_fields
     names = sorted(fields, key=lambda name: next(i for i, o in enumerate(owners) if name in o))
@@ -154,7 +154,7 @@ def _quoted(value: str) -> str:
 
 
 def read(inputs: Sequence[Input], seen: Raw, answers: Mapping[str, Any]) -> Raw:
-    """`seen` with the answers. An input that was left alone keeps its value as it was written."""
+    """Returns `seen` with the answers. An input that was left alone keeps its value as written."""
     options = dict(seen)
     for each in inputs:
         if each.names[0] not in answers:
@@ -199,7 +199,7 @@ def _values(each: Input, seen: Raw, answers: Mapping[str, Any]) -> list[str]:
 def complaints(
     inputs: Sequence[Input], error: GatepostError, answers: Mapping[str, Any]
 ) -> dict[str, str]:
-    """Each of the error's messages, under the input that it is about."""
+    """Returns each of the error's messages by the input that it is about."""
     names = {each.key: each.names[0] for each in inputs if each.names[0] in answers}
     mistakes = error.mistakes if isinstance(error, Mistakes) else ()
     found: dict[str, str] = {}

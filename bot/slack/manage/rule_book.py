@@ -99,7 +99,7 @@ def book_screen(content: Raw, metadata: Raw, note: str | None = None) -> Block:
 
 
 def _boxes(entries: dict[int, Raw], form: str) -> Block:
-    """A rule with a doubt starts unticked."""
+    """Draws a checkbox for each rule. One with a doubt starts unticked."""
     options = {n: b.option(str(n), entry["label"]) for n, entry in entries.items()}
     element: Block = {"type": "checkboxes", "action_id": "value", "options": [*options.values()]}
     if ticked := [options[n] for n, entry in entries.items() if not entry["doubts"]]:
@@ -117,7 +117,7 @@ def _rest_message(content: Raw, pipeline: str) -> Message:
 
 
 async def keep_rest(visit: Visit) -> None:
-    """As a direct message, which lasts."""
+    """Sends the rules that were not drafted as a direct message, which lasts."""
     content = await visit.call(recall_form, visit.metadata["form"], visit.actor)
     message = _rest_message(content, visit.metadata["pipeline"])
     await visit.client.chat_postMessage(channel=visit.user, **message.payload())

@@ -57,7 +57,7 @@ def drafting(pipeline: str, words: str) -> Block:
 
 
 def question_form(draft: RuleDraft, why: str, words: str, metadata: Raw) -> Block:
-    """Whatever went wrong, the person's words are there to change."""
+    """Says why there is no draft, with the person's words there to change."""
     sign = "❓" if draft.status == "question" else mark("warning")
     blocks = [b.section(f"{sign} {why}")]
     if answers := list(draft.candidates[:MOST_CANDIDATES]) if draft.unclear else []:

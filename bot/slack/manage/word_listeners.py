@@ -128,7 +128,7 @@ async def _recall(visit: Visit, key: str | None = None) -> tuple[TypedRule, Raw]
 
 
 async def start(visit: Visit) -> None:
-    """From the list of a pipeline's rules."""
+    """Opens the blank form, from the list of a pipeline's rules."""
     names = list((await visit.call(Workspace.project)).pipelines)
     await visit.show(screens.blank_form(names, visit.metadata["pipeline"], "", None))
 

@@ -190,6 +190,7 @@ def test_the_demo_stops_at_the_gate_and_its_command_approves(tmp_path, monkeypat
     assert not (tmp_path / "real-state").exists()
 
 
+@pytest.mark.slow
 def test_the_demo_at_a_terminal(tmp_path):
     keyboard, terminal = pty.openpty()
     env = os.environ | {"TMPDIR": str(tmp_path)}

@@ -70,7 +70,10 @@ def test_each_refusal_says_what_to_mend(site, remote, monkeypatch):
     assert "absent.csv" in refusal("--source", "absent.csv")
     assert "no business date" in refusal("--batch", "")
     assert "cannot be reached" in refusal("--server", f"http://127.0.0.1:{free_port()}")
-    assert "not as Gatepost does" in refusal("--server", f"{site.url}/elsewhere")
+    assert "not as this version of Gatepost" in refusal("--server", f"{site.url}/elsewhere")
+    with monkeypatch.context() as older:
+        older.setattr("gatepost.bot.web.api.served_run_json", lambda *_: {"id": 1, "steps": []})
+        assert "not older than this command" in refusal()
     assert "takes an address" in refusal("--server", "127.0.0.1")
     monkeypatch.setattr("gatepost.bot.cli.remote.THIS_MACHINE", ())
     assert "in clear" in refusal()

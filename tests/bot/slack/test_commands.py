@@ -137,9 +137,10 @@ def test_a_batch_is_skipped_by_command_or_from_home(idle_team):
     assert "Feeds and controls at risk (1)" in home
     team.analyst.click(home, "Skip batch")
     assert team.analyst.wait_for_modal().values["Business date"] == "2027-01-04"
+    assert list(team.analyst.submit({"Reason": " "})) == ["Reason"]
     team.analyst.submit({"Reason": "Still closed"})
 
-    assert team.analyst.wait_for_home("Nothing needs attention")
+    assert "delivery skipped" in team.analyst.wait_for_home("Nothing needs attention")
 
 
 def test_the_sign_in_link_is_private(team):

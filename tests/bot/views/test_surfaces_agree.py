@@ -15,7 +15,7 @@ from gatepost.bot.views.statuses import mark, tone
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.records import RunStatus, get_run
 from gatepost.engine.runs import decisions
-from gatepost.engine.runs.acts import Act
+from gatepost.engine.runs.acts import Act, may
 from gatepost.engine.runs.executor import execution_lock
 from gatepost.engine.runs.start import start_run
 from tests.support.projects import ANALYST, BAD, CONTROLLER, GOOD, LEAD, OPERATOR
@@ -121,3 +121,13 @@ def test_every_surface_shows_the_same_status_tally_and_acts(project, idle_site, 
                 )
                 assert (offered, tally(text)) == (EXPECTED[status], count), status
         assert "1 of 3" in site.ops.wait_for("waiting · Approval needed")
+
+
+def test_beside_a_request_no_surface_offers_to_dismiss_its_quarantined_rows(project):
+    options = "on_fail: quarantine\n      max_quarantined: 50\n      checks:"
+    project.edit("sales.yml", "checks:", options)
+    project.write("sales.csv", BAD)
+    run = project.run()
+    assert may(project.ws, run, Act.DISMISS, "analyst")
+    offered = {act_label(offer.act) for offer in view_run(project.ws, run, "analyst").offers}
+    assert offered == EXPECTED["waiting"]

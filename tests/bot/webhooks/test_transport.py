@@ -1,6 +1,6 @@
-import hmac
 import json
-from datetime import timedelta
+import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -9,6 +9,7 @@ from gatepost.bot.settings import Config
 from gatepost.bot.webhooks import transport
 from gatepost.engine.notices.outbox import stranded
 from gatepost.engine.runs.decisions import reject
+from tests.docs.reference import DOCS
 from tests.support.projects import GOOD, LEAD, gatepost
 from tests.support.smtp import free_port
 
@@ -49,11 +50,14 @@ def test_the_body_is_fixed_and_its_ids_never_change(hooked, receiver):
 
 
 def test_the_signature_checks_out_as_the_docs_say(hooked, receiver):
+    [example] = re.findall(r"```python\n(.*?)```", (DOCS / "webhooks.md").read_text(), re.DOTALL)
+    exec(example, receivers_code := {})
+    hooked.clock.now = datetime.now(UTC)
+    hooked.run()
     deliver(hooked, GATEPOST_WEBHOOK_SECRET="shared")
-    [post] = receiver.posts
-    signed = f"{post.headers['X-Gatepost-Delivery']}.{post.headers['X-Gatepost-Timestamp']}."
-    expected = hmac.new(b"shared", signed.encode() + post.body, "sha256").hexdigest()
-    assert post.headers["X-Gatepost-Signature"] == f"v1={expected}"
+    post, is_genuine = receiver.posts[-1], receivers_code["is_genuine"]
+    assert is_genuine(post.headers, post.body, b"shared")
+    assert not is_genuine(post.headers, post.body + b" ", b"shared")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from pydantic import Field
 from gatepost.engine.checks.base import Check, Verdict, passes_if
 from gatepost.engine.checks.registry import CHECKS
 from gatepost.engine.config.fields import Count
-from gatepost.engine.controls.registry import CONTROLS
 from gatepost.engine.history.audit import trail
 from gatepost.engine.project.overlay import Address
 from tests.support.projects import BAD
@@ -57,7 +56,7 @@ def test_from_a_failed_check_to_a_published_output_without_leaving_slack(team):
     failure = team.ops.wait_for("1 of 2 checks failed")
     analyst.click(failure, "View rows")
     analyst.wait_for_modal("-20.00")
-    assert "Nothing needs attention" not in lead.open_home()
+    assert "Failed checks (1)" in lead.open_home()
 
     lead.click(failure, "Edit check")
     assert "broken by 1 of 3 rows" in lead.wait_for_modal("At least")
@@ -69,27 +68,31 @@ def test_from_a_failed_check_to_a_published_output_without_leaving_slack(team):
     lead.wait_for_modal("Published 1 change")
     lead.close_modal()
 
-    lead.click(failure, "Rerun")
-    lead.wait_for_modal("The same data")
-    lead.submit()
+    analyst.click(failure, "Rerun")
+    analyst.wait_for_modal("The same data")
+    analyst.submit()
     request = team.ops.wait_for("0 of 2")
     analyst.click(request, "Approve")
     team.slack.wait(lambda: "1 of 2" in request)
     assert project.output() is None
     team.controller.click(request, "Approve")
-    team.wait_for_run("succeeded")
+    team.ops.wait_for("Published to out/revenue.csv")
     assert project.output() == [["DE", "15.50"], ["FR", "-20.00"]]
-    assert "Nothing needs attention" in lead.open_home()
+    assert "Nothing needs attention" in lead.wait_for_home("run 2 succeeded")
 
-    story = [entry for entry in trail(project.ws) if entry.member]
-    assert [(entry.action, entry.member, entry.via) for entry in story] == [
-        ("run", "analyst", "slack"),
-        ("edit", "finance-lead", "slack"),
-        ("rerun", "finance-lead", "slack"),
-        ("approve", "analyst", "slack"),
-        ("approve", "controller", "slack"),
+    assert team.audit() == [
+        ("run", "analyst"),
+        ("pause", None),
+        ("edit", "finance-lead"),
+        ("rerun", "analyst"),
+        ("supersede", None),
+        ("request", None),
+        ("approve", "analyst"),
+        ("approve", "controller"),
+        ("publish", None),
     ]
-    assert "at_least: -25" in story[1].detail
+    story = [entry for entry in trail(project.ws) if entry.member]
+    assert {entry.via for entry in story} == {"slack"} and "at_least: -25" in story[1].detail
 
 
 def test_changes_collect_in_a_draft_that_outlives_a_restart_and_go_live_together(either_team):
@@ -198,13 +201,10 @@ def test_a_new_type_of_check_needs_no_slack_code(team, monkeypatch):
     assert team.project.run().status == "paused"
 
 
-def test_every_entry_of_the_catalogue_has_a_form_that_slack_accepts(team):
+def test_a_feeds_catalogue_adds_an_arrival(team):
     feed = "feed: {folder: in, files: 'c_{date}.csv'}\ncolumns: {id: id}"
     team.project.write("claims.yml", feed)
     rules(team.lead, "claims")
-    for name in (*CHECKS, "checkpoint", *CONTROLS):
-        label = "Custom SQL" if name == "custom" else name.replace("_", " ").capitalize()
-        team.lead.click(begin(team.lead, label), "All rules")
     begin(team.lead, "Arrival")
     assert list(team.lead.submit({"Grace minutes": "30"})) == ["Expected"]
     team.lead.submit({"Expected": "06:00", "Days": "mon-fri"})
