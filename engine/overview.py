@@ -25,7 +25,7 @@ from gatepost.engine.workspace import Workspace
 class PipelineStatus:
     file: PipelineFile
     run: Run | None
-    """The latest."""
+    """Its latest run."""
     feed_status: FeedStatus
     controls: tuple[ControlState, ...]
     """Every control of today's definition: from the clock, or else from the latest run."""
@@ -70,8 +70,9 @@ class Overview:
         return [item for one in self.alerts for item in one.warnings]
 
     def some_pipelines(self, shown: slice) -> list[PipelineStatus]:
-        """For a list with pages, which need not work out the rest."""
-        return [_status(self._ws, one) for one in self.alerts[shown]]
+        """Returns how these pipelines stand. A list with pages need not work out the rest."""
+        with self._ws.store.snapshot():
+            return [_status(self._ws, one) for one in self.alerts[shown]]
 
     @cached_property
     def pipelines(self) -> list[PipelineStatus]:
@@ -104,15 +105,16 @@ def _status(ws: Workspace, found: FeedAlerts) -> PipelineStatus:
 
 
 def overview(ws: Workspace, at: datetime | None = None) -> Overview:
-    """Changes nothing. `at` is the time by which deadlines are judged."""
+    """Returns the project as it stands, with deadlines judged as of `at`. It changes nothing."""
     project, at = ws.project(), at or ws.now()
-    alerts = [feed_alerts(ws, file, at) for file in project.pipelines.values()]
+    with ws.store.snapshot():
+        alerts = [feed_alerts(ws, file, at) for file in project.pipelines.values()]
     items = [*attention(ws, project), *(item for one in alerts for item in one.attention)]
     return Overview(project, at, items, absences(ws), alerts, ws)
 
 
 def catch_up(ws: Workspace) -> None:
-    """What a server would have noticed by now, for when there is none. It starts no run."""
+    """Notices what a server would have noticed by now, for when there is none. It starts no run."""
     project = ws.project()
     expire_due(ws)
     drop_outdated_edits(ws, project)

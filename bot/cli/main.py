@@ -133,8 +133,8 @@ def run_command(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage.
-    gc.set_threshold(50_000)
+    # Importing makes many objects and no garbage. So does `status`, which ends straight after.
+    gc.set_threshold(0 if sys.argv[1:2] == ["status"] else 50_000)
     logging.basicConfig(format="%(message)s")
     # These warn about input that we go on to read, or to refuse in our own words.
     logging.getLogger("sqlglot").setLevel(logging.ERROR)

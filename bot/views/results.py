@@ -4,10 +4,10 @@ A field is always there, and None where it does not apply.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from gatepost.engine.english import count, listing
 
@@ -185,10 +185,10 @@ class EvidenceReport:
 
 def _picked(shape: type[Shape], fact: object, **given: object) -> Shape:
     """Fills `shape` with the attributes of `fact` that have its fields' names."""
-    names = (field.name for field in fields(shape) if field.name not in given)  # type: ignore[arg-type]
-    values: dict[str, Any] = {name: getattr(fact, name) for name in names}
-    plain = {name: v.value if isinstance(v, Enum) else v for name, v in values.items()}
-    return shape(**plain, **given)
+    for name in shape.__annotations__.keys() - given.keys():
+        value = getattr(fact, name)
+        given[name] = value.value if isinstance(value, Enum) else value
+    return shape(**given)
 
 
 def check_reports(results: Iterable["CheckResult"]) -> tuple[CheckReport, ...]:

@@ -13,7 +13,10 @@ _OFFSETS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 
 
 def named_day(word: str, today: date, *, ahead: bool = False) -> date | None:
-    """A weekday is the latest such day, which may be today. With `ahead`, it is the next one."""
+    """Returns the day that a word such as `today` or `monday` names, if it names one.
+
+    A weekday is the latest such day, which may be today. With `ahead`, it is the next one.
+    """
     if word.lower() in _OFFSETS:
         return today + _OFFSETS[word.lower()] * DAY
     if word.capitalize() not in WEEKDAYS:
@@ -45,6 +48,6 @@ def coming_time(text: str, now: datetime, zone: ZoneInfo, *, through_day: bool =
 
 
 def wall_clock(instant: datetime, zone: ZoneInfo) -> str:
-    """`06:00 EDT on Mon 3 May`."""
+    """Returns a time as people read it: `06:00 EDT on Mon 3 May`."""
     local = instant.astimezone(zone)
-    return f"{local:%H:%M %Z on %a} {local.day} {local:%b}"
+    return local.strftime(f"%H:%M %Z on %a {local.day} %b")

@@ -64,6 +64,12 @@ def _day_facts(workdays: Workdays, lag: int, day: date) -> tuple[date, tuple[str
     return workdays.shift(day, lag), _whole_day(day), day in workdays, workdays.shift(day, 1)
 
 
+@lru_cache(maxsize=4096)
+def _business_date(workdays: Workdays, lag: int, day: date) -> date:
+    """Returns the latest date whose batch is due by this day."""
+    return workdays.shift(workdays.roll(day, -1), -lag)
+
+
 @dataclass(frozen=True)
 class Daily(Timetable):
     """One period for each working day, which is due `lag` working days later."""
@@ -80,7 +86,9 @@ class Daily(Timetable):
         return timedelta(days=62, weeks=self.lag)
 
     def after(self, instant: datetime) -> Iterator[Period]:
-        day = self._business_date(instant.astimezone(self.zone).date() - 2 * DAY)
+        day = _business_date(
+            self.workdays, self.lag, instant.astimezone(self.zone).date() - 2 * DAY
+        )
         while True:
             due_day, covers, is_working, day = _day_facts(self.workdays, self.lag, day)
             if is_working and (due := self._due(due_day)) > instant:
@@ -91,10 +99,8 @@ class Daily(Timetable):
         return self._period(day) if day in self.workdays else None
 
     def landing(self, instant: datetime) -> str:
-        return self._business_date(instant.astimezone(self.zone).date()).isoformat()
-
-    def _business_date(self, day: date) -> date:
-        return self.workdays.shift(self.workdays.roll(day, -1), -self.lag)
+        day = instant.astimezone(self.zone).date()
+        return _business_date(self.workdays, self.lag, day).isoformat()
 
     def _period(self, day: date) -> Period:
         due_day, covers, _, _ = _day_facts(self.workdays, self.lag, day)

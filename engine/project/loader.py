@@ -185,11 +185,8 @@ class Loader:
     def _files(self, only: str | None = None) -> list[Path]:
         if only is not None:
             return [path] if (path := self.folder / f"{only}.yml").exists() else []
-        return sorted(
-            path
-            for path in self.folder.glob("*.[yY]*[mM][lL]")
-            if path.name != SETTINGS_FILE and not path.name.startswith(".")
-        )
+        paths = sorted(self.folder.glob("[!.]*.[yY]*[mM][lL]"), key=str)
+        return [path for path in paths if path.name != SETTINGS_FILE]
 
     def _remembered(self, file: str) -> tuple[str, str] | None:
         return self._last_good.get(file) if self._last_good else None
@@ -241,6 +238,8 @@ class Loader:
             raise Mistakes([document.mistake(("steps", at, "output"), text) for at, text in found])
         written = tuple(items_of(document.raw, definition))
         plain = PipelineFile(name, document, written, document.raw, definition, settings)
+        if not edits:
+            return plain
         current = [edit for edit in edits if is_current(edit, written)]
 
         def applying(chosen: Sequence[int]) -> PipelineFile:

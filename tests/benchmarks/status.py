@@ -50,15 +50,21 @@ def fill(project, feeds, kind="daily"):
         times = [hour.replace(hour=5) - timedelta(days=back) for back in range(DAYS)]
     else:
         times = [hour - timedelta(hours=back) for back in range(DAYS * 24)]
+    since = f"{times[-1]:%F}"
     for number in range(feeds):
-        project.write(f"feed{number}.yml", definition(number, kind, f"{times[-1]:%F}"))
+        project.write(f"feed{number}.yml", definition(number, kind, since))
         (project.folder / f"landing/feed{number}").mkdir(parents=True)
     with ws.store.transaction():
         ws.store.execute("create temp table times (back, batch, at)")
         for back, at in enumerate(times):
             batch = f"{at:%F}" if kind == "daily" else f"{at:%FT%H:%M}"
             ws.store.insert("times", back=back, batch=batch, at=at)
-        watched = {"first_look": times[-1], "default_since": "", "listed_at": now, "judged_at": now}
+        watched = {
+            "first_look": times[-1],
+            "default_since": since,
+            "listed_at": now,
+            "judged_at": now,
+        }
         for number in range(feeds):
             ws.store.insert("watches", pipeline=f"feed{number}", **watched)
         ws.store.execute(
