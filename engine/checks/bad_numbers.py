@@ -8,8 +8,14 @@ from gatepost.engine.tables.expressions import case, count_where, is_not_finite,
 from gatepost.engine.tables.guard import AGGREGATES, reads_as_text
 from gatepost.engine.tables.table import Column
 
-DIVISIONS = (exp.Div, exp.IntDiv, exp.Mod)
 Columns = Mapping[str, Column]
+
+
+def may_divide_by_zero(node: exp.Expr) -> bool:
+    if not isinstance(node, exp.Div | exp.IntDiv | exp.Mod):
+        return False
+    divisor = node.expression
+    return not (isinstance(divisor, exp.Literal) and divisor.is_number and float(divisor.name))
 
 
 def is_negative(number: exp.Expr) -> exp.Expr:
@@ -50,7 +56,7 @@ def _meets_bad_number(node: exp.Expr, columns: Columns) -> exp.Expr | None:
     found = [_meets_bad_number(child, columns) for child in node.iter_expressions()]
     if isinstance(node, AGGREGATES):
         return _in_any_row(_any(found))
-    if isinstance(node, DIVISIONS):
+    if may_divide_by_zero(node):
         zero = exp.EQ(this=exp.paren(node.expression.this), expression=exp.Literal.number(0))
         found.append(exp.and_(zero, exp.not_(is_null(node.this))))
     elif isinstance(node, exp.Sqrt):

@@ -317,6 +317,11 @@ class PercentCheck(Check):
         return percent(Decimal(str(measured)), 100)
 
 
+def row_counts(holds: exp.Expr) -> dict[str, exp.Expr]:
+    """Returns the aggregates that `RowCheck.judge` takes."""
+    return {"judged": exp.Count(this=holds), "violations": count_where(exp.not_(holds))}
+
+
 class RowCheck(PercentCheck):
     """A check that each row meets, breaks, or gives nothing to judge."""
 
@@ -342,8 +347,7 @@ class RowCheck(PercentCheck):
         return exp.not_(self.holds(subject))
 
     def measures(self, subject: Subject) -> dict[str, exp.Expr]:
-        holds = self.holds(subject)
-        return {"judged": exp.Count(this=holds), "violations": count_where(exp.not_(holds))}
+        return row_counts(self.holds(subject))
 
     def judge(self, numbers: Numbers, subject: Subject) -> Verdict:
         rows, violations = subject.table.rows, numbers["violations"]

@@ -13,11 +13,11 @@ from sqlglot import exp
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.expressions import case
 from gatepost.engine.tables.session import session
-from gatepost.engine.tables.sql import ORDERINGS, to_sql
+from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS, to_sql
 from gatepost.engine.tables.table import Column, Kind
 
 _PATTERNS = (exp.Like, exp.ILike, exp.RegexpLike, exp.RegexpFullMatch)
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, *ORDERINGS)
+_COMPARISONS = (*EQUALITIES, *ORDERINGS)
 _TAKES_TEXT = (exp.Trim, exp.Length, exp.Lower, exp.Upper)
 _NOT_BLANK = ("a", "Z", "0", ",", "@", "é", "a0")
 _NOTHING = exp.Literal.string("")

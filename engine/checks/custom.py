@@ -13,6 +13,7 @@ from gatepost.engine.checks.base import (
     one_line,
     passes_if,
     require_parameters,
+    row_counts,
 )
 from gatepost.engine.checks.evaluation import evaluated
 from gatepost.engine.checks.row_filter import guarded
@@ -54,9 +55,10 @@ class Custom(RowCheck):
         return evaluated(self.guarded(subject), subject.today)
 
     def measures(self, subject: Subject) -> dict[str, exp.Expr]:
-        if (condition := self.guarded(subject)).whole_table:
-            return {"holds": self.holds(subject), **rows_left_out(condition, subject.today)}
-        return super().measures(subject)
+        holds = evaluated(condition := self.guarded(subject), subject.today)
+        if condition.whole_table:
+            return {"holds": holds, **rows_left_out(condition, subject.today)}
+        return row_counts(holds)
 
     def violation(self, subject: Subject) -> exp.Expr | None:
         return None if self.guarded(subject).whole_table else super().violation(subject)

@@ -12,7 +12,7 @@ from datetime import date
 
 from sqlglot import exp
 
-from gatepost.engine.checks.bad_numbers import DIVISIONS, Columns, is_negative, strict
+from gatepost.engine.checks.bad_numbers import Columns, is_negative, may_divide_by_zero, strict
 from gatepost.engine.checks.blanks import find_blanks
 from gatepost.engine.checks.codes import join_as_delivered, keep_codes_apart
 from gatepost.engine.tables.database_types import needs_database_type, require_ordered_alike
@@ -29,10 +29,9 @@ from gatepost.engine.tables.guard import (
     reads_as_text,
 )
 from gatepost.engine.tables.spelling import spelled
-from gatepost.engine.tables.sql import ORDERINGS, only_text, parse, to_sql, value_sql
+from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS, only_text, parse, to_sql, value_sql
 from gatepost.engine.tables.table import Column, Kind
 
-_EQUALITIES = (exp.EQ, exp.NEQ, exp.In, exp.NullSafeEQ, exp.NullSafeNEQ)
 _SEES_NULL = (
     exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Coalesce, exp.Nullif, exp.Case, exp.If, exp.Concat,
     exp.Greatest, exp.Least,
@@ -137,7 +136,7 @@ def _is_converted(node: exp.Column, columns: Columns) -> bool:
             parent, DATE_FUNCTIONS
         )
         return not (is_text or isinstance(parent, _TAKES_TEXT) or reads_as_text(node))
-    return isinstance(parent, (*_EQUALITIES, *ORDERINGS)) and any(
+    return isinstance(parent, (*EQUALITIES, *ORDERINGS)) and any(
         (isinstance(part, exp.Column) and columns[part.name].kind is not Kind.TEXT)
         or _converts(part)
         for other in others
@@ -176,7 +175,7 @@ def _exact(node: exp.Expr, columns: Columns, today: date, *, plain: bool) -> exp
         return value_sql(today)
     if isinstance(node, exp.CountIf) and not isinstance(parent, exp.Filter):
         return count_where(node.this)
-    if isinstance(node, DIVISIONS):
+    if may_divide_by_zero(node):
         node.set("expression", exp.Nullif(this=node.expression, expression=exp.Literal.number(0)))
     elif isinstance(node, exp.Add | exp.Sub) and _adds_days(node, columns):
         # The database adds only 32-bit numbers to a date.
@@ -205,7 +204,7 @@ def _as_number(node: exp.Column, column: Column, test: exp.Expr) -> exp.Expr | N
     if (
         column.kind is not Kind.TEXT
         or column.untyped
-        or not (isinstance(test, _EQUALITIES) and numbers)
+        or not (isinstance(test, EQUALITIES) and numbers)
     ):
         return None
     value = exp.TryCast(this=node.copy(), to=exp.DataType.build("decimal(38, 10)"))
@@ -218,7 +217,7 @@ def _keep_text_as_text(column: Column, parent: exp.Expr) -> None:
     if column.kind is not Kind.TEXT or column.untyped:
         return
     numbers = [other for other in parent.iter_expressions() if other.is_number]
-    if isinstance(parent, _EQUALITIES):
+    if isinstance(parent, EQUALITIES):
         # Left alone, the database would find that '007' equals 7.
         for number in numbers:
             if isinstance(number, exp.Literal):

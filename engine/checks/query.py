@@ -1,5 +1,4 @@
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -17,12 +16,11 @@ from gatepost.engine.checks.base import (
     one_line,
     passes_if,
 )
-from gatepost.engine.checks.undecided import tested_rows
+from gatepost.engine.checks.undecided import hidden_by_empty_listed, tested_rows
 from gatepost.engine.config.fields import Count, Parameters, Text
 from gatepost.engine.english import count
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.database_types import restored
-from gatepost.engine.tables.query import prepare, run_query
+from gatepost.engine.tables.query import prepare, run_query, tables_named
 from gatepost.engine.tables.sql import parse
 from gatepost.engine.tables.table import Table
 
@@ -52,27 +50,26 @@ class Query(FindingsCheck):
 
     def lint(self, tables: Collection[str], parameters: Parameters) -> None:
         super().lint(tables, parameters)
-        self._tables_read(tables, parameters)
+        self._parsed(tables, parameters)
 
     def written_sql(self) -> Iterator[exp.Expr]:
         yield from super().written_sql()
-        if query := parse(self.sql).find(exp.Query):
+        if query := parse(self.sql).find(exp.Query, exp.Pivot):
             yield query
 
-    def _tables_read(self, tables: Collection[str], parameters: Parameters) -> list[str]:
+    def _parsed(self, tables: Collection[str], parameters: Parameters) -> exp.Expr:
         _, tree = prepare(self.sql, tables, parameters)
-        named = {table.name.lower() for table in tree.find_all(exp.Table)}
-        if self.where and CHECKED not in named:
+        if self.where and CHECKED not in tables_named(tree):
             raise GatepostError(
                 f"`where` chooses rows of {CHECKED}, which this query does not read. "
                 "Put the condition in the query."
             )
-        return [name for name in tables if name.lower() in named]
+        return tree
 
     def findings(self, subject: Subject, into: Path, timeout: timedelta) -> Table:
         return run_query(
             self.sql,
-            _restored(subject).tables,
+            subject.tables,
             into,
             parameters=subject.parameters,
             zone=subject.zone,
@@ -81,12 +78,17 @@ class Query(FindingsCheck):
         )
 
     def scan(self, subject: Subject, into: Path, timeout: timedelta) -> Numbers:
-        read = self._tables_read(subject.tables, subject.parameters)
-        rows = [subject.tables[name].rows for name in ([CHECKED] if CHECKED in read else read)]
+        tree = self._parsed(subject.tables, subject.parameters)
+        named = tables_named(tree)
+        read = {CHECKED} if CHECKED in named else named
+        rows = [table.rows for name, table in subject.tables.items() if name.lower() in read]
         found = self.findings(subject, into, timeout).rows
-        _, tree = prepare(self.sql, subject.tables, subject.parameters)
-        tested = tested_rows(tree, _restored(subject), timeout)
-        return {"found": found, "saw_nothing": bool(rows) and not any(rows), "tested": tested}
+        return {
+            "found": found,
+            "saw_nothing": bool(rows) and not any(rows),
+            "tested": tested_rows(tree, subject, timeout),
+            "hidden": hidden_by_empty_listed(tree, found, subject, timeout),
+        }
 
     def excusal(self, violations: Table) -> dict[str, str]:
         return {"found": "-1"}
@@ -100,14 +102,15 @@ class Query(FindingsCheck):
         if holds and any(0 < one.rows == one.undecided for one in tested or ()):
             message = "nothing to check: a condition of the query meets an empty value in every row"
             return Verdict(CheckStatus.NO_DATA, message, skipped=skipped)
+        if holds and found + numbers["hidden"] > self.at_most:
+            message = (
+                f"{count(numbers['hidden'], 'row')} could not be judged, because the list after "
+                "NOT IN holds an empty value. Leave those out of it, or use NOT EXISTS"
+            )
+            return Verdict(CheckStatus.NO_DATA, message, skipped=skipped)
         message = f"the query returns {count(found, 'row') if found else 'no rows'}"
         if skipped is None:
             message += "; the rows that it skips as empty could not be counted"
         elif skipped:
             message += f"; {skipped:,} skipped as empty"
         return Verdict(passes_if(holds), message, found, found, skipped)
-
-
-def _restored(subject: Subject) -> Subject:
-    others = {name: restored(table) for name, table in subject.others.items()}
-    return replace(subject, table=restored(subject.table), others=others)

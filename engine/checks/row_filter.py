@@ -12,12 +12,12 @@ from sqlglot import exp
 from gatepost.engine.checks.base import CHECKED, Check, Subject
 from gatepost.engine.checks.evaluation import selected
 from gatepost.engine.scratch import scratch_folder
-from gatepost.engine.tables.choices import Choices
 from gatepost.engine.tables.engines import open_tables
 from gatepost.engine.tables.guard import Condition, guard, parse_row_filter
-from gatepost.engine.tables.query import inherit
+from gatepost.engine.tables.query.choices import Choices
+from gatepost.engine.tables.query.text_order import require_true_order
 from gatepost.engine.tables.sql import to_sql
-from gatepost.engine.tables.text_order import require_true_order
+from gatepost.engine.tables.table import inherit
 
 
 def chosen_rows(check: Check, subject: Subject) -> exp.Expr | None:
@@ -30,8 +30,10 @@ def chosen_rows(check: Check, subject: Subject) -> exp.Expr | None:
 
 def guarded(sql: str, subject: Subject) -> Condition:
     """Admits a condition about the subject's table."""
-    condition = guard(sql, subject.table.columns, subject.parameters)
-    require_true_order(condition.expression, Choices({CHECKED: subject.table}))
+    table = subject.table
+    columns = [replace(c, database_type=None) if table.spark else c for c in table.columns]
+    condition = guard(sql, columns, subject.parameters)
+    require_true_order(condition.expression, Choices({CHECKED: table}))
     return condition
 
 

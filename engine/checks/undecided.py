@@ -6,15 +6,19 @@ SQL drops such a row in silence, so a query that looks for problems would seem t
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from sqlglot import exp
 
 from gatepost.engine.checks.base import CHECKED, Subject
 from gatepost.engine.checks.row_filter import scratch_table
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.engines import open_tables
+from gatepost.engine.tables.engines import fetch
+from gatepost.engine.tables.expressions import case, is_null
 from gatepost.engine.tables.query import run_query
+from gatepost.engine.tables.query.names import ctes_above
 from gatepost.engine.tables.sql import to_sql
+from gatepost.engine.tables.table import Table
 
 _CLAUSES = ("where", "having", "qualify")
 """In the order in which they apply."""
@@ -30,25 +34,59 @@ class Tested:
 
 
 def tested_rows(query: exp.Expr, subject: Subject, timeout: timedelta) -> list[Tested] | None:
-    """The counts for each WHERE, HAVING and QUALIFY. None if one cannot be run on its own."""
+    """Returns the counts for each WHERE, HAVING and QUALIFY. None if one cannot run on its own."""
     found = []
     for probe in _probes(query):
         with scratch_table() as into:
             try:
-                counts = run_query(
-                    to_sql(probe),
-                    subject.tables,
-                    into,
-                    parameters=subject.parameters,
-                    zone=subject.zone,
-                    timeout=timeout,
-                )
+                counts = _run(probe, subject, into, timeout)
             except GatepostError:
                 return None
-            with open_tables({"counts": counts}) as opened:
-                [(rows, decided)] = opened.fetch("SELECT tested, decided FROM counts")
+            [(rows, decided)] = fetch({"counts": counts}, "SELECT tested, decided FROM counts")
         found.append(Tested(rows, rows - decided))
     return found
+
+
+def hidden_by_empty_listed(
+    query: exp.Expr, found: int, subject: Subject, timeout: timedelta
+) -> int:
+    """Returns how many more rows the query would find if the lists of its NOT INs held no NULL.
+
+    One NULL there makes the test NULL for every value that the list lacks.
+    """
+    root = exp.paren(query)
+    for test in reversed(list(root.find_all(exp.In, exp.Any, exp.All, bfs=False))):
+        whole = test if isinstance(test, exp.In) else test.parent
+        may_list_null = test.find(exp.Query, exp.Null, exp.Unnest) or test.args.get("field")
+        if isinstance(whole, exp.Predicate) and may_list_null and not _only_finds(whole, test):
+            answer = exp.Boolean(this=isinstance(test, exp.All))
+            otherwise = case(is_null(whole.this), exp.Null(), answer)
+            whole.replace(exp.Coalesce(this=whole.copy(), expressions=[otherwise]))
+    if root.this == query:
+        return 0
+    with scratch_table() as into:
+        return max(_run(root.this, subject, into, timeout).rows - found, 0)
+
+
+def _only_finds(whole: exp.Expr, test: exp.Expr) -> bool:
+    """Whether it is a plain IN or ANY, for which a filter takes NULL as it takes false."""
+    outer = whole.parent
+    while isinstance(outer, exp.Paren | exp.And | exp.Or):
+        outer = outer.parent
+    is_filter = isinstance(outer, exp.Where | exp.Having | exp.Qualify | exp.Join | exp.Pivot)
+    return is_filter and not isinstance(test, exp.All)
+
+
+def _run(query: exp.Expr, subject: Subject, into: Path, timeout: timedelta) -> Table:
+    return run_query(
+        to_sql(query),
+        subject.tables,
+        into,
+        parameters=subject.parameters,
+        zone=subject.zone,
+        timeout=timeout,
+        only_shown=True,
+    )
 
 
 def _probes(query: exp.Expr) -> Iterator[exp.Select]:
@@ -76,6 +114,15 @@ def _gives_rows(node: exp.Expr) -> bool:
     return True
 
 
+def _undecided_by_zero(condition: exp.Expr) -> exp.Expr:
+    """Makes it NULL where it is false only because a division by zero gave infinity or NaN."""
+    guarded = exp.paren(condition)
+    for division in list(guarded.find_all(exp.Div)):
+        zero = exp.Literal.number(0)
+        division.set("expression", exp.Nullif(this=division.expression, expression=zero))
+    return case(condition.copy(), exp.true(), guarded) if condition.find(exp.Div) else guarded
+
+
 def _probe(select: exp.Select, clause: str) -> exp.Select:
     """A query that counts the rows which reach this clause, and those that it decides."""
     rows = select.copy()
@@ -87,21 +134,9 @@ def _probe(select: exp.Select, clause: str) -> exp.Select:
         aliases = [s for s in rows.selects if s.alias.lower() in named and not s.find(exp.AggFunc)]
         rows.set("expressions", aliases)
         rows.set("group", None)
-    rows.append("expressions", exp.alias_(exp.paren(condition), _ANSWER))
+    rows.append("expressions", exp.alias_(_undecided_by_zero(condition), _ANSWER))
     probe = exp.select("count(*) AS tested", f"count({_ANSWER}) AS decided")
     probe = probe.from_(rows.subquery("answers"))
-    for cte in _ctes_above(select):
+    for cte in ctes_above(select):
         probe = probe.with_(cte.args["alias"].copy(), cte.this.copy())
     return probe
-
-
-def _ctes_above(node: exp.Expr) -> list[exp.CTE]:
-    """The named queries that it can see, in the order in which they are written."""
-    found: list[exp.CTE] = []
-    while parent := node.parent:
-        if isinstance(parent, exp.With):
-            found[:0] = parent.expressions[: node.index]
-        elif isinstance(parent, exp.Query) and not isinstance(node, exp.With):
-            found[:0] = parent.ctes
-        node = parent
-    return found

@@ -13,10 +13,9 @@ from gatepost.engine.checks.row_filter import scratch_table, violation_among_cho
 from gatepost.engine.checks.runner import CheckResult, checks_by_id
 from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.tables.engines import open_tables
-from gatepost.engine.tables.query import inherit
 from gatepost.engine.tables.session import DEFAULT_TIMEOUT, literal, quoted
 from gatepost.engine.tables.sql import parse, to_sql
-from gatepost.engine.tables.table import ROW_NUMBER, Table
+from gatepost.engine.tables.table import ROW_NUMBER, Table, inherit
 
 REASON = "gatepost_reason"
 BETWEEN_REASONS = "; "

@@ -11,7 +11,7 @@ from sqlglot import exp
 from gatepost.engine.config.fields import Parameters
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.python_step import run_python
-from gatepost.engine.tables.query import run_query
+from gatepost.engine.tables.query import run_query, tables_named
 from gatepost.engine.tables.sql import parse
 from gatepost.engine.tables.table import Table
 
@@ -71,11 +71,9 @@ class Sql(str, Transform):
 
     def tables_read(self) -> set[str]:
         try:
-            query = parse(self)
+            return tables_named(parse(self))
         except GatepostError:
             return {"input"}
-        own = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
-        return {table.name.lower() for table in query.find_all(exp.Table)} - own
 
     def depends_on_order(self) -> bool:
         try:

@@ -85,16 +85,11 @@ def compare(
     return found, pairs
 
 
-def _types(opened: Session, table: Table) -> dict[str, str]:
-    relation = opened.db.sql(f"FROM {opened.scan(table)}")
-    return dict(zip(relation.columns, map(str, relation.types), strict=True))
-
-
 def _make_views(opened: Session, before: Table, after: Table, shared: Sequence[str]) -> None:
     """Makes `was` and `now`, whose columns are equal only where the cells would go out alike."""
-    old_types, new_types = _types(opened, before), _types(opened, after)
+    old_types, new_types = opened.types("FROM old"), opened.types("FROM new")
     pairs = [
-        _alike(before.column(name), after.column(name), old_types[name], new_types[name])
+        _alike(before.column(name), after.column(name), old_types[name] == new_types[name])
         for name in shared
     ]
     for side, (view, table) in enumerate((("was", before), ("now", after))):
@@ -106,9 +101,9 @@ def _make_views(opened: Session, before: Table, after: Table, shared: Sequence[s
         opened.fetch(f"CREATE VIEW {view} AS {rows}")
 
 
-def _alike(old: Column, new: Column, old_type: str, new_type: str) -> tuple[str, str]:
+def _alike(old: Column, new: Column, is_same_type: bool) -> tuple[str, str]:
     name = quoted(new.name)
-    if old_type == new_type and old.spelling == new.spelling != "copy":
+    if is_same_type and old.spelling == new.spelling != "copy":
         return name, name
     if old.numeric and new.numeric and not (old.may_be_codes or new.may_be_codes):
         # A computed 1.5 is 1.50, whichever type the day's other values gave its column.

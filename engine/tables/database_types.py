@@ -1,4 +1,4 @@
-"""Gives a check the meaning of the columns that a run's copy of a database holds as text.
+"""Gives SQL the meaning of the columns that a run's copy of a database holds as text.
 
 Parquet has no exact type for an interval or an enum, and as text 10 days is less than 2 days.
 """
@@ -10,16 +10,15 @@ from sqlglot import exp
 
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.options import ColumnSpec
-from gatepost.engine.tables.session import Session, quoted, require_distinct, session
-from gatepost.engine.tables.sql import ORDERINGS
-from gatepost.engine.tables.table import Column, Kind, Table, matching_names
+from gatepost.engine.tables.session import Session, quoted, session
+from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS
+from gatepost.engine.tables.table import Column, Kind, Table, copy_name, matching_names
 
 _CHOOSES = (exp.Min, exp.Max, exp.Greatest, exp.Least)
 _PASSES_ON = (*_CHOOSES, exp.Paren, exp.Coalesce, exp.Nullif, exp.Case, exp.If, exp.Distinct)
 _COMPUTES = (
-    exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, *ORDERINGS, exp.Add, exp.Sub, exp.Mul,
-    exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Sum, exp.Avg, exp.Median, exp.Count, exp.Extract,
-    exp.Hour, exp.Minute,
+    *EQUALITIES, *ORDERINGS, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs,
+    exp.Sum, exp.Avg, exp.Median, exp.Count, exp.Extract, exp.Hour, exp.Minute,
 )  # fmt: skip
 _NOT_IN_PARQUET = ("interval", "time", "time_ns", "time with time zone", "uuid", "enum")
 
@@ -39,29 +38,39 @@ def with_database_types(
     return replace(table, columns=tuple(columns))
 
 
-def restored(table: Table) -> Table:
-    """Returns the table as a session shows it with the database's own types, which Spark lacks."""
-    if table.spark:
+def restored(table: Table, *, keep_text: bool) -> Table:
+    """Returns the table as a session shows it with the database's own types. Spark has none.
+
+    With `keep_text`, a time or an interval has its text as a copy, as DuckDB would respell it.
+    """
+    if table.spark or not any(column.database_type for column in table.columns):
         return table
-    columns = (replace(c, kind=Kind.OTHER) if c.database_type else c for c in table.columns)
-    return replace(table, columns=tuple(columns))
+
+    def typed(column: Column) -> Column:
+        if not column.database_type:
+            return column
+        has_copy = keep_text and column.database_type.startswith(("TIME", "INTERVAL"))
+        return replace(column, kind=Kind.OTHER, spelling="copy" if has_copy else None)
+
+    return replace(table, columns=tuple(map(typed, table.columns)))
 
 
-def savable(query: str, tables: Mapping[str, Table]) -> str:
-    """Returns the query with the restored values among its results as text again."""
-    own = {c.database_type for table in tables.values() for c in table.columns if c.is_restored}
-    if not own:
-        return query
-    with session(tables) as opened:
-        names, types = (relation := opened.db.sql(query)).columns, relation.types
-    require_distinct(names)
+def savable(
+    query: str, tables: Mapping[str, Table], *, with_copies: bool
+) -> tuple[str, dict[str, str]]:
+    """Returns the query with the restored values among its results as text, and their types."""
+    if not any(column.is_restored for table in tables.values() for column in table.columns):
+        return query, {}
+    with session(tables, with_copies=with_copies) as opened:
+        found = opened.types(query)
+    types = {name: str(type_) for name, type_ in found.items() if type_.id in _NOT_IN_PARQUET}
+    copies = {name: copy_name(name) for name in types if copy_name(name) in found}
     values = (
-        f"{quoted(name)}::VARCHAR AS {quoted(name)}"
-        if type_.id in _NOT_IN_PARQUET or str(type_) in own
-        else quoted(name)
-        for name, type_ in zip(names, types, strict=True)
+        f"{quoted(copies.get(name, name))}{'::VARCHAR' * (name in types)} AS {quoted(name)}"
+        for name in found
+        if name not in copies.values()
     )
-    return f"SELECT {', '.join(values)} FROM ({query}\n)"
+    return f"SELECT {', '.join(values)} FROM ({query}\n)", types
 
 
 def needs_database_type(node: exp.Expr) -> bool:

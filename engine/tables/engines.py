@@ -11,7 +11,7 @@ from gatepost.engine.tables.table import Table
 
 
 class Engine(Protocol):
-    """Its errors are `GatepostError`s that quote no cell."""
+    """Open tables to run SQL on. Its errors are `GatepostError`s that quote no cell."""
 
     def fetch(self, query: str) -> list[tuple[Any, ...]]: ...
 
@@ -30,21 +30,30 @@ def open_tables(
     zone: str = "UTC",
     ordered: bool = True,
     with_copies: bool = False,
+    zero_divides: bool = True,
 ) -> AbstractContextManager[Engine]:
-    """`into` is where it may save. Aggregates need no order, which Spark would pay for.
+    """Opens the tables on their engine, with the options of `session`.
 
-    `with_copies`, the tables also have the hidden columns that hold delivered text.
+    `into` is where it may save. Aggregates need not be `ordered`, which Spark would pay for.
+    On Spark, a division by zero is always an error.
     """
     if any(table.spark for table in tables.values()):
         from gatepost.engine.tables.spark.tables import spark_tables
 
         return spark_tables(tables, timeout, zone, ordered=ordered, with_copies=with_copies)
     files = [into] if into else []
-    return session(tables, files=files, timeout=timeout, zone=zone, with_copies=with_copies)
+    return session(
+        tables,
+        files=files,
+        timeout=timeout,
+        zone=zone,
+        with_copies=with_copies,
+        zero_divides=zero_divides,
+    )
 
 
 def fetch(tables: Mapping[str, Table], query: str) -> list[tuple[Any, ...]]:
-    """For aggregates."""
+    """Runs one query of aggregates, and returns its rows."""
     with open_tables(tables, ordered=False, with_copies=True) as opened:
         return opened.fetch(query)
 

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from gatepost.engine.tables.keys import KeyTokens, placed
 from gatepost.engine.tables.lookup import EVERY_ROW, Lookup
-from gatepost.engine.tables.query import inherit
 from gatepost.engine.tables.session import literal, quoted, session
 from gatepost.engine.tables.spelling import spelled_sql, stored_sql
 from gatepost.engine.tables.sums import sum_columns
-from gatepost.engine.tables.table import ROW_NUMBER, Column, Table
+from gatepost.engine.tables.table import ROW_NUMBER, Column, Table, inherit
 
 MASK = "••••"
 _MOST_ADDED_EXACTLY = 100_000

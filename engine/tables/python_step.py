@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.query import inherit
 from gatepost.engine.tables.session import session
 from gatepost.engine.tables.spelling import require_distinct_values
-from gatepost.engine.tables.table import Table, copy_name
+from gatepost.engine.tables.table import Table, copy_name, inherit
 from gatepost.engine.waits import interruptible
 
 _WORKER = Path(__file__).with_name("python_worker.py")

@@ -76,6 +76,12 @@ class Session:
     def numbered(self, table: str) -> str:
         return f"(SELECT *, row_number() OVER () AS {ROW_NUMBER} FROM {quoted(table)})"
 
+    def types(self, query: str) -> dict[str, DuckDBPyType]:
+        """Returns the type of each column that a query would give, without running it."""
+        relation = self.db.sql(query)
+        require_distinct(relation.columns)
+        return dict(zip(relation.columns, relation.types, strict=True))
+
     def columns(self, query: str) -> tuple[Column, ...]:
         """What a query would give, without running it. Copies of text are no columns."""
         relation = self.db.sql(query)
@@ -98,14 +104,8 @@ class Session:
 
     def save(self, query: str, into: Path) -> Table:
         """Writes a query's rows, in order, as a snapshot. `into` must be among the `files`."""
-        relation = self.db.sql(query)
-        require_distinct(relation.columns)
         # Parquet would round the 128-bit integers that `sum` gives to doubles.
-        huge = [
-            quoted(name)
-            for name, type_ in zip(relation.columns, relation.types, strict=True)
-            if type_.id.endswith("hugeint")
-        ]
+        huge = [quoted(n) for n, type_ in self.types(query).items() if type_.id.endswith("hugeint")]
 
         def write(exact_type: str) -> int:
             casts = ", ".join(f"{name}::{exact_type} AS {name}" for name in huge)
@@ -153,10 +153,12 @@ def session(
     timeout: timedelta = DEFAULT_TIMEOUT,
     zone: str = "UTC",
     with_copies: bool = False,
+    zero_divides: bool = True,
 ) -> Iterator[Session]:
-    """A database in which `tables` are views, and `files` may be read or written.
+    """Opens a database in which `tables` are views, and `files` may be read or written.
 
     `with_copies`, the views also have the hidden columns that hold delivered text.
+    Unless `zero_divides`, a division by zero is an error, and not infinity or NaN.
     A DuckDB error that escapes becomes a `GatepostError` that quotes no cell.
     """
     tables = tables or {}
@@ -177,6 +179,7 @@ def session(
                     SET memory_limit = {literal(os.environ.get("GATEPOST_MEMORY") or "1GB")};
                     SET GLOBAL TimeZone = {literal(zone)};
                     SET GLOBAL max_execution_time = {int(timeout.total_seconds() * 1000)};
+                    SET GLOBAL ieee_floating_point_ops = {zero_divides};
                     SET allowed_paths = [{", ".join(map(literal, allowed))}];
                     SET enable_external_access = false;
                     SET allowed_configs = ['threads'];
@@ -185,23 +188,33 @@ def session(
                 )
                 opened = Session(db, scratch)
                 for name, table in tables.items():
-                    copies = [copy_name(c.name) for c in table.columns if c.has_copy]
-                    hidden = "" if with_copies else ", ".join(map(quoted, copies))
-                    casts = ", ".join(
-                        f"{c.as_database_type(quoted(c.name))} AS {quoted(c.name)}"
-                        for c in table.columns
-                        if c.is_restored
-                    )
-                    changes = f"{hidden and f'EXCLUDE ({hidden})'} {casts and f'REPLACE ({casts})'}"
-                    rows = f"SELECT * {changes} FROM {opened.scan(table)}"
+                    rows = f"SELECT {_select_list(table, with_copies)} FROM {opened.scan(table)}"
                     db.execute(f"CREATE VIEW {quoted(name)} AS {rows}")
                 yield opened
             except duckdb.Error as error:
                 raise explain(error) from None
 
 
+def _select_list(table: Table, with_copies: bool) -> str:
+    """A restored column is stored as its text, which is then its copy too."""
+    hidden, casts, added = [], [], []
+    for column in table.columns:
+        name, copy = quoted(column.name), quoted(copy_name(column.name))
+        if column.is_restored:
+            casts.append(f"{column.as_database_type(name)} AS {name}")
+            added += [f"{name} AS {copy}"] if column.has_copy and with_copies else []
+        elif column.has_copy and not with_copies:
+            hidden.append(copy)
+    changes = (
+        f" {verb} ({', '.join(own)})"
+        for verb, own in (("EXCLUDE", hidden), ("REPLACE", casts))
+        if own
+    )
+    return ", ".join([f"*{''.join(changes)}", *added])
+
+
 def explain(error: duckdb.Error) -> GatepostError:
-    """Words for a database error. Only errors about the SQL itself are free of cell values."""
+    """Puts a database error into words. Only those about the SQL itself are free of cells."""
     text = str(error)
     if isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
         lines = text.split("\n\nLINE")[0].split("Error: ", 1)[-1].split("\n\tCandidate")[0]
@@ -214,6 +227,8 @@ def explain(error: duckdb.Error) -> GatepostError:
         message = "A value does not fit the type that the SQL needs. Use try_cast, or fix the data."
     elif isinstance(error, duckdb.OutOfRangeException):
         message = "A result is out of range for its type. Cast the numbers to DOUBLE first."
+    elif isinstance(error, duckdb.InvalidInputException) and "Division by zero" in text:
+        message = "The SQL divides by zero. To leave such a result empty, write a / nullif(b, 0)."
     elif isinstance(error, duckdb.PermissionException):
         message = "SQL cannot reach files or the network. List other tables under `inputs`."
     elif isinstance(error, duckdb.IOException):

@@ -19,6 +19,7 @@ DIALECT = "duckdb"
 ONE_SELECT = "Write one SELECT, such as `select * from input`."
 _UNREADABLE = "The SQL cannot be read. Check its quotes and brackets."
 ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
 _TREATS_AS_TEXT = (
     exp.Select, exp.Alias, exp.Group, exp.Distinct, exp.Count, exp.Is, exp.Like, exp.ILike,
     exp.RegexpLike, exp.RegexpFullMatch, exp.Length, exp.Star, exp.Replace, exp.StrToTime,

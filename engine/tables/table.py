@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
-from dataclasses import astuple, dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from gatepost.engine.english import count, listing, suggestion
 from gatepost.engine.errors import GatepostError
@@ -136,6 +137,11 @@ class Table:
     arrow: bool = False
     """It is an Arrow file, made only to be queried: never kept, published or sent to Spark."""
 
+    @cached_property
+    def scanned(self) -> dict[object, Any]:
+        """What scans have found out about it, remembered for as long as this handle lives."""
+        return {}
+
     @property
     def parts(self) -> list[Path]:
         return sorted(self.path.resolve().glob("part-*.parquet")) if self.spark else [self.path]
@@ -180,3 +186,32 @@ def column_hint(name: str, columns: Collection[Column]) -> str:
     if len(sure) == len(columns):
         return suggestion(name, sure)
     return f"{suggestion(name, sure)} {WITHHELD}" if sure else WITHHELD
+
+
+def inherit(made: Table, sources: Sequence[Column]) -> Table:
+    """Carries over what was learnt about the columns that a step passed on."""
+    by_name = {column.name.lower(): column for column in reversed(sources)}
+
+    def inherited(column: Column) -> Column:
+        old = by_name.get(column.name.lower(), column)
+        if old.kind is not column.kind or column.untyped:
+            return replace(column, private=old.private, doubtful=old.doubtful)
+        spelling = kept_spelling(column, old)
+        return replace(
+            old,
+            name=column.name,
+            floating=column.floating,
+            untyped=False,
+            spelling=spelling,
+            stated=old.stated if spelling == old.spelling else None,
+        )
+
+    return replace(made, columns=tuple(map(inherited, made.columns)))
+
+
+def kept_spelling(made: Column, old: Column) -> Spelling | None:
+    """Returns the spelling of a column that a step made by passing `old` on."""
+    if made.has_copy:
+        return "copy"
+    is_same_type = (made.kind, made.floating) == (old.kind, old.floating)
+    return old.spelling if is_same_type and not old.has_copy else None

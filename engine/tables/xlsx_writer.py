@@ -65,9 +65,8 @@ def _fill(sheet: Any, opened: Session, table: Table, lengths: list[int], as_show
 
 
 def _instants(opened: Session, columns: list[Column]) -> set[str]:
-    relation = opened.db.sql("FROM data")
-    types = dict(zip(relation.columns, map(str, relation.types), strict=True))
-    return {c.name for c in columns if c.kind is Kind.TIMESTAMP and "TIME ZONE" in types[c.name]}
+    zoned = {name for name, type_ in opened.types("FROM data").items() if "ZONE" in str(type_)}
+    return {c.name for c in columns if c.kind is Kind.TIMESTAMP and c.name in zoned}
 
 
 def _wall_time(sheet: Any, column: Column, text: str) -> Cell:

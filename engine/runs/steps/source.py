@@ -44,7 +44,7 @@ def read_inputs(ws: Workspace, pipeline_name: str, plan: Plan) -> dict[str, Tabl
                 if error.without_paths and (privacy.has_private or has_value(error.paths)):
                     raise Unreadable(error.without_paths, detail=error.message) from None
                 raise _without_header(error, pipeline, name) from None
-            if kept and kept[0].database_types and pipeline.engine != "spark":
+            if kept and kept[0].database_types:
                 marked = with_database_types(read.table, kept[0].database_types, registered)
                 read = replace(read, table=marked)
             records = {record_table(name, kind): table for kind, table in read.records.items()}

@@ -41,6 +41,18 @@ def test_a_where_can_take_empty_values_in(checking):
         ("with x as (from input), y as (from x where a > 0) from y where a > 5", "passed", 2),
         ("from (from input where a > 5) union all from input where k > 5", "passed", 2),
         ("from input where k + 9 not in (select a from source)", "no_data", 4),
+        ("from input where k not in (select a from source)", "no_data", 2),
+        ("from input where k <> all (select a from source)", "no_data", 2),
+        ("from input where not (k in (1, null))", "no_data", 2),
+        ("from input where k = 1 and k not in (select a from source)", "passed", 0),
+        ("from input where k + 9 in (select a from source where k = 1)", "passed", 0),
+        ("from input where a not in (select a from source)", "passed", 2),
+        (
+            "select i.k from input i join source o on o.k not in (select a from source)",
+            "no_data",
+            0,
+        ),
+        ("from input where k / (k - 1) < 0", "passed", 2),
         ("from input i where exists (from source o where o.a > i.k + 5)", "passed", 0),
         ("from input semi join (from source where none < 0) using (k)", "passed", 0),
         ("select i.k from input i left join source o on o.k = i.k + 1 where o.k > 5", "passed", 1),
@@ -57,3 +69,12 @@ def test_checks_that_all_still_learn_have_not_passed(checking, project):
     project.write("checks.txt", "checks: [anomaly: {}]")
     done = gatepost("check", project.folder / "sales.csv", project.folder / "checks.txt")
     assert "1 check still learning" in done.out and "passed" not in done.out.lower()
+
+
+def test_not_in_against_a_null_stops_the_run_unless_empty_is_allowed_as_in_dbt(checking):
+    sql = "sql: from input where k not in (select a from source)"
+    run = checking(f"query: {{{sql}}}")(DATA)
+    assert run.status == "paused"
+    assert run.steps[0].checks[0].message.startswith("2 rows could not be judged")
+    run = checking(f"query: {{{sql}, allow_empty: true}}")(DATA)
+    assert (run.status, run.steps[0].checks[0].standing) == ("succeeded", "excused")

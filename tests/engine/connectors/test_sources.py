@@ -15,6 +15,7 @@ from gatepost.engine import waits
 from gatepost.engine.config.fields import parse_duration
 from gatepost.engine.connectors.definition import Source
 from gatepost.engine.connectors.sources import Sources
+from tests.support.reading import Loaded
 from tests.support.sources import (
     AWKWARD,
     WAREHOUSE,
@@ -339,21 +340,22 @@ def test_checks_compare_times_intervals_enums_and_uuids_as_such(project, request
     assert verdicts_on(project, ["tod > '9:30'"], columns={"tod": "text"}) == ["passed"] * 2
 
 
-@pytest.mark.parametrize(
-    ("condition", "kept"),
-    [
-        ("tod > '9:30'", None),
-        ("tod = '17:30'", None),
-        ("took > sla", None),
-        ("tod > '09:30:00'", 1),
-        ("tod::time = '17:30' and took::interval > sla::interval", 1),
-    ],
-)
-def test_a_step_does_not_compare_times_by_their_text(project, duck, condition, kept):
-    duck("create table t as select time '17:30' tod, interval 10 day took, interval 2 day sla")
-    steps = [{"name": "late", "sql": f"select * from input where {condition}"}]
+@pytest.mark.parametrize("database", ["duck", "postgres"])
+def test_steps_compare_times_and_intervals_as_such_and_keep_their_text(project, request, database):
+    execute = request.getfixturevalue(database)
+    getattr(execute, "execute", execute)(
+        "create type size as enum ('small', 'large'); "
+        "create table t (took interval, sla interval, tod time, s size); "
+        "insert into t values ('1 month', '2 days', '17:30', 'large'), "
+        "('3 days', '2 days', '10:00', 'small'), ('1 day', '2 days', '11:00', 'small')"
+    )
+    steps = [
+        {"name": "late", "sql": "select *, took - sla as over_ from input where tod > '9:30'"},
+        {"name": "worst", "sql": "from input where over_ > interval 0 day order by s, took"},
+    ]
     run = run_on(project, WAREHOUSE | {"table": "t"}, steps=steps)
-    assert run.steps[0].table.rows == kept if kept else "Cast it" in run.message
+    month, days, _ = rows_of(run)
+    assert [row[:4] for row in Loaded(run.steps[1].table).rows] == [days, month], run.message
 
 
 @pytest.mark.slow

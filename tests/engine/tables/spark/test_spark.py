@@ -28,7 +28,15 @@ from tests.support.databases import free_port
 from tests.support.flights import BY_ORIGIN, add_flights
 from tests.support.processes import run_process
 from tests.support.projects import BAD, LEAD, Clock
-from tests.support.sources import AWKWARD, LAKE_ROWS, awkward_rows_from, put, rows_of, run_on
+from tests.support.sources import (
+    AWKWARD,
+    LAKE_ROWS,
+    WAREHOUSE,
+    awkward_rows_from,
+    put,
+    rows_of,
+    run_on,
+)
 
 SAMPLE = r"""
     from (values
@@ -310,6 +318,21 @@ def test_the_breaks_of_a_match_and_rows_chosen_by_where(spark, project):
     )
 
 
+def test_a_databases_times_are_not_compared_by_their_text(spark, project, duck):
+    duck(
+        "create type size as enum ('small', 'large'); create table t as select "
+        "time '17:30' tod, interval 10 day took, interval 2 day sla, 'large'::size s"
+    )
+    tests = ["tod > '9:30'", "took > sla", "s > 'small'", "tod > '09:30:00' and s = 'large'"]
+    checks = [{"custom": {"sql": sql}} for sql in tests]
+    checks += [{"query": {"sql": "from input where took < sla"}}]
+    steps = [{"name": "some", "sql": "from input"}, {"name": "q", "data_check": {"checks": checks}}]
+    run = run_on(project, WAREHOUSE | {"table": "t"}, steps=steps, engine="spark")
+    statuses = [result.status for result in run.steps[1].checks]
+    assert statuses == ["error", "error", "error", "passed", "error"]
+    assert "letter by letter" in run.steps[1].checks[-1].message
+
+
 def test_delivered_spelling_is_kept(spark, project):
     text = 'code,n,big\n250.0,1.5,"1,200"\n250.00,2,NA\n'
     project.write("codes.csv", text)
@@ -321,7 +344,7 @@ def test_delivered_spelling_is_kept(spark, project):
         steps:
           - {name: quality, data_check: {checks: [unique: {column: code}]}}
           - {name: once, remove_duplicates: {only: [code]}}
-          - {name: some, sql: select * from input where n > 1 order by n}
+          - {name: some, sql: "select * replace (coalesce(n, 0) as n) from input order by n"}
           - {name: publish, output: out/codes.parquet}
         """,
     )

@@ -11,12 +11,10 @@ from functools import lru_cache
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from gatepost.engine.tables.origins import hides_names, schema_of
+from gatepost.engine.tables.query.scopes import hides_names, qualified, source_of
 from gatepost.engine.tables.session import quoted, session
-from gatepost.engine.tables.sql import DIALECT
 from gatepost.engine.tables.table import Table, loose
 
 Results = list[tuple[str, bool]]
@@ -33,7 +31,7 @@ def traced(tree: exp.Expr, tables: Mapping[str, Table], made: Table) -> Table:
         public = _public(tree, tables, made.names)
     sure = {loose(c.name) for c in sources if not c.doubtful}
     sure |= {loose(node.name) for node in tree.find_all(exp.Identifier, exp.Literal)}
-    # Only a PIVOT could make names from values, and the database takes that for no SELECT.
+    # Only a PIVOT could make names from values, and `prepare` makes it list them.
     unsure = any(column.doubtful for column in sources)
     columns = (
         replace(c, private=not is_public, doubtful=unsure and loose(c.name) not in sure)
@@ -50,8 +48,8 @@ def _public(tree: exp.Expr, tables: Mapping[str, Table], names: Sequence[str]) -
     )
     with suppress(SqlglotError, RecursionError):
         if not (renames or tree.find(*_OPAQUE)):
-            query = qualify(tree.transform(_as_column), schema=schema_of(tables), dialect=DIALECT)
-            results = _Tracer(tables).results(query)
+            query = qualified(tree.transform(_as_column), tables)
+            results = _PrivacyTracer(tables).results(query)
     if len(results) != len(names):
         return [False] * len(names)
     # Both the place and the name must agree, should the database order `*` in another way.
@@ -70,7 +68,7 @@ def _as_column(node: exp.Expr) -> exp.Expr:
     return node
 
 
-class _Tracer:
+class _PrivacyTracer:
     def __init__(self, tables: Mapping[str, Table]) -> None:
         self._tables: dict[str, Results] = {
             name.lower(): [(c.name.lower(), not c.private) for c in table.columns]
@@ -124,10 +122,7 @@ class _Tracer:
         return not (isinstance(node, exp.Var | exp.Literal) and node.name.lower() in self._private)
 
     def _source(self, column: exp.Column) -> Results:
-        scope = self._scopes.get(id(column.find_ancestor(exp.Select)))
-        while scope and column.table not in scope.sources:
-            scope = scope.parent
-        source = scope.sources[column.table] if scope else None
+        source = source_of(column, self._scopes.get(id(column.find_ancestor(exp.Select))))
         if isinstance(source, exp.Table):
             return self._tables.get(source.name.lower(), [])
         return self._of(source.expression) if isinstance(source, Scope) else []

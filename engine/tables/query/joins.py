@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.origins import Trace
+from gatepost.engine.tables.query.origins import Trace
 from gatepost.engine.tables.session import quoted, session
 from gatepost.engine.tables.spelling import may_match_by_accident, spelled_sql
 from gatepost.engine.tables.table import Kind, Table

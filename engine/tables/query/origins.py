@@ -9,17 +9,15 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from gatepost.engine.tables.session import literal, quoted
+from gatepost.engine.tables.query.scopes import hides_names, qualified, source_of
+from gatepost.engine.tables.session import literal
 from gatepost.engine.tables.spelling import spelled_sql
-from gatepost.engine.tables.sql import DIALECT, parse, to_sql
+from gatepost.engine.tables.sql import EQUALITIES, parse, to_sql
 from gatepost.engine.tables.table import NOT_TEXT, Column, Kind, Table, copy_name
 
-_NAMELESS = (exp.Columns, exp.TableColumn, exp.PositionalColumn, exp.Pivot)
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets)
-_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
 _JOINS_TEXT = (exp.DPipe, exp.Concat, exp.ConcatWs, exp.GroupConcat)
 
 
@@ -65,22 +63,8 @@ def _copied(origins: Sequence[Origin | None]) -> list[int]:
     return [index for index, origin in enumerate(origins) if origin and origin.column.has_copy]
 
 
-def hides_names(node: exp.Expr) -> bool:
-    """Whether this part of a qualified query uses columns without naming them."""
-    if isinstance(node, exp.Star):
-        return not isinstance(node.parent, exp.Count)
-    return isinstance(node, _NAMELESS)
-
-
-def schema_of(tables: Mapping[str, Table]) -> dict[str, object]:
-    return {
-        quoted(name): {quoted(column): "text" for column in table.names}
-        for name, table in tables.items()
-    }
-
-
 def trace(tree: exp.Expr, tables: Mapping[str, Table]) -> Trace | None:
-    """None if the query's columns cannot be followed."""
+    """Follows each column through the query. Returns None if that cannot be done."""
     try:
         query = tree.copy()
         for node in query.find_all(exp.Coalesce):
@@ -89,7 +73,7 @@ def trace(tree: exp.Expr, tables: Mapping[str, Table]) -> Trace | None:
             # Where FROM comes first, the parser hangs the joins on its table.
             if source.parent and (joins := source.this.args.pop("joins", None)):
                 source.parent.set("joins", [*joins, *source.parent.args.get("joins", ())])
-        query = qualify(query, schema=schema_of(tables), dialect=DIALECT).unnest()
+        query = qualified(query, tables).unnest()
         if not isinstance(query, exp.Query) or any(map(hides_names, query.walk())):
             return None
         if any(_hides_keys(join) for join in query.find_all(exp.Join)):
@@ -130,9 +114,7 @@ class _Tracer:
         node = node and node.unnest()
         if not isinstance(node, exp.Column):
             return None
-        while scope and node.table not in scope.sources:
-            scope = scope.parent
-        source = scope.sources[node.table] if scope else None
+        source = source_of(node, scope)
         if isinstance(source, exp.Table) and not source.alias_column_names:
             return self._tables.get(source.name.lower(), {}).get(node.name.lower())
         if isinstance(source, Scope) and isinstance(source.expression, exp.Query):
@@ -231,7 +213,7 @@ class _Tracer:
             isinstance(use, exp.Cast) and use.to.is_type(*exp.DataType.TEXT_TYPES)
         ):
             return origin.column.spelling != "plain"
-        if isinstance(use, _EQUALITIES):
+        if isinstance(use, EQUALITIES):
             others = [side.unnest() for side in use.iter_expressions() if side is not inner]
         elif isinstance(use, exp.Case) and use.this is inner:
             others = [branch.this for branch in use.args["ifs"]]

@@ -6,12 +6,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.expressions import matches
-from gatepost.engine.tables.session import quoted, session
-from gatepost.engine.tables.spelling import RULES, spelled_sql
-from gatepost.engine.tables.sql import parse, to_sql
-from gatepost.engine.tables.table import Column, Kind, Spelling, Table
+from gatepost.engine.tables.query.scopes import source_of
+from gatepost.engine.tables.table import Column, Table
 
 _ANY_ARGUMENT = (exp.Coalesce, exp.Greatest, exp.Least)
 _FIRST_ARGUMENT = (
@@ -40,7 +36,7 @@ class Choices:
         self._scopes = {id(s.expression): s for s in (traverse_scope(query) if query else ())}
 
     def of(self, node: exp.Expr, place: int = 0) -> list[Choice]:
-        """What the node's value may be. Of a query, that is its column at this place."""
+        """Returns what the node's value may be. Of a query, that is its column at this place."""
         found: list[Choice] = []
         waiting: list[Choice] = [*_projections(node, place)] or [node]
         seen = set()
@@ -56,10 +52,7 @@ class Choices:
 
     def _named(self, node: exp.Column) -> Iterator[Choice]:
         select = node.find_ancestor(exp.Select, exp.SetOperation)
-        scope = self._scopes.get(id(select))
-        source = None
-        while scope and not (source := scope.sources.get(node.table)):
-            scope = scope.parent
+        source = source_of(node, self._scopes.get(id(select)))
         if not self._scopes or isinstance(source, exp.Table):
             for name, table in self._tables.items():
                 if not isinstance(source, exp.Table) or source.name.lower() == name:
@@ -92,35 +85,5 @@ def _parts(node: exp.Expr) -> list[exp.Expr]:
     return [part for part in parts if isinstance(part, exp.Expr)]
 
 
-def chosen_spelling(choices: list[Choice]) -> Spelling | None:
-    """The rule that spells a picked number as it was delivered, so that 4.1 does not become 4.10.
-
-    None if the number may be computed, or needs no rule.
-    """
-    rules = set()
-    for choice in choices:
-        if isinstance(choice, TableColumn):
-            if choice.column.may_be_codes and choice.column.kind is Kind.NUMBER:
-                rules.add(_rule(choice.table, choice.column))
-        elif not (choice.is_number or isinstance(choice, exp.Null)):
-            return None
-    rule = rules.pop() if len(rules) == 1 else None
-    return rule if rule in ("shortest", "point") else None
-
-
-def _rule(table: Table, column: Column) -> Spelling | None:
-    if not column.has_copy:
-        return column.spelling
-    text, value = spelled_sql(column), quoted(column.name)
-    rules: tuple[Spelling, ...] = ("plain", "shortest", "point")
-    misses = ", ".join(f"bool_or({text} <> {RULES[rule].format(value)})" for rule in rules)
-    like_code = to_sql(matches(parse(text), r"[0-9]+\.[0-9]+"))
-    with session({"data": table}, with_copies=True) as opened:
-        [missed] = opened.fetch(f"SELECT {misses} FROM data WHERE {like_code}")
-    if all(missed):
-        raise GatepostError(
-            f'"{column.name}" has numbers spelt like both 4.1 and 4.10, and this query would '
-            "respell those that it picks. Register it under `columns`: as `text` if they are "
-            "codes, or as `number` if they are amounts."
-        )
-    return next(rule for rule, miss in zip(rules, missed, strict=True) if not miss)
+def columns_among(choices: list[Choice]) -> list[TableColumn]:
+    return [*dict.fromkeys(choice for choice in choices if isinstance(choice, TableColumn))]

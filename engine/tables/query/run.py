@@ -1,0 +1,142 @@
+"""Runs the SELECT of a `sql` step or of a `query` check."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import duckdb
+
+from gatepost.engine.config.fields import Parameters
+from gatepost.engine.errors import GatepostError
+from gatepost.engine.tables.database_types import require_ordered_alike, restored, savable
+from gatepost.engine.tables.engines import open_tables
+from gatepost.engine.tables.query.choices import Choice, Choices, columns_among
+from gatepost.engine.tables.query.joins import require_exact_joins
+from gatepost.engine.tables.query.lineage import traced
+from gatepost.engine.tables.query.names import require_unambiguous, resolved
+from gatepost.engine.tables.query.origins import Origin, Trace, trace
+from gatepost.engine.tables.query.picked_numbers import with_picked_spelling
+from gatepost.engine.tables.query.text_order import require_true_order
+from gatepost.engine.tables.session import explain, session
+from gatepost.engine.tables.spelling import require_distinct_values
+from gatepost.engine.tables.sql import ONE_SELECT
+from gatepost.engine.tables.table import Column, Kind, Table, inherit, kept_spelling
+
+
+def run_query(
+    sql: str,
+    tables: Mapping[str, Table],
+    into: Path,
+    *,
+    parameters: Parameters,
+    zone: str,
+    timeout: timedelta,
+    only_shown: bool = False,
+) -> Table:
+    """Saves the query's rows at `into` or beside it, and returns them.
+
+    `only_shown` rows go to no output. So a value may be respelt, their order does not matter, and
+    a division by zero gives infinity.
+    """
+    text, tree, stored = resolved(sql, tables, parameters)
+    _require_one_select(text)
+    used = {name: restored(table, keep_text=not only_shown) for name, table in stored.items()}
+    sources = [column for table in used.values() for column in table.columns]
+    sources += require_unambiguous(tree, sources)
+    require_ordered_alike(tree, sources)
+    found = trace(tree, used)
+    choices = Choices(used, found.query if found else None)
+    require_true_order(found.query if found else tree, choices, order_goes_out=not only_shown)
+    picks = [choices.of(found.query, i) for i in range(len(found.results))] if found else []
+    if found:
+        require_exact_joins(found, used)
+    else:
+        for table in used.values():
+            require_distinct_values(table, "this query")
+    rewritten = _with_copies(text, found, used) if found and found.rewritten else None
+    query, types = savable(rewritten or text, used, with_copies=bool(rewritten))
+    with open_tables(
+        used or tables,
+        into=into,
+        timeout=timeout,
+        zone=zone,
+        with_copies=bool(rewritten),
+        zero_divides=only_shown,
+    ) as opened:
+        saved = opened.save(query, into)
+    made = inherit(saved, sources)
+    if found and len(found.results) == len(made.columns):
+        columns = map(_as_followed, made.columns, saved.columns, found.results, picks)
+        made = replace(made, columns=tuple(columns))
+        picked = zip(made.names, picks, found.results, strict=True)
+        untraced = {name: among for name, among, origin in picked if not origin}
+        made = made if only_shown else with_picked_spelling(made, untraced, timeout)
+    else:
+        _require_no_lost_copy(made, sources)
+    typed = (replace(c, database_type=types.get(c.name, c.database_type)) for c in made.columns)
+    return traced(tree, used, replace(made, columns=tuple(typed)))
+
+
+def traced_again(
+    sql: str, tables: Mapping[str, Table], made: Table, parameters: Parameters
+) -> Table:
+    """Returns what a query made, marked as it would be if it ran on these tables now."""
+    _, tree, used = resolved(sql, tables, parameters)
+    return traced(tree, used, made)
+
+
+def _require_one_select(text: str) -> None:
+    """Asks DuckDB too, since its parser may see a statement where sqlglot's saw none."""
+    try:
+        statements = duckdb.extract_statements(text)
+    except duckdb.Error as error:
+        raise explain(error) from None
+    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        raise GatepostError(ONE_SELECT)
+
+
+def _with_copies(text: str, found: Trace, tables: Mapping[str, Table]) -> str:
+    """Returns the query that also passes on copies. It must give the same columns as the user's."""
+    with session(tables) as plain:
+        names, types = (relation := plain.db.sql(text)).columns, relation.types
+    if len(names) == len(found.results):
+        with session(tables, with_copies=True) as opened, suppress(duckdb.Error):
+            if opened.db.sql(rewritten := found.sql(names)).types[: len(types)] == types:
+                return rewritten
+    raise _cannot_follow(found.rewritten)
+
+
+def _as_followed(
+    column: Column, saved: Column, origin: Origin | None, picks: list[Choice]
+) -> Column:
+    """Gives a result what is known of the columns that its values come from, whatever its name."""
+    spelling = kept_spelling(saved, origin.column) if origin else saved.spelling
+    stated = origin.column.stated if origin and origin.column.spelling == spelling else None
+    column = replace(column, spelling=spelling, stated=stated, database_type=None)
+    if column.kind is not Kind.TEXT or column.untyped:
+        return column
+    picked = [choice.column for choice in columns_among(picks)]
+    types = {one.database_type for one in picked if not one.is_restored}
+    return replace(
+        column,
+        unexamined=any(one.unexamined for one in picked),
+        database_type=types.pop() if len(types) == 1 else None,
+    )
+
+
+def _require_no_lost_copy(made: Table, sources: Sequence[Column]) -> None:
+    copied = {
+        (c.name.lower(), Kind.TEXT if c.is_restored else c.kind) for c in sources if c.has_copy
+    }
+    for column in made.columns:
+        if (column.name.lower(), column.kind) in copied:
+            raise _cannot_follow(column.name)
+
+
+def _cannot_follow(name: str | None) -> GatepostError:
+    return GatepostError(
+        f'The spelling of "{name}" cannot be followed through this query. Register it under '
+        "`columns`: as `text` to keep its spelling, or as its type to respell it."
+    )

@@ -1,0 +1,144 @@
+"""A `sql` step gives the right rows in the right order and spelling, or stops."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from gatepost.engine.errors import GatepostError
+from gatepost.engine.tables.query import run_query, tables_named
+from gatepost.engine.tables.sql import parse
+from gatepost.engine.tables.writer import write_table
+from tests.support.reading import Loaded
+
+
+@pytest.fixture
+def step(read):
+    """Runs SQL on CSV text, or on columns that are stored as Parquet."""
+
+    def run(data, sql):
+        if isinstance(data, dict):
+            pq.write_table(pa.table(data), data := read.new_path().with_suffix(".parquet"))
+        tables = {"input": read(data).table}
+        return run_query(
+            sql, tables, read.new_path(), parameters={}, zone="UTC", timeout=timedelta(1)
+        )
+
+    return run
+
+
+def first_cells(table):
+    return [row[0] for row in Loaded(table).texts]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select a / b from input",
+        "select b / b from input",
+        "select a % b from input",
+        "from input where a / b > 1",
+        "select 1 from input group by b having sum(a) / sum(b) < 9",
+    ],
+)
+def test_a_division_by_zero_stops_the_step(step, sql):
+    with pytest.raises(GatepostError, match="divides by zero"):
+        step("a,b\n1,0\n4,2\n", sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("select a / nullif(b, 0) from input", [None, "2.0"]),
+        ("select case when b <> 0 then a / b end from input", [None, "2.0"]),
+        ("select a / b from input where b <> 0 and a / b > 1", ["2.0"]),
+    ],
+)
+def test_a_guarded_division_goes_on(step, sql, expected):
+    assert first_cells(step("a,b\n1,0\n4,2\n", sql)) == expected
+
+
+PICKS = [
+    "select case when id <> 9 then acct end a from input where id < 3",
+    "select coalesce(acct, 0) a from input where id < 3",
+    "select min(acct) a from input where id < 3 group by id order by id",
+    "select a from (select id, any_value(acct) a from input group by 1) where id < 3 order by 1",
+    "select max(acct) over (partition by id) a from input where id < 3 order by id",
+    "select coalesce(acct, id * 1.125) a from input where id < 3",
+    "select if(id < 3, acct, id / 7) a from input where id < 3",
+]
+
+
+@pytest.mark.parametrize("sql", PICKS)
+@pytest.mark.parametrize(
+    "codes", [["4.1", "4.25", "4.3"], ["4.10", "4.20", "4.30"], ["4.1", "4.20", "NA"]]
+)
+def test_a_picked_number_keeps_its_spelling(step, sql, codes):
+    assert first_cells(step("id,acct\n1,{}\n2,{}\n3,{}\n".format(*codes), sql)) == codes[:2]
+
+
+@pytest.mark.parametrize("sql", PICKS)
+def test_a_picked_number_that_was_spelt_in_two_ways_stops_the_step(step, sql):
+    with pytest.raises(GatepostError, match='"acct" that was delivered in two spellings'):
+        step("id,acct\n1,4.1\n2,4.25\n3,4.10\n", sql)
+
+
+def test_numbers_picked_from_two_columns_or_computed_go_out_as_numbers(step, read):
+    data = "id,a,b\n1,4.1,7.50\n2,,4.20\n3,4.25,1.00\n4,,\n"
+    made = step(data, "select coalesce(a, b, id / 8) n from input order by id desc")
+    assert first_cells(made) == ["0.5", "4.25", "4.20", "4.1"]
+    write_table(made, path := read.new_path(), "a.parquet")
+    assert pq.read_table(path).to_pydict() == {"n": [0.5, 4.25, 4.2, 4.1]}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "from input order by n",
+        "select n from input order by all",
+        "select n as m from input order by 1 desc limit 1",
+        "from input union all from input order by 1",
+        "select row_number() over (order by n) from input",
+    ],
+)
+@pytest.mark.parametrize("data", [{"n": ["10", "9", "100"]}, "n,x\n10,a\n9,a\nsoon,a\n"])
+def test_numbers_that_are_held_as_text_are_not_sorted_alphabetically(step, sql, data):
+    with pytest.raises(GatepostError, match="Register its type"):
+        step(data, sql)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        ("n,x\n10.10,a\n9.1,a\n100,a\n", ["9.1", "10.10", "100"]),
+        ("n,x\nBo,a\n7,a\nAl,a\n10,a\nCy,a\n", ["10", "7", "Al", "Bo", "Cy"]),
+        ({"n": ["Bo", "7", "Al", "10", "Cy"]}, ["10", "7", "Al", "Bo", "Cy"]),
+        ({"n": ["2026-10-01", "2026-09-30"]}, ["2026-09-30", "2026-10-01"]),
+    ],
+)
+def test_numbers_names_and_iso_dates_are_sorted(step, data, expected):
+    assert first_cells(step(data, "from input order by n")) == expected
+
+
+def test_a_pivot_needs_no_select_around_it_but_lists_its_columns(step):
+    data = "k,region,n\na,north,1\na,south,2\na,north,3\n"
+    made = step(data, "pivot input on region in ('north', 'south') using sum(n) -- by k")
+    assert (made.names, Loaded(made).rows) == (["k", "north", "south"], [("a", 4, 2)])
+    assert step(data, "with t as (from input) unpivot t on k, region").rows == 6
+    for sql in ("pivot input on region using sum(n)", "from (pivot input on region using sum(n))"):
+        with pytest.raises(GatepostError, match="List them, as in"):
+            step(data, sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("with t as (from Input) from t, bank", {"input", "bank"}),
+        ("with source as (from input) from source", {"input"}),
+        ("with source as (from source where ok) from source", {"source"}),
+        ("from (with bank as (select 1) from bank), bank", {"bank"}),
+    ],
+)
+def test_a_named_query_hides_a_table_only_where_it_can_be_seen(sql, expected):
+    assert tables_named(parse(sql)) == expected
