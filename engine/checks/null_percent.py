@@ -54,7 +54,7 @@ class NullPercent(PercentCheck):
     def measures(self, subject: Subject) -> dict[str, exp.Expr]:
         column = subject.table.column(self.column)
         measures = {"present": count_present(column)}
-        if column.kind is Kind.TEXT and not column.untyped:
+        if column.kind is Kind.TEXT and not (column.untyped or column.only_null_is_empty):
             # As equalities, which are far quicker than IN.
             tests = (column_sql(column.name).eq(spelling) for spelling in NA_LIKE)
             measures["na_like"] = count_where(exp.or_(*tests))

@@ -7,6 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
+_BATCHES_A_MAPPING = 8
+
 
 @dataclass(frozen=True)
 class ArrowFile:
@@ -21,12 +23,16 @@ class ArrowFile:
         return (replace(self, batches=every[n : n + batches]) for n in every[::batches])
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        schema = self._mapped().schema
+        return pa.RecordBatchReader.from_batches(schema, self._read()).__arrow_c_stream__()
+
+    def _read(self) -> Iterator[Any]:
         file = self._mapped()
-        # Each batch has a mapping of its own, so that its pages are let go once it is scanned.
-        batches = (
-            self._mapped().get_batch(n) for n in self.batches or range(file.num_record_batches)
-        )
-        return pa.RecordBatchReader.from_batches(file.schema, batches).__arrow_c_stream__()
+        for done, number in enumerate(self.batches or range(file.num_record_batches), 1):
+            yield file.get_batch(number)
+            # A mapping keeps its pages in memory until its last batch has been scanned.
+            if done % _BATCHES_A_MAPPING == 0:
+                file = self._mapped()
 
     def __arrow_c_schema__(self) -> Any:
         return self._mapped().schema.__arrow_c_schema__()

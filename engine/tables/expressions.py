@@ -46,7 +46,7 @@ def is_empty(column: Column) -> exp.Expr:
     value = column_sql(column.name)
     if column.untyped:
         return exp.true()
-    if column.kind is Kind.TEXT:
+    if column.kind is Kind.TEXT and not column.only_null_is_empty:
         # The pattern is slow, and no blank text sorts between "!" and "~".
         visible = exp.Between(
             this=value.copy(), low=exp.Literal.string("!"), high=exp.Literal.string("~")
@@ -60,7 +60,7 @@ def is_empty(column: Column) -> exp.Expr:
 
 def present(column: Column) -> exp.Expr:
     """The column's value, or NULL where it is empty."""
-    if column.kind is Kind.TEXT or column.floating:
+    if (column.kind is Kind.TEXT and not column.only_null_is_empty) or column.floating:
         return case(is_empty(column), exp.Null(), column_sql(column.name))
     return column_sql(column.name)
 

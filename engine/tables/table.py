@@ -71,6 +71,11 @@ class Column:
     """DuckDB's name for the type that this text had in its database, such as `INTERVAL`."""
     unexamined: bool = field(default=False, compare=False)
     """It is text because its file stores it so, and may still hold numbers or dates."""
+    only_null_is_empty: bool = field(default=False, compare=False)
+    """The reader saw no blank text in it, and none like `NA`, so checks need not look for them.
+
+    It is set only for a table that is read to be checked, since a step could make it untrue.
+    """
 
     @property
     def is_restored(self) -> bool:

@@ -11,11 +11,13 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array: TypeAlias = Any
 """An Arrow array. pyarrow comes without types."""
 Mask: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.uint8]
 T = TypeVar("T")
 _STRIDE = 2**19
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -65,7 +67,7 @@ def is_valid(array: Array) -> Mask:
     return _unpacked(array.buffers()[0], array)
 
 
-def text_bytes(array: Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+def text_bytes(array: Array) -> tuple[NDArray[np.int32], Bytes]:
     """Where each text starts, with the end of the last, and the bytes of them all."""
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int32, array.offset + len(array) + 1)[array.offset :]
@@ -73,29 +75,53 @@ def text_bytes(array: Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
     return bounds - bounds[0] if bounds[0] else bounds, content
 
 
-def places_of(byte: int, data: NDArray[np.uint8]) -> NDArray[np.intp]:
+def whole(column: Any) -> Array:
+    """Returns a table's column of text as one array. `combine_chunks` would copy a lone chunk."""
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return pa.concat_arrays([*column.chunks, pa.nulls(0, pa.string())])
+
+
+def any_matches(texts: Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def all_match(texts: Array, pattern: str) -> bool:
+    """Whether the pattern fits the whole of every text that is not null."""
+    return pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py() is not False
+
+
+def byte_set(members: Iterable[int]) -> Mask:
+    """Returns a table that tells, for each of the 256 bytes, whether it is one of these."""
+    table = np.zeros(256, bool)
+    table[list(members)] = True
+    return table
+
+
+def places_of(byte: int, data: Bytes) -> NDArray[np.intp]:
     found = [np.flatnonzero(data[at : at + _STRIDE] == byte) + at for at in _strides(data)]
     return np.concatenate(found)
 
 
-def count_of(byte: int, data: NDArray[np.uint8]) -> int:
+def count_of(byte: int, data: Bytes) -> int:
     return sum(int(np.count_nonzero(data[at : at + _STRIDE] == byte)) for at in _strides(data))
 
 
-def _strides(data: NDArray[np.uint8]) -> range:
+def _strides(data: Bytes) -> range:
     """A mask of a whole block would be fresh memory each time, which costs more than filling it."""
     return range(0, len(data) or 1, _STRIDE)
 
 
+def with_nulls(values: NDArray[Any], valid: Mask, type_: Any) -> Array:
+    """Returns an Arrow array of these values, with a null wherever `valid` is false."""
+    return pa.Array.from_buffers(type_, len(values), [_bits(valid), pa.py_buffer(values)])
+
+
 def emptied(array: Array, where: Mask) -> Array:
-    """The array with nulls in those places."""
+    """Returns the array with nulls in those places."""
     if not where.any():
         return array
-    return array.take(
-        pa.Array.from_buffers(
-            pa.int64(), len(array), [_bits(~where), pa.py_buffer(np.arange(len(array)))]
-        )
-    )
+    return array.take(with_nulls(np.arange(len(array)), ~where, pa.int64()))
 
 
 def _bits(mask: Mask) -> Any:

@@ -19,11 +19,15 @@ from numpy.typing import NDArray
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.arrays import (
     Array,
+    Bytes,
+    Mask,
+    byte_set,
     count_of,
     from_numpy,
     places_of,
     text_bytes,
     to_mask,
+    whole,
 )
 from gatepost.engine.tables.reader.cells import Batch, Part
 from gatepost.engine.tables.reader.formats import SourceFile
@@ -33,7 +37,6 @@ from gatepost.engine.tables.reader.lines.dialect import CsvDialect, swallows_row
 from gatepost.engine.tables.reader.text import blocks
 
 _LF, _CR = ord("\n"), ord("\r")
-Bytes = NDArray[np.uint8]
 
 
 class Irregular(Exception):
@@ -41,21 +44,27 @@ class Irregular(Exception):
 
 
 def regular_parts(file: SourceFile, dialect: CsvDialect, options: ReadOptions) -> Iterator[Part]:
-    quote = (dialect.quote or "").encode()
-    for block in blocks(file, dialect.offset, partial(_last_end, quote=quote)):
+    for block in blocks(file, dialect.offset, partial(_last_end, dialect=dialect)):
         yield partial(_batch, block, dialect, options)
 
 
-def _last_end(data: bytes, quote: bytes) -> int:
-    """After the last line break that is outside quotes."""
-    end = data.rfind(b"\n") + 1
-    if not quote or quote not in data:
+def _last_end(data: bytes, dialect: CsvDialect) -> int:
+    """Returns the place after the last line break that is outside quotes."""
+    end, quote = data.rfind(b"\n") + 1, (dialect.quote or "").encode()
+    last = data.rfind(quote, 0, end) if quote else -1
+    # A quote that follows text closes a value, so there is no need to count those before it.
+    if last < 0 or (last and not _borders(dialect)[data[last - 1]]):
         return end
     quotes = count_of(quote[0], np.frombuffer(data, np.uint8, end))
     while quotes % 2:
         earlier = data.rfind(b"\n", 0, data.rfind(quote, 0, end)) + 1
         quotes, end = quotes - data.count(quote, earlier, end), earlier
     return end
+
+
+def _borders(dialect: CsvDialect) -> Mask:
+    """Returns the bytes that may stand before an opening quote or after a closing one."""
+    return byte_set(f"{dialect.delimiter}{dialect.quote}\r\n".encode())
 
 
 def _batch(block: memoryview, dialect: CsvDialect, options: ReadOptions) -> Batch:
@@ -94,11 +103,10 @@ def _paired_quotes(data: Bytes, dialect: CsvDialect) -> NDArray[np.intp]:
     if not dialect.quote:
         return np.empty(0, np.intp)
     quotes = places_of(ord(dialect.quote), data)
-    borders = np.zeros(256, bool)
-    borders[[ord(dialect.delimiter), ord(dialect.quote), _LF, _CR]] = True
     # At either end of the block, a quote stands in as its own neighbour.
-    before, after = np.maximum(quotes[::2] - 1, 0), np.minimum(quotes[1::2] + 1, len(data) - 1)
-    if len(quotes) % 2 or not (borders[data[before]].all() and borders[data[after]].all()):
+    before, after = quotes[::2] - 1, quotes[1::2] + 1
+    neighbours = data.take(np.concatenate([before, after]), mode="clip")
+    if len(quotes) % 2 or not _borders(dialect).take(neighbours).all():
         raise Irregular
     return quotes
 
@@ -131,12 +139,7 @@ def _parse(block: memoryview, dialect: CsvDialect, *, is_ascii: bool) -> list[Ar
         )
     except pa.ArrowInvalid:
         raise Irregular from None
-    return [
-        pa.concat_arrays([*column.chunks, pa.nulls(0, pa.string())])
-        if column.num_chunks != 1
-        else column.chunk(0)
-        for column in table.columns
-    ]
+    return list(map(whole, table.columns))
 
 
 def _rows(columns: Sequence[Array], chosen: NDArray[np.intp]) -> Iterator[list[str]]:
@@ -157,9 +160,8 @@ def _require_own_lines(columns: Sequence[Array], dialect: CsvDialect) -> None:
 def _require_no_header(columns: Sequence[Array], dialect: CsvDialect) -> None:
     header = bare(dialect.header)
     named = [column for column, name in zip(columns, header, strict=False) if name]
-    initials = np.zeros(256, bool)
     starts = {" ", "\ufeff", *(name[0] for name in header if name)}
-    initials[[form.encode()[0] for start in starts for form in (start, start.upper())]] = True
+    initials = byte_set(form.encode()[0] for start in starts for form in (start, start.upper()))
     misses, allowed = np.zeros(len(columns[0]), np.int16), len(named) > 2
     for column in named:
         bounds, data = text_bytes(column)
@@ -176,7 +178,7 @@ def _blank_rows(columns: Sequence[Array]) -> list[int]:
     for column in columns:
         bounds, data = text_bytes(column)
         if len(data):
-            first = data[np.minimum(bounds[:-1], len(data) - 1)]
+            first = data.take(bounds[:-1], mode="clip")
             # These bytes start no space, in ASCII or beyond.
             visible = (first > 32) & (first != 0xC2) & ((first < 0xE1) | (first > 0xE3))
             suspect &= ~visible | (bounds[1:] == bounds[:-1])

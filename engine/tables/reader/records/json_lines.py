@@ -15,12 +15,17 @@ import pyarrow.compute as pc
 import pyarrow.json
 from numpy.typing import NDArray
 
+from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.arrays import (
     Array,
+    Bytes,
+    all_match,
+    byte_set,
     from_numpy,
     in_parallel,
     places_of,
     text_scalar,
+    whole,
 )
 from gatepost.engine.tables.reader.cells import Cells
 from gatepost.engine.tables.reader.formats import SourceFile
@@ -30,10 +35,9 @@ from gatepost.engine.tables.reader.records.spool import RecordSpool
 from gatepost.engine.tables.reader.text import as_utf8, blocks, too_long, undecodable
 from gatepost.engine.tables.table import NOT_TEXT
 
-_BARE_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false)$"
-_STARTS_BARE = np.zeros(256, bool)
-_STARTS_BARE[list(b"-0123456789tf")] = True
-Bytes = NDArray[np.uint8]
+_BARE_VALUE = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false"
+_STARTS_BARE = byte_set(b"-0123456789tf")
+_FOLLOWS_VALUE = byte_set(b",{} \r\n")
 
 
 def read_lines(file: SourceFile, encoding: str, scratch: Path) -> Cells:
@@ -127,7 +131,7 @@ def _with_columns(block: memoryview, schema: Any) -> tuple[memoryview, dict[str,
         return block, None
     if table.num_rows != lines:
         return block, None
-    return block, {name: pa.concat_arrays(c.chunks) for name, c in _leaves(table).items()}
+    return block, {name: whole(c) for name, c in _leaves(table).items()}
 
 
 def _count_records(data: Bytes) -> int:
@@ -143,35 +147,42 @@ def _count_records(data: Bytes) -> int:
 
 
 def _with_quoted_values(data: Bytes) -> Any:
-    """The block with each number and Boolean as marked text. None if that is not safe."""
-    is_quote = data == ord('"')
+    """Returns the block with each number and Boolean as marked text, or None if that is unsafe."""
+    quotes = _unescaped_quotes(data)
+    if len(quotes) % 2 or _may_hold_mark(data, quotes[::2]):
+        return None
+    # A value starts after its key's colon, and ends before the punctuation that leads to the next.
+    colons = quotes[1::2] + 1
+    starts = colons + 1 + (data.take(colons + 1, mode="clip") == ord(" "))
+    is_key = data.take(colons, mode="clip") == ord(":")
+    bare = np.flatnonzero(is_key & _STARTS_BARE.take(data.take(starts, mode="clip")))
+    ends = np.append(quotes[2::2], len(data)).take(bare)
+    for _ in range(limits.NESTING):
+        is_past = _FOLLOWS_VALUE.take(data.take(ends - 1))
+        if not is_past.any():
+            break
+        ends -= is_past
+    cuts = np.empty(2 * len(bare) + 2, np.int32)
+    cuts[0], cuts[-1] = 0, len(data)
+    cuts[1:-1:2], cuts[2:-1:2] = starts.take(bare), ends
+    buffers = [None, pa.py_buffer(cuts), pa.py_buffer(data)]
+    pieces = pa.Array.from_buffers(pa.string(), len(cuts) - 1, buffers)
+    values = pieces.take(from_numpy(np.arange(1, len(pieces), 2)))
+    if not all_match(values, _BARE_VALUE):
+        return None
+    pairs = _joined(pieces, np.append(np.arange(0, len(pieces), 2), len(pieces)), f'"{NOT_TEXT}')
+    return _joined(pairs, [0, len(pairs)], '"')[0].as_buffer()
+
+
+def _unescaped_quotes(data: Bytes) -> NDArray[np.intp]:
     slashes = places_of(ord("\\"), data[:-1])
     if len(slashes):
         # In a run of backslashes, every other one escapes the next character.
         order = np.arange(len(slashes))
         runs = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, order, 0))
-        is_quote[slashes[(order - runs) % 2 == 0] + 1] = False
-    quotes = np.flatnonzero(is_quote)
-    if len(quotes) % 2 or _may_hold_mark(data, quotes[::2]):
-        return None
-    closing = quotes[1::2]
-    starts = closing[data.take(closing + 1, mode="clip") == ord(":")] + 2
-    starts += data.take(starts, mode="clip") == ord(" ")
-    starts = starts[_STARTS_BARE[data.take(starts, mode="clip")]]
-    stops = np.flatnonzero((data == ord(",")) | (data == ord("}")))
-    cuts = np.empty(2 * len(starts) + 2, np.int32)
-    cuts[0], cuts[-1] = 0, len(data)
-    cuts[1:-1:2], cuts[2:-1:2] = starts, stops[np.searchsorted(stops, starts)]
-    if (np.diff(cuts) < 0).any():
-        return None
-    buffers = [None, pa.py_buffer(cuts), pa.py_buffer(data)]
-    pieces = pa.Array.from_buffers(pa.string(), len(cuts) - 1, buffers)
-    values = pieces.take(from_numpy(np.arange(1, len(pieces), 2)))
-    if pc.all(pc.match_substring_regex(values, _BARE_VALUE)).as_py() is False:
-        return None
-    pairs = _joined(pieces, np.append(np.arange(0, len(pieces), 2), len(pieces)), f'"{NOT_TEXT}')
-    whole = _joined(pairs, [0, len(pairs)], '"')
-    return whole[0].as_buffer()
+        data = data.copy()
+        data[slashes[(order - runs) % 2 == 0] + 1] = 0
+    return places_of(ord('"'), data)
 
 
 def _may_hold_mark(data: Bytes, openings: NDArray[np.intp]) -> bool:

@@ -12,7 +12,10 @@ import pyarrow.compute as pc
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.arrays import (
     Array,
+    any_matches,
+    byte_set,
     emptied,
+    from_numpy,
     is_valid,
     text_array,
     text_bytes,
@@ -23,9 +26,11 @@ from gatepost.engine.tables.reader.values.column_types import Text, propose
 from gatepost.engine.tables.reader.values.interpretations import SPACES, Marks
 from gatepost.engine.tables.reader.values.numbers import NETWORK_ADDRESS
 from gatepost.engine.tables.reader.values.plain import OTHER, Likeness
-from gatepost.engine.tables.table import NOT_TEXT, Column, Stated
+from gatepost.engine.tables.table import NA_LIKE, NOT_TEXT, Column, Stated
 
 _SAMPLE_ROWS = 2_000
+_EMPTY_WORD = rf"^(?:[\s\pZ]*|{'|'.join(NA_LIKE)})$"
+_STARTS_EMPTY_WORD = byte_set([*range(33), *range(128, 256), *(ord(word[0]) for word in NA_LIKE)])
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class CellsSeen:
     stated: frozenset[Stated] = frozenset()
     has_empty_text: bool = False
     has_content: bool = False
+    only_null_is_empty: bool = False
 
     def __or__(self, other: "CellsSeen") -> "CellsSeen":
         return CellsSeen(
@@ -43,6 +49,7 @@ class CellsSeen:
             self.stated | other.stated,
             self.has_empty_text or other.has_empty_text,
             self.has_content or other.has_content,
+            self.only_null_is_empty and other.only_null_is_empty,
         )
 
 
@@ -86,7 +93,8 @@ class ColumnBatch:
 def column_batch(
     cells: Array, before: CellsSeen, is_marked: bool, options: ReadOptions
 ) -> ColumnBatch:
-    text = pc.utf8_ltrim(cells, NOT_TEXT) if is_marked else cells
+    may_have_marks = is_marked and text_bytes(cells)[1].max(initial=0) >= NOT_TEXT.encode()[0]
+    text = pc.utf8_ltrim(cells, NOT_TEXT) if may_have_marks else cells
     if options.empty_values:
         listed = to_mask(pc.is_in(pc.utf8_trim(text, SPACES), text_array(options.empty_values)))
         cells, text = emptied(cells, listed), emptied(text, listed)
@@ -102,10 +110,19 @@ def column_batch(
     has_empty_text = filled.null_count > text.null_count
     if has_empty_text and likeness is not OTHER:
         likeness = replace(likeness, rules=())
-    has_content = before.has_content or bool(pc.any(pc.match_substring_regex(text, r"\S")).as_py())
-    return ColumnBatch(
-        CellsSeen(likeness, frozenset(stated), has_empty_text, has_content), cells, text, value
-    )
+    has_content = before.has_content or any_matches(text, r"\S")
+    only_null = before.only_null_is_empty and likeness is OTHER and not _has_empty_word(filled)
+    seen = CellsSeen(likeness, frozenset(stated), has_empty_text, has_content, only_null)
+    return ColumnBatch(seen, cells, text, value)
+
+
+def _has_empty_word(texts: Array) -> bool:
+    """Whether any text is blank, or like `NA`. Most are ruled out by their first byte."""
+    bounds, data = text_bytes(texts)
+    suspects = _STARTS_EMPTY_WORD.take(data.take(bounds[:-1], mode="clip")) if len(data) else None
+    if suspects is None or not suspects.any():
+        return False
+    return any_matches(texts.filter(from_numpy(suspects)), _EMPTY_WORD)
 
 
 def _without_empty_text(texts: Array) -> Array:

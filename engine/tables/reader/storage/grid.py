@@ -128,7 +128,8 @@ def _common(name: str, fields: Sequence[Field]) -> Field:
     first, columns = filled[0], [field.column for field in filled]
     if len({(f.type, f.column.spelling, f.column.stated, f.column.kind) for f in filled}) == 1:
         mixed, respelt = any(c.mixed for c in columns), any(c.respelt for c in columns)
-        return replace(first, column=replace(first.column, name=name, mixed=mixed, respelt=respelt))
+        column = replace(first.column, name=name, mixed=mixed, respelt=respelt)
+        return replace(first, column=replace(column, only_null_is_empty=False))
     stated = {column.stated for column in columns}
     own = stated.pop() if len(stated) == 1 else None if None in stated else "mixed"
     if all(field.holds_values for field in filled):

@@ -100,7 +100,10 @@ class _Writer:
         self.ends = Ends(self._first.texts(0, HEAD_ROWS), [], [])
         self._texts: dict[int, Text | None] = {}
         self._seen = {
-            index: CellsSeen(OTHER if declared.get(index) in ("text", "id") else Likeness())
+            index: CellsSeen(
+                OTHER if declared.get(index) in ("text", "id") else Likeness(),
+                only_null_is_empty=arrow,
+            )
             for index in sorted({*wanted, *cells.droppable})
         }
         self._learn(self._examine(self._first, self._seen))
@@ -180,18 +183,17 @@ class _Writer:
         }
 
     def _storage(self, index: int, seen: CellsSeen) -> ColumnStorage:
-        name, declared, likeness = (
-            self._cells.names[index],
-            self._declared.get(index),
-            seen.likeness,
-        )
+        name, likeness = self._cells.names[index], seen.likeness
+        declared = self._declared.get(index)
         stated = "mixed" if len(seen.stated) > 1 else next(iter(seen.stated), None)
         column = Column(name, Kind.TEXT, stated=stated)
+        as_text = Column(name, Kind.TEXT, only_null_is_empty=seen.only_null_is_empty)
         if declared in ("text", "id"):
-            return ColumnStorage(Column(name, Kind.TEXT), pa.string())
+            return ColumnStorage(as_text, pa.string())
         if likeness is OTHER and not declared and (text := self._texts.get(index)):
             copy: Spelling | None = "copy" if stated == "mixed" or seen.has_empty_text else None
-            return ColumnStorage(replace(column, mixed=text.mixed, spelling=copy), pa.string())
+            as_text = replace(as_text, stated=stated, mixed=text.mixed, spelling=copy)
+            return ColumnStorage(as_text, pa.string())
         if likeness.form == "blank" and likeness.rules and not declared:
             return ColumnStorage(Column(name, Kind.TEXT, untyped=True), pa.null())
         if stated == "mixed" or not self._is_plain(index, likeness, stated):

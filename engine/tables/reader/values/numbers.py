@@ -201,6 +201,9 @@ def _mark_needed(texts: Sequence[str], stated: str | None) -> ColumnType | None:
 def _doubt_about_dress(texts: Sequence[str], stated: str | None) -> Ambiguity | None:
     if all(re.fullmatch("[-+0-9.eE]*[0-9]", text) for text in texts):
         return None
+    # No unit is so long. This spares most text the compiling of every style's patterns.
+    if any(re.search("[A-Za-z]{4}", t) and not re.fullmatch(_NOT_FINITE, t) for t in texts):
+        return None
     if not (needed := _mark_needed(texts, stated)):
         return None
     dress = {

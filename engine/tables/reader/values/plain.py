@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 
 from gatepost.engine.tables.reader.arrays import (
     Array,
+    all_match,
+    any_matches,
     emptied,
     is_valid,
     text_array,
     text_bytes,
     to_mask,
     to_numpy,
+    with_nulls,
 )
 from gatepost.engine.tables.reader.values.dates import ISO_TIME, ISO_ZONE
 from gatepost.engine.tables.reader.values.numbers import MOST_DIGITS, decimal_digits
@@ -26,6 +29,7 @@ from gatepost.engine.tables.table import NA_LIKE, Spelling
 Form = Literal["blank", "integer", "decimal", "date", "timestamp", "instant", "boolean", "other"]
 _RULES: tuple[Spelling, ...] = ("plain", "shortest", "point", "iso")
 _MINUS, _POINT, _ZERO, _NINE = b"-.09"
+_FLOAT_DIGITS = 15
 _ARROW_TYPES = {
     "blank": pa.null(),
     "integer": pa.int64(),
@@ -132,7 +136,7 @@ def _dates(
     if are_days:
         return Likeness("date", ("plain",)), texts.cast(pa.date32())
     for form, shape in ("timestamp", ISO_TIME), ("instant", ISO_TIME + ISO_ZONE):
-        if pc.all(pc.match_substring_regex(texts, f"^{shape}$")).as_py():
+        if all_match(texts, shape):
             rules: tuple[Spelling, ...] = ()
             is_shortest = not ((data[ends - 1] == _ZERO) & (ends - starts > 19)).any()
             if form == "timestamp" and is_shortest:
@@ -174,10 +178,18 @@ def _numbers(texts: Array, data: Any, starts: Any, ends: Any) -> tuple[Likeness,
     likeness = Likeness("decimal", rules, int(whole.max()), scale, bool(shows_point))
     if likeness.arrow_type is None:
         return OTHER, texts
-    if (negative & (lead == _ZERO)).any() and _has_negative_zero(texts):
+    if (negative & (lead == _ZERO)).any() and any_matches(texts, r"^-0(\.0*)?$"):
         likeness = replace(likeness, rules=())
-    return likeness, texts.cast(likeness.arrow_type)
+    return likeness, _decimals(texts, likeness)
 
 
-def _has_negative_zero(texts: Array) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, r"^-0(\.0*)?$")).as_py())
+def _decimals(texts: Array, likeness: Likeness) -> Array:
+    """Converts texts to decimals. Arrow parses floats sooner, and they are exact to 15 digits."""
+    type_ = likeness.arrow_type
+    if likeness.whole + likeness.scale > _FLOAT_DIGITS or not pa.types.is_decimal64(type_):
+        return texts.cast(type_)
+    floats = texts.cast(pa.float64())
+    valid = is_valid(floats)
+    values = to_numpy(floats, np.float64)
+    units = (np.where(valid, values, 0) if floats.null_count else values) * 10**likeness.scale
+    return with_nulls(np.rint(units, out=units).astype(np.int64), valid, type_)
