@@ -21,8 +21,6 @@ from gatepost.engine.errors import Refused
 from gatepost.engine.scratch import scratch_folder
 from gatepost.engine.standalone.check_file import FileReport, prepare_check
 
-_ABOUT_ROWS = {"skip", "footer", "header", "names", "totals", "repeated_header"}
-
 
 @dataclass(frozen=True)
 class Report:
@@ -103,12 +101,6 @@ def check(
     """
     given = yaml_text({"read": read, "columns": columns})
     overrides = yaml_text(parameters or {})
-    has_file = any(isinstance(one, str | os.PathLike) for one in (data, *(inputs or {}).values()))
-    if not has_file and (unused := sorted(given.get("read", {}).keys() & _ABOUT_ROWS)):
-        raise Refused(
-            f"`{unused[0]}` describes a file's rows, and would do nothing to a table. "
-            "Remove it from `read`, and change the table itself."
-        )
     with as_refusals():
         if isinstance(checks, str | os.PathLike):
             document = parse_document(os.fspath(checks), read_text(Path(checks)))

@@ -78,17 +78,17 @@ def _from_pandas(frame: Any) -> Any:
     """An index is data only if it has a name."""
     import pyarrow as pa
 
-    from gatepost.engine.tables.frames import column_array
+    from gatepost.engine.tables.frames import column_array, header_of
 
     if named := [
         name for name in frame.index.names if name is not None and name not in frame.columns
     ]:
         frame = frame.reset_index(named)
-    columns = []
-    for name, values in frame.items():
+    names, columns = header_of(frame), []
+    for name, (_, values) in zip(names, frame.items(), strict=True):
         with _about(name):
             columns.append(column_array(values))
-    return pa.table(columns, names=[str(name) for name in frame.columns])
+    return pa.table(columns, names=names)
 
 
 def table_like(data: Data, file: Path) -> Any:

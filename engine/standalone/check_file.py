@@ -23,6 +23,7 @@ from gatepost.engine.scratch import scratch_folder
 from gatepost.engine.tables.engines import as_one_file
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
 from gatepost.engine.tables.reader import SourceFile, read_delivery, read_table, require_columns
+from gatepost.engine.tables.reader.formats import WITHOUT_LAYOUT, format_of
 from gatepost.engine.tables.spelling import as_typed, merged_by_type
 from gatepost.engine.tables.table import LeftOut, Table, loose
 
@@ -82,14 +83,17 @@ class FileCheck:
     def _subject(self, scratch: Path, needed: set[str] | None) -> Subject:
         """Reads only the `needed` columns, if they are given."""
         spec, file = self.spec, local_file(self.data, scratch)
+        # An input has no `read` of its own, so a `footer` may be meant for that alone.
+        formats = {format_of(path, spec.read.for_other_files()) for path in self.inputs.values()}
+        stated = spec.read.shared() if formats - {*WITHOUT_LAYOUT} else spec.read
         only = None if needed is None else _among(needed)
         read = read_delivery(
-            [file], spec.read, spec.columns, scratch / "table", only=only, arrow=not self.spark
+            [file], stated, spec.columns, scratch / "table", only=only, arrow=not self.spark
         )
         table = read.table
         if needed and not needed <= {loose(name) for name in table.names}:
             # A column is missing, and the suggestion should come from all of them.
-            table = read_table([file], spec.read, spec.columns, scratch / "whole")
+            table = read_table([file], stated, spec.columns, scratch / "whole")
         require_columns(table, spec.columns)
         others = {}
         for kind, record in read.records.items():

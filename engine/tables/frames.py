@@ -1,4 +1,4 @@
-"""Converts a pandas column to Arrow without changing what its values mean."""
+"""Converts pandas columns to Arrow without changing what their values mean."""
 
 import re
 from datetime import date, datetime
@@ -11,6 +11,14 @@ _OPAQUE = re.compile(r"\bextension<(?!arrow\.(uuid|json))")
 
 class UnfitColumn(Exception):
     """Its text says what the column holds and what to do, and quotes no cell."""
+
+
+def header_of(frame: Any) -> list[str]:
+    """Returns the columns' names. The levels of a MultiIndex are joined as nested fields are."""
+    return [
+        ".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+        for label in frame.columns
+    ]
 
 
 def column_array(values: Any) -> Any:

@@ -50,6 +50,7 @@ def _names_or_widths(value: Any) -> Any:
 
 RecordFields = Annotated[Names | Widths, BeforeValidator(_names_or_widths)]
 _LAYOUT = ("header", "names", "widths", "leader", "trailer", "member")
+_ROWS_LEFT_OUT = ("skip", "footer", "totals", "repeated_header")
 
 
 class ReadOptions(Definition):
@@ -108,10 +109,25 @@ class ReadOptions(Definition):
         """Whether it says how numbers or dates are written."""
         return bool(self.decimal or self.date_format)
 
-    def for_other_files(self) -> Self:
-        """Without the options that can describe only one table's files."""
+    @property
+    def needing_layout(self) -> list[str]:
+        """The options set for this very table that only a text file or a sheet can obey.
+
+        To ignore one would keep a row that the user meant to leave out, or misname a column.
+        """
+        asked = [name for name in _ROWS_LEFT_OUT if getattr(self, name) not in (None, 0, "keep")]
+        asked += ["header"] * (not self.header) + ["names"] * bool(self.names) + self.records_named
+        return [name for name in asked if name in self.model_fields_set]
+
+    def shared(self) -> "ReadOptions":
+        """Returns them as options for several tables, of which only some may have such rows."""
+        own = self.model_fields_set - {*_ROWS_LEFT_OUT}
+        return ReadOptions.model_construct(_fields_set=own, **dict(self))
+
+    def for_other_files(self) -> "ReadOptions":
+        """Returns them without the options that can describe only one table's files."""
         defaults = {name: type(self).model_fields[name].default for name in _LAYOUT}
-        return self.model_copy(update=defaults | ({"format": None} if self.widths else {}))
+        return self.shared().model_copy(update=defaults | ({"format": None} if self.widths else {}))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

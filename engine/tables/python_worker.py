@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gatepost.engine.tables.frames import UnfitColumn, column_array, require_plain_type
+from gatepost.engine.tables.frames import UnfitColumn, column_array, header_of, require_plain_type
 
 _FLOAT_DIGITS = 15
 
@@ -51,7 +51,7 @@ def _to_table(frame: Any, before: Any, code: str) -> Any:
     """Gives decimals and dates their types back, where every value still fits."""
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(drop=all(name in frame.columns for name in frame.index.names))
-    names = [str(name) for name in frame.columns]
+    names = header_of(frame)
     if not names or len({name.lower() for name in names}) < len(names):
         raise UnusableResult("must return at least one column, and no two of the same name")
     columns = []

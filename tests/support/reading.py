@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
 from gatepost.engine.tables.pages import page
-from gatepost.engine.tables.reader import SourceFile, read_table
+from gatepost.engine.tables.reader import SourceFile, read_delivery
 from gatepost.engine.tables.table import Table
 
 FILES = Path(__file__).parent.parent / "files"
@@ -88,7 +88,8 @@ class Reader:
     def __call__(self, content, name="data.csv", *, columns=None, only=None, **options):
         files = content if isinstance(content, list) else [self.file(content, name)]
         into = self.new_path()
-        return Loaded(read_table(files, ReadOptions(**options), specs(columns), into, only=only))
+        found = read_delivery(files, ReadOptions(**options), specs(columns), into, only=only)
+        return Loaded(found.table)
 
     def column(self, values, type_=None, delimiter=",", **options):
         """A file whose column `x` holds these texts."""

@@ -98,6 +98,8 @@ def _rows(spark: Any, lake: Lake) -> Any:
 
 def as_table(link: Path, options: ReadOptions, columns: Mapping[str, ColumnSpec]) -> Table | None:
     """Returns Spark's snapshot as it stands, or None if the reader must first change its values."""
+    if options.needing_layout:
+        return None
     table = written_by_spark(link)
     specs = {
         found: spec for name, spec in columns.items() for found in matching_names(name, table.names)

@@ -1,4 +1,4 @@
-"""From a delivered file to its plain bytes."""
+"""Unpacks a gzip or zip file."""
 
 import errno
 import gzip
@@ -24,7 +24,7 @@ def new_file(scratch: Path) -> Path:
 
 
 def unpack(file: SourceFile, wanted: str | None, scratch: Path) -> tuple[SourceFile, str]:
-    """The file with its plain bytes, and the name that tells their format.
+    """Returns the unpacked file, and the name that tells its format.
 
     `wanted` is the name of a zip file's member.
     """
@@ -81,7 +81,7 @@ def _only_member(file: SourceFile, archive: zipfile.ZipFile, wanted: str | None)
 
 
 def _fits(name: str, wanted: str) -> bool:
-    """Only `*` is a wildcard. Without a folder, the pattern fits a file in any."""
+    """Whether a member's path or bare name fits a pattern, in which only `*` is a wildcard."""
     pattern = re.sub(r"[\[?]", r"[\g<0>]", wanted.lower())
     return any(fnmatchcase(own, pattern) for own in (name.lower(), PurePath(name.lower()).name))
 

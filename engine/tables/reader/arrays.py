@@ -24,7 +24,7 @@ _THREADS = min(os.cpu_count() or 1, 4)
 
 
 def text_array(values: Sequence[str | None], *, empty_is_null: bool = False) -> Array:
-    """Raises `UnicodeError` for half a character."""
+    """Returns an Arrow array of the texts. Raises `UnicodeError` for half a character."""
     texts = [value or "" for value in values]
     joined = "".join(texts)
     data = joined.encode()
@@ -108,7 +108,7 @@ def count_of(byte: int, data: Bytes) -> int:
 
 
 def _strides(data: Bytes) -> range:
-    """A mask of a whole block would be fresh memory each time, which costs more than filling it."""
+    """Returns where each piece starts. A mask for a whole block is slow to allocate."""
     return range(0, len(data) or 1, _STRIDE)
 
 
@@ -134,7 +134,7 @@ def _unpacked(buffer: Any, array: Array) -> Mask:
 
 
 def in_parallel(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """The jobs' results in order, with only a few of them in memory at once."""
+    """Runs the jobs on threads, and yields their results in order. Few are held at once."""
     with ThreadPoolExecutor(_THREADS) as pool:
         waiting: deque[Future[T]] = deque()
         for job in jobs:

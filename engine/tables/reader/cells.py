@@ -29,10 +29,10 @@ class Batch:
     """Text, with null for an empty cell."""
     rows: int
     blank_rows: int = 0
-    """How many were left out among them."""
+    """How many blank rows were left out of it."""
 
-    def texts(self, start: int, stop: int) -> list[list[str]]:
-        """Some of its rows, as plain text."""
+    def texts(self, start: int = 0, stop: int | None = None) -> list[list[str]]:
+        """Returns these of its rows as plain text."""
         columns = (column[start:stop].to_pylist() for column in self.columns)
         return [
             [(cell or "").removeprefix(NOT_TEXT) for cell in row]
@@ -55,7 +55,7 @@ class Cells:
     """The columns that are left out if they hold nothing."""
     delimiter: str = ","
     marked: bool = False
-    """The format states types, and cells that are `NOT_TEXT` say so."""
+    """The format states types, so each cell that is not text starts with `NOT_TEXT`."""
     has_layout: bool = False
     """It was laid out in rows as for people, so it may have totals among them."""
     left_out: LeftOut = field(default_factory=LeftOut)
@@ -75,7 +75,7 @@ class Spool:
     def add_rows(
         self, rows: Iterable[tuple[int, Sequence[str | None]]], *, empty_is_null: bool = True
     ) -> None:
-        """A row may be short, and a later one longer."""
+        """Stores rows, which may differ in length."""
         held: list[tuple[int, Sequence[str | None]]] = []
         size = 0
         for row in rows:

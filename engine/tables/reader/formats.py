@@ -12,6 +12,8 @@ from gatepost.engine.errors import GatepostError, Unreadable
 from gatepost.engine.tables.options import Format, ReadOptions
 
 PACKED = (".gz", ".zip")
+WITHOUT_LAYOUT = ("parquet", "json", "jsonl", "xml")
+"""The formats that hold only records, with no rows for titles, a header or totals."""
 _ENDINGS: dict[str, Format] = {
     ".tsv": "tsv",
     ".tab": "tsv",
@@ -66,14 +68,14 @@ class SourceFile:
     def unreadable(
         self, problem: str, place: str = "", detail: str | None = None, **options: str
     ) -> Unreadable:
-        """`options` are those that would most likely read it."""
+        """Returns the error that refuses it. `options` are those that would most likely read it."""
         message = f"{self.name}, {place}: {problem}" if place else f"{self.name}: {problem}"
         if options:
             return NeedsOptions(message, options, detail)
         return Unreadable(message, detail=detail)
 
     def unclear_records(self, problem: str) -> Unreadable:
-        """For a `problem` that names the places where the records could be."""
+        """Returns the error for a `problem` that names the places where records could be."""
         error = self.unreadable(problem)
         error.paths = problem
         error.without_paths = (
@@ -117,7 +119,7 @@ def format_of(name: str, options: ReadOptions) -> Format:
 
 
 def confirmed_format(file: SourceFile, form: Format) -> Format:
-    """Holds the expected format to the file's first bytes."""
+    """Returns the format to read a file in, or refuses it if its first bytes show another."""
     with file.open() as stream:
         start = stream.read(32)
     if form in _OWN_SIGNATURES and start.startswith(_OWN_SIGNATURES[form]):

@@ -1,4 +1,4 @@
-"""From files to a typed snapshot."""
+"""Reads the files of one table into a typed snapshot."""
 
 import tempfile
 import time
@@ -14,7 +14,12 @@ from gatepost.engine.english import listing
 from gatepost.engine.errors import GatepostError, Unreadable
 from gatepost.engine.tables.options import ColumnType, Format, ReadOptions
 from gatepost.engine.tables.reader.archives import new_file, unpack
-from gatepost.engine.tables.reader.formats import SourceFile, confirmed_format, format_of
+from gatepost.engine.tables.reader.formats import (
+    WITHOUT_LAYOUT,
+    SourceFile,
+    confirmed_format,
+    format_of,
+)
 from gatepost.engine.tables.reader.parquet import open_parquet, small_plain_table
 from gatepost.engine.tables.reader.storage.grid import Grid, stack, stored_grid
 from gatepost.engine.tables.reader.storage.registered import (
@@ -54,21 +59,10 @@ class ReadResult:
 
 
 def read_table(
-    files: Sequence[SourceFile],
-    options: ReadOptions,
-    columns: Columns,
-    into: Path,
-    *,
-    only: Only = None,
-    timeout: timedelta = DEFAULT_TIMEOUT,
+    files: Sequence[SourceFile], options: ReadOptions, columns: Columns, into: Path
 ) -> Table:
-    """Writes the files' rows, typed and in order, as a snapshot at `into`.
-
-    One Parquet file that needs no change is its own snapshot. With `only`, columns that it
-    rejects and that are not registered may be left out. A registered column that is missing is
-    left for `require_columns` or a control to judge.
-    """
-    return read_delivery(files, options, columns, into, only=only, timeout=timeout).table
+    """Returns just the table of `read_delivery`."""
+    return read_delivery(files, options, columns, into).table
 
 
 def read_delivery(
@@ -81,16 +75,22 @@ def read_delivery(
     timeout: timedelta = DEFAULT_TIMEOUT,
     arrow: bool = False,
 ) -> ReadResult:
-    """Reads as `read_table` does, and also gives the leader and trailer, stored beside `into`.
+    """Writes the files' rows, typed and in order, as a snapshot at `into`.
 
-    `arrow` allows an Arrow file, for a table that will only be queried.
+    A leader and a trailer are stored beside it. One Parquet file that needs no change is its own
+    snapshot. A missing registered column is left for `require_columns` or a control to judge.
+
+    With `only`, columns that it rejects and that are not registered may be left out. `arrow`
+    allows an Arrow file, for a table that will only be checked.
     """
     deadline = time.monotonic() + timeout.total_seconds()
     if not (options.header or options.names or options.widths) and columns:
         options = options.model_copy(update={"names": tuple(columns)})
     with tempfile.TemporaryDirectory(dir=into.parent) as folder:
         reader = _Reader(options, columns, only, Path(folder), arrow)
-        opened = [reader.open(replace(file, deadline=deadline)) for file in files]
+        unpacked = [reader.unpacked(replace(file, deadline=deadline)) for file in files]
+        _require_layout(unpacked, options)
+        opened = [reader.open(file, form) for file, form in unpacked]
         delivery = reader.finish(opened, into)
         records = {}
         for kind in options.records_named:
@@ -123,12 +123,8 @@ class _Reader:
     scratch: Path
     arrow: bool
 
-    def open(self, file: SourceFile) -> "Staged | SourceFile":
-        """A Parquet file is stored well as it is. Any other is staged."""
-        file, form = self._unpacked(file)
-        if form in ("parquet", "json", "jsonl", "xml") and self.options.records_named:
-            kind = self.options.records_named[0]
-            raise file.unreadable(f"a {form} file has no {kind}. Remove `{kind}` from `read`.")
+    def open(self, file: SourceFile, form: Format) -> "Staged | SourceFile":
+        """Stages a file. Parquet is returned as it is, since it is typed already."""
         if form == "parquet":
             return file
         from gatepost.engine.tables.reader.lines.regular_csv import Irregular
@@ -138,7 +134,7 @@ class _Reader:
         except Irregular:
             return self.stage(_cells(file, form, self.options, self.scratch, regular=False))
 
-    def _unpacked(self, file: SourceFile) -> tuple[SourceFile, Format]:
+    def unpacked(self, file: SourceFile) -> tuple[SourceFile, Format]:
         try:
             if not file.path.stat().st_size:
                 raise file.unreadable("it is empty: it has no bytes. Export it again.")
@@ -160,7 +156,7 @@ class _Reader:
     def _kept(
         self, names: Sequence[str], declared: Mapping[int, object], spare: frozenset[int]
     ) -> list[int]:
-        """The positions of the columns to store. One must be among them that is not `spare`."""
+        """Returns the positions of the columns to store, of which at least one is not `spare`."""
         only = self.only or (lambda _: True)
         kept = [index for index, name in enumerate(names) if index in declared or only(name)]
         if set(kept) <= spare:
@@ -183,7 +179,7 @@ class _Reader:
         )
 
     def _as_it_is(self, opened: "Staged | SourceFile", into: Path) -> Table | None:
-        """The snapshot, if making it needs no database."""
+        """Returns the table of a lone file, if it is fully typed without DuckDB."""
         if not isinstance(opened, SourceFile):
             table = opened.table
             is_final = table.columns and not opened.undecided
@@ -220,7 +216,7 @@ class _Reader:
     def _snapshot(
         self, db: Session, grid: Grid, stored: Path | None, into: Path
     ) -> tuple[Table, dict[str, Decision]]:
-        """`stored` is the Parquet file that the grid shows, if it can be the snapshot."""
+        """Writes the snapshot, unless `stored`, the grid's Parquet file, can serve as it."""
         declared = declared_types(grid.name, grid.names, self.columns)
         kept = self._kept(grid.names, declared, frozenset())
         is_final = not any(
@@ -239,10 +235,22 @@ class _Reader:
         return table, {grid.names[index]: decision for index, decision in decisions.items()}
 
 
+def _require_layout(files: Sequence[tuple[SourceFile, Format]], options: ReadOptions) -> None:
+    """Refuses an option that would be ignored. A leader or trailer must be in every file."""
+    bare = [file for file, form in files if form in WITHOUT_LAYOUT]
+    unusable = options.needing_layout if len(bare) == len(files) else options.records_named
+    if bare and unusable:
+        raise bare[0].unreadable(
+            f"`{unusable[0]}` describes the rows of a text file or a sheet, and would do nothing "
+            "to this table, in which every row is a record. Remove it from `read`, and change the "
+            "table itself. If it is meant for an input, put it in that input's `read`."
+        )
+
+
 def _cells(
     file: SourceFile, form: Format, options: ReadOptions, scratch: Path, *, regular: bool
 ) -> "Cells":
-    """Each format's libraries are imported only when it is read."""
+    """Opens a file as cells of text. Each format's libraries are imported only when needed."""
     if form in ("xlsx", "xls", "ods"):
         from gatepost.engine.tables.reader.workbooks.workbook import open_workbook
 

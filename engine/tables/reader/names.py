@@ -23,7 +23,7 @@ def check_width(file: SourceFile, width: int) -> None:
 
 
 def column_names(file: SourceFile, header: Sequence[str], *, renamable: bool = False) -> list[str]:
-    """Trims the names, gives one to each column that has none, and refuses twins."""
+    """Trims the names, gives one to each column that has none, and refuses a repeated one."""
     check_width(file, len(header))
     if has_half_character(header):
         raise file.unreadable(HALF_CHARACTER)

@@ -20,18 +20,19 @@ from gatepost.engine.tables.session import Session, column_of, literal, quoted
 from gatepost.engine.tables.table import Column, Kind, Table
 
 _PLAIN_KINDS = {
-    "string": Kind.TEXT,
-    "int": Kind.INTEGER,
-    "double": Kind.NUMBER,
-    "bool": Kind.BOOLEAN,
-    "date": Kind.DATE,
-    "timestamp": Kind.TIMESTAMP,
+    r"(large_)?string(_view)?": Kind.TEXT,
+    r"u?int\d+": Kind.INTEGER,
+    r"float|double|decimal(32|64|128)\(.*": Kind.NUMBER,
+    r"bool": Kind.BOOLEAN,
+    r"date\d+\[.*": Kind.DATE,
+    r"timestamp\[.*": Kind.TIMESTAMP,
 }
+"""The Arrow types whose kind is known without asking DuckDB."""
 _PERIODS = re.compile(r'"field_name": ("[^"]*"), "pandas_type": "\w+", "numpy_type": "period\[')
 
 
 def small_plain_table(file: SourceFile) -> Table | None:
-    """The file as it is, if pyarrow is at hand and finds nothing in it that needs DuckDB's eye.
+    """Returns a small file of simple types as its own table, if pyarrow is imported already.
 
     Starting a database takes longer than the rest of a check on a small DataFrame.
     """
@@ -43,17 +44,19 @@ def small_plain_table(file: SourceFile) -> Table | None:
         data.validate(full=True)
     except Exception:
         return None
-    types = [re.sub(r"^large_|\d*(\[.*)?$", "", str(type_)) for type_ in data.schema.types]
-    if not (types and set(types) <= _PLAIN_KINDS.keys()):
-        return None
-    if column_names(file, data.column_names) != data.column_names:
+    columns = [_plain_column(own.name, str(own.type)) for own in data.schema]
+    if not (columns and all(columns)) or column_names(file, data.column_names) != data.column_names:
         return None
     _refuse_periods(file, (data.schema.metadata or {}).get(b"pandas", b""))
-    columns = (
-        Column(name, _PLAIN_KINDS[type_], floating=type_ == "double", unexamined=type_ == "string")
-        for name, type_ in zip(data.column_names, types, strict=True)
-    )
-    return Table(file.path, tuple(columns), data.num_rows)
+    return Table(file.path, tuple(filter(None, columns)), data.num_rows)
+
+
+def _plain_column(name: str, type_: str) -> Column | None:
+    for pattern, kind in _PLAIN_KINDS.items():
+        if re.fullmatch(pattern, type_):
+            floating = type_ in ("float", "double")
+            return Column(name, kind, floating=floating, unexamined=kind is Kind.TEXT)
+    return None
 
 
 def open_parquet(opened: Session, file: SourceFile) -> Grid:
@@ -94,7 +97,7 @@ def open_parquet(opened: Session, file: SourceFile) -> Grid:
 
 
 def _refuse_periods(file: SourceFile, pandas_note: bytes) -> None:
-    """pandas stores January 2026 as 672, and says so only in a note of its own."""
+    """Refuses pandas periods: January 2026 is stored as 672, and only a note says so."""
     if found := _PERIODS.search(pandas_note.decode(errors="replace")):
         raise file.unreadable(
             f"the column {found[1]} holds pandas periods, which are stored as bare numbers. "
@@ -117,7 +120,7 @@ def _has_wide_decimals(opened: Session, file: SourceFile) -> bool:
 
 
 def _with_wide_decimals_as_text(opened: Session, file: SourceFile) -> Grid:
-    """DuckDB would round these to floating point. As text, they are typed by their digits."""
+    """Opens a copy with decimals of over 38 digits as text, since DuckDB would round them."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

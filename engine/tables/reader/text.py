@@ -1,4 +1,4 @@
-"""From a file's bytes to its text, lines and blocks of lines."""
+"""Reads a file as text, as lines or as blocks of lines."""
 
 import codecs
 import io
@@ -78,7 +78,7 @@ def as_utf8(file: SourceFile, encoding: str, scratch: Path) -> SourceFile:
 
 
 def blocks(file: SourceFile, start: int, last_end: Callable[[bytes], int]) -> Iterator[memoryview]:
-    """A UTF-8 file from an offset in its text, in blocks that hold whole records.
+    """Yields a UTF-8 file, from byte `start` of its text, in blocks of whole records.
 
     `last_end` says where the last whole record in some bytes ends, or 0. The block of a record
     that is past the limit is empty, and the last.

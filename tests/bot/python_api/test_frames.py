@@ -99,7 +99,7 @@ def test_decimal_and_date_format_apply_to_stored_text(publish):
     frame = pd.DataFrame({"a": ["1.200,5"], "code": ["007"], "n": ["12"], "note": ["NA"]})
     step = "sql: 'select *, typeof(n) t from input'"
     assert publish(frame, step, more="read: {decimal: ','}") == ["1200.5,007,12,NA,VARCHAR"]
-    with pytest.raises(gatepost.Refused, match="`footer` describes a file"):
+    with pytest.raises(gatepost.Refused, match="`footer` describes the rows"):
         judged(AMOUNTS, limit, read={"footer": 1})
 
 
@@ -145,3 +145,44 @@ def test_an_original_is_not_written_under_another_formats_ending(publish):
     output = "{path: out.csv, original: true}"
     assert "names another format" in publish(pd.DataFrame(AMOUNTS), output=output)
     assert publish("a\n 1\n", output=output) == ["1"]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select case when id <> 9 then acct end a from input where id < 3",
+        "select coalesce(acct, 0) a from input where id < 3",
+        "select min(acct) a from input where id < 3 group by id order by id",
+        "select a from (select id, any_value(acct) a from input group by 1) where id<3 order by 1",
+        "select max(acct) over (partition by id) a from input where id < 3 order by id",
+    ],
+)
+@pytest.mark.parametrize("third", ["4.3", "NA", "4.10"])
+def test_a_picked_code_keeps_its_spelling_or_stops_the_step(publish, sql, third):
+    found = publish(f"id,acct\n1,4.1\n2,4.25\n3,{third}\n", f"sql: '{sql}'")
+    assert "spelt like both" in found if third == "4.10" else found == ["4.1", "4.25"]
+
+
+def test_the_levels_of_a_header_are_joined_by_dots(publish, tmp_path):
+    sums = pd.DataFrame({"land": ["FR"], "n": [2]}).groupby("land").agg({"n": ["sum", "max"]})
+    assert publish(sums) == ["FR,2,2"]
+    assert (tmp_path / "rules/out.csv").read_text().startswith("land,n.sum,n.max\n")
+    (tmp_path / "rules/sums.py").write_text(
+        "def add(t):\n    return t.groupby('land').agg({'n': ['min']})\n"
+    )
+    assert publish("land,n\nFR,2\n", "python: 'sums.py:add'") == ["FR,2"]
+    assert (tmp_path / "rules/out.csv").read_text().startswith("land,n.min\n")
+
+
+def test_a_pipelines_footer_is_not_ignored_for_a_frame(publish):
+    ended = publish(pd.DataFrame({"a": ["x", "Total"]}), more="read: {footer: 1}")
+    assert ended.startswith("failed")
+    assert "`footer` describes the rows of a text file" in ended
+
+
+def test_a_footer_may_be_meant_for_an_input(tmp_path):
+    (bank := tmp_path / "bank.csv").write_text("a\nx\nEnd\n")
+    same, options = {"match": {"with": "bank", "key": "a"}}, {"read": {"footer": 1}}
+    assert judged({"a": ["x"]}, same, inputs={"bank": bank}, **options).status == "passed"
+    with pytest.raises(gatepost.Refused, match="`footer`"):
+        judged({"a": ["x"]}, same, inputs={"bank": pd.DataFrame({"a": ["x"]})}, **options)

@@ -32,7 +32,7 @@ class Body:
         header: Sequence[str] = (),
         one_column: bool = False,
     ) -> None:
-        """`header` is the row that must not come again. A line with nothing on it has no cells."""
+        """`header` is the row that must not come again. In `rows`, an empty line has no cells."""
         self.left_out = LeftOut()
         self.trailer: Row | None = None
         self.last: Row | None = None
@@ -111,7 +111,7 @@ def is_header_again(cells: Sequence[str], header: Sequence[str]) -> bool:
 
 
 def bare(cells: Sequence[str]) -> list[str]:
-    """Where files were joined, a later header may have its own byte-order mark."""
+    """Returns cells trimmed and in lower case, without the byte-order mark of a joined file."""
     texts = [cell[1:].strip('"') if cell[:1] == "\ufeff" else cell.strip() for cell in cells]
     texts = [text.lower() for text in texts]
     while texts and not texts[-1]:
@@ -119,7 +119,7 @@ def bare(cells: Sequence[str]) -> list[str]:
     return texts
 
 
-class Records:
+class LeaderAndTrailer:
     """A file's leader and trailer, each as a table of one row."""
 
     def __init__(self, file: SourceFile, options: ReadOptions, unit: str, scratch: Path) -> None:
@@ -127,7 +127,7 @@ class Records:
         self._file, self._options, self._unit, self._scratch = file, options, unit, scratch
 
     def add(self, kind: str, row: Row | None, neighbour: Row | None, like: Cells) -> None:
-        """`neighbour` is the nearest row of data, where the two can be compared."""
+        """Stores the leader or trailer. It must not start like `neighbour`, a row of data."""
         names = list(getattr(self._options, kind) or ())
         if not names:
             return
@@ -161,7 +161,7 @@ def _is_same_kind(cells: Sequence[str], other: Sequence[str]) -> bool:
 def spooled(
     file: SourceFile, rows: Iterable[Row], header: Sequence[str], unit: str, scratch: Path
 ) -> Cells:
-    """The rows under their header. A column that has no name is dropped if it is empty."""
+    """Stores the rows under their header. A column that has no name is dropped if it is empty."""
     spool = Spool(file, scratch, unit)
     spool.add_rows(rows)
     header = [*header, *[""] * (spool.width - len(header))]

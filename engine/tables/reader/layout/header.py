@@ -136,7 +136,7 @@ def _cannot_be_names(above: list[Sequence[str]], row: Sequence[str], first: Sequ
 
 
 def _is_labelled(cells: Sequence[str]) -> bool:
-    """`# Exported: today`, or `Source:` beside its value."""
+    """Whether a row is a detail such as `# Exported: today`, or `Source:` and its value."""
     texts = filled(cells)
     is_comment = texts[0].startswith("# ") and (len(texts) == 1 or ": " in texts[0])
     return is_comment or (len(texts) == 2 and texts[0].endswith(":") and texts[1][-1] != ":")
@@ -194,7 +194,7 @@ def require_header(
 def _are_titles(
     above: Sequence[Sequence[str]], header: Sequence[str], below: Sequence[Sequence[str]]
 ) -> bool:
-    """Rows of two cells may be details of the export, or a table of their own."""
+    """Whether the rows above a header are titles and details, and not a table of their own."""
     notes = [cells for cells in above if not is_blank(cells)]
     pairs = [cells for cells in notes if len(filled(cells)) > 1 and not _is_labelled(cells)]
     return not pairs or pairs[0] is not notes[0] or _stands_out(header, below)
@@ -229,6 +229,6 @@ def _continues_header(names: Sequence[str], below: Sequence[Sequence[str]]) -> b
 def _has_periods_under_groups(
     names: Sequence[str], first: Sequence[str], others: Sequence[Sequence[str]]
 ) -> bool:
-    """`Region,Sales,` above `,2025,2026`."""
+    """Whether these are two rows of a header, such as `Region,Sales,` above `,2025,2026`."""
     has_gaps = not first[0] and all(row[0] for row in others) and not all(names)
     return has_gaps and bool(names[0]) and all(map(_PERIOD.fullmatch, filled(first)))

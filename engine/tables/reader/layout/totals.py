@@ -64,8 +64,10 @@ class Ends:
 
 @dataclass(frozen=True)
 class _Suspect:
+    """A row that may be a total."""
+
     place: int
-    """Among the rows that were looked at."""
+    """Its index among the rows that were looked at."""
     figures: tuple[int, ...]
     odd: tuple[tuple[int, bool], ...]
     """The columns in which it is unlike the others, and whether those have digits there."""
@@ -74,7 +76,10 @@ class _Suspect:
 
 
 def without_totals(cells: Cells, ends: Ends, options: ReadOptions) -> Cells | None:
-    """None if there are none. Unless the user chose to skip them, they are refused."""
+    """Returns the cells less their totals, or None if they stay as they are.
+
+    Totals are refused, unless the user chose to skip or keep them.
+    """
     if options.totals == "keep" or (options.footer == 0 and not options.totals) or ends.rows < 2:
         return None
     found, is_plain = _find(cells, ends, _decimal_mark(cells, ends, options))
@@ -215,7 +220,7 @@ def _as_batch(rows: Sequence[Sequence[str]]) -> Batch:
 
 
 def _gather(batch: Batch, suspect: _Suspect, mark: str) -> tuple[dict[int, Amounts], Mask]:
-    """The columns in which it has figures, and which rows are shaped like it."""
+    """Returns the amounts in the suspect's columns of figures, and which rows are like it."""
 
     def has(index: int, pattern: str) -> Mask:
         return to_mask(pc.match_substring_regex(batch.columns[index], pattern))
@@ -239,7 +244,7 @@ def _gather_all(
 
 
 def _amounts(texts: Array, mark: str) -> Amounts:
-    """In ten-thousandths, so that sums are exact. What is not a figure is 0."""
+    """Returns figures in ten-thousandths, so that sums are exact. Any other cell is 0."""
     numbers, negative = None, np.zeros(len(texts), bool)
     if mark == ".":
         with suppress(pa.ArrowInvalid):

@@ -1,4 +1,4 @@
-"""CSV and its kin.
+"""Reads CSV, TSV and other delimited text.
 
 Arrow parses a regular file. Anything else goes through Python's parser, which either reads it or
 names the line at fault.
@@ -13,7 +13,13 @@ from gatepost.engine.english import count
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.cells import Cells, Row
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout.body import Body, EmptyRecord, Records, spooled, unnamed
+from gatepost.engine.tables.reader.layout.body import (
+    Body,
+    EmptyRecord,
+    LeaderAndTrailer,
+    spooled,
+    unnamed,
+)
 from gatepost.engine.tables.reader.layout.header import is_blank
 from gatepost.engine.tables.reader.lines.dialect import (
     CSV,
@@ -32,7 +38,7 @@ from gatepost.engine.tables.table import LeftOut
 def open_delimited(
     file: SourceFile, options: ReadOptions, usual: str, scratch: Path, *, regular: bool
 ) -> Cells:
-    """`usual` is the format's own delimiter. `regular` lets Arrow try the file."""
+    """Opens a file whose format has the `usual` delimiter. With `regular`, Arrow tries it."""
     dialect = find_dialect(file, options, usual)
 
     def body() -> Body:
@@ -52,7 +58,7 @@ def open_delimited(
     else:
         cells = spooled(file, _even(file, parsed, dialect, options), dialect.names, "line", scratch)
     cells = replace(cells, delimiter=dialect.delimiter, has_layout=True)
-    records = Records(file, options, "line", scratch)
+    records = LeaderAndTrailer(file, options, "line", scratch)
     records.add("leader", dialect.leader, (0, dialect.first or []), cells)
     records.add("trailer", parsed.trailer, parsed.last, cells)
     left_out = parsed.left_out + LeftOut(titles=dialect.titles)

@@ -75,7 +75,7 @@ class CsvDialect:
 
     @property
     def width(self) -> int:
-        """Some programs end every row but the header with a delimiter."""
+        """How many fields a row has. Some programs end all but the header with a delimiter."""
         named = len(self.names)
         return named + (len(self.body) > 1 and all(row[named:] == [""] for row in self.body))
 
@@ -125,7 +125,7 @@ def swallows_rows(cells: Sequence[str], dialect: CsvDialect) -> bool:
 
 
 def misquoted(file: SourceFile, error: Exception, text: str, line: int) -> Unreadable:
-    """Words for the parser's error, which it met in that text."""
+    """Explains the error that the parser met in that text."""
     place = f"line {line:,}"
     if "field limit" in str(error):
         return file.unreadable(too_long("quoted value"), place)
@@ -239,7 +239,7 @@ def _laid_out(
 
 
 def _without_closing_delimiter(names: list[str], body: Sequence[Sequence[str]]) -> list[str]:
-    """Some programs end only the header with delimiters."""
+    """Drops the empty names of a header that ends in delimiters, if the rows do not."""
     width = len(body[0]) if body else len(names)
     return names[:width] if is_blank(names[width:]) else names
 

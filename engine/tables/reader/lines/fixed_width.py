@@ -9,7 +9,7 @@ from gatepost.engine.english import count
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.cells import Cells, Row
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout.body import Body, Records, spooled
+from gatepost.engine.tables.reader.layout.body import Body, LeaderAndTrailer, spooled
 from gatepost.engine.tables.reader.layout.header import HEAD_ROWS, is_figure
 from gatepost.engine.tables.reader.text import bounded_lines, open_text
 from gatepost.engine.tables.table import LeftOut
@@ -29,7 +29,7 @@ def open_fixed(file: SourceFile, options: ReadOptions, scratch: Path) -> Cells:
         head = list(islice(rows, HEAD_ROWS))
         split = _split(file, chain(head, rows), options.widths, [cells for _, cells in head])
         cells = spooled(file, split, list(options.widths), "line", scratch)
-    records = Records(file, options, "line", scratch)
+    records = LeaderAndTrailer(file, options, "line", scratch)
     for kind, row, neighbour in (
         ("leader", leader, head[0] if head else None),
         ("trailer", body.trailer, body.last),
@@ -96,7 +96,10 @@ def _reached(slices: Sequence[slice], length: int) -> Iterator[slice]:
 
 
 def _shortest_line(lines: Sequence[str], bounds: Sequence[tuple[int, int]]) -> int:
-    """Some programs trim the spaces at a line's end, which never cuts into a column of figures."""
+    """Returns the least length of a whole line.
+
+    Some programs trim the spaces at a line's end, which never cuts into a column of figures.
+    """
     total = bounds[-1][1]
     if any(len(line) >= total and line[total - 1] == " " for line in lines):
         return total

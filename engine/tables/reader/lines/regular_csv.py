@@ -142,9 +142,9 @@ def _parse(block: memoryview, dialect: CsvDialect, *, is_ascii: bool) -> list[Ar
     return list(map(whole, table.columns))
 
 
-def _rows(columns: Sequence[Array], chosen: NDArray[np.intp]) -> Iterator[list[str]]:
-    values = (column.take(from_numpy(chosen)).to_pylist() for column in columns)
-    return ([cell or "" for cell in row] for row in zip(*values, strict=True))
+def _rows(columns: Sequence[Array], chosen: NDArray[np.intp]) -> list[list[str]]:
+    taken = [column.take(from_numpy(chosen)) for column in columns]
+    return Batch(taken, len(chosen)).texts()
 
 
 def _require_own_lines(columns: Sequence[Array], dialect: CsvDialect) -> None:

@@ -1,4 +1,4 @@
-"""JSON: which of its values are the records."""
+"""Reads JSON, and finds the list that holds its records."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _ASIDES = re.compile(r"(?i)(.*[._])?(links|messages|notices|tags|included|meta(d
 
 
 def open_json(file: SourceFile, options: ReadOptions, scratch: Path, *, by_line: bool) -> Cells:
-    """JSON and JSON Lines go by each other's names so often that the content decides."""
+    """Opens JSON or JSON Lines. They are so often misnamed that the content tells which."""
     if not options.records and _has_record_lines(file, options.encoding, 1 if by_line else 2):
         return read_lines(file, options.encoding, scratch)
     if file.path.stat().st_size > limits.JSON_DOCUMENT:
@@ -89,7 +89,7 @@ def _records_path(file: SourceFile, options: ReadOptions, by_line: bool) -> str 
 
 
 def _only_list(file: SourceFile, lists: dict[str, bool | None]) -> str:
-    """An empty list may be the data on a day with none, so it is a rival too."""
+    """Returns the path of the one list that can be the data, which may be an empty one."""
     full = [path for path, has_records in lists.items() if has_records]
     rivals = [
         path

@@ -43,7 +43,7 @@ def require_no_mark(file: SourceFile, text: str) -> None:
 
 @contextmanager
 def explained(file: SourceFile, line: int = 0, column: int = 0) -> Iterator[None]:
-    """Words for a parser's error. Its text started after so many lines, and characters of one."""
+    """Turns a parser's error into a refusal. Its text started after this line and column."""
     try:
         yield
     except json.JSONDecodeError as error:

@@ -17,7 +17,7 @@ from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.cells import Cells
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.records.spool import TOO_DEEP, RecordSpool
+from gatepost.engine.tables.reader.records.spool import TOO_DEEP, RecordSpool, RepeatedKey
 from gatepost.engine.tables.reader.text import open_text
 from gatepost.engine.tables.table import LeftOut
 
@@ -127,7 +127,13 @@ def _local(name: str) -> str:
 
 
 def _attributes(element: Element) -> dict[str, str]:
-    return {_local(k): v for k, v in element.items() if not k.startswith(_SCHEMA_ATTRIBUTE)}
+    """Returns them by name. A namespace is part of a name only where it tells two apart."""
+    own = {key: value for key, value in element.items() if not key.startswith(_SCHEMA_ATTRIBUTE)}
+    plain = {_local(key): value for key, value in own.items()}
+    if len(plain) == len(own):
+        return plain
+    times = Counter(map(_local, own))
+    return {key if times[_local(key)] > 1 else _local(key): value for key, value in own.items()}
 
 
 def _outline(file: SourceFile, options: ReadOptions) -> _Outline:
@@ -154,7 +160,7 @@ def _outline(file: SourceFile, options: ReadOptions) -> _Outline:
             parent.children[name] = outline
         outline.repeats = outline.repeats or name in seen
         outline.times, outline.last = outline.times + 1, place
-        if len(outline.attributes) <= limits.COLUMNS:
+        if element.attrib and len(outline.attributes) <= limits.COLUMNS:
             outline.attributes.update(_attributes(element))
         seen.add(name)
         open_elements.append((outline, element, set()))
@@ -210,34 +216,55 @@ def _records(file: SourceFile, options: ReadOptions, path: Tags) -> Iterator[dic
             parents.append(element)
             continue
         if len(names) == len(path) and path in (tuple(names), (*names[:-1], _ANY)):
-            record: dict[str, Any] = {"@element": names[-1]} if path[-1] == _ANY else {}
-            _add(record, names[-1], element)
-            own = record.pop(names[-1], None)
-            record = {key.removeprefix(f"{names[-1]}."): value for key, value in record.items()}
-            yield record | ({names[-1]: own} if own else {})
+            try:
+                yield _record(element, names[-1], with_name=path[-1] == _ANY)
+            except RepeatedKey as key:
+                raise file.repeated_field(str(key), " in one record") from None
         parents.pop()
         if parents and len(names) <= len(path):
             del parents[-1][:]
         names.pop()
 
 
+def _record(element: Element, name: str, *, with_name: bool) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    _add(fields, name, element)
+    own = fields.pop(name, None)
+    record = {"@element": name} if with_name else {}
+    record |= {key.removeprefix(f"{name}."): value for key, value in fields.items()}
+    if own:
+        _put(record, name, own)
+    return record
+
+
 def _add(record: dict[str, Any], name: str, element: Element) -> None:
     """Adds an element's text as `name`, and its attributes and children as `name.field`."""
-    attributes = _attributes(element)
-    if len(element):
-        own = (element.text or "") + "".join(child.tail or "" for child in element)
-        if own.strip():
-            record[name] = "".join(element.itertext())
-    elif element.text or not attributes:
-        record[name] = element.text or ""
-    times = Counter(_local(child.tag) for child in element) if len(element) else {}
-    for key, value in attributes.items():
-        record[f"{name}.@{key}" if key in times else f"{name}.{key}"] = value
+    attributes = _attributes(element) if element.attrib else {}
+    children: dict[str, list[Element]] = {}
     for child in element:
-        tag = _local(child.tag)
-        if times[tag] == 1:
-            _add(record, f"{name}.{tag}", child)
+        children.setdefault(_local(child.tag), []).append(child)
+    if children:
+        if ((element.text or "") + "".join(child.tail or "" for child in element)).strip():
+            _put(record, name, "".join(element.itertext()))
+    elif element.text or not attributes:
+        _put(record, name, element.text or "")
+    for key, value in attributes.items():
+        _put(record, f"{name}.@{key}" if key in children else f"{name}.{key}", value)
+    for tag, alike in children.items():
+        if len(alike) == 1:
+            _add(record, f"{name}.{tag}", alike[0])
         else:
-            item: dict[str, Any] = {}
-            _add(item, tag, child)
-            record.setdefault(f"{name}.{tag}", []).append(item[tag] if [*item] == [tag] else item)
+            _put(record, f"{name}.{tag}", [_item(tag, child) for child in alike])
+
+
+def _item(tag: str, element: Element) -> Any:
+    item: dict[str, Any] = {}
+    _add(item, tag, element)
+    return item[tag] if [*item] == [tag] else item
+
+
+def _put(record: dict[str, Any], name: str, value: Any) -> None:
+    """Adds a field. `<a.b>` and `<a><b>` have one name, and neither may replace the other."""
+    if name in record:
+        raise RepeatedKey(name)
+    record[name] = value

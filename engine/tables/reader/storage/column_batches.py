@@ -23,7 +23,7 @@ from gatepost.engine.tables.reader.arrays import (
 )
 from gatepost.engine.tables.reader.values import plain
 from gatepost.engine.tables.reader.values.column_types import Text, propose
-from gatepost.engine.tables.reader.values.interpretations import SPACES, Marks
+from gatepost.engine.tables.reader.values.interpretations import SPACES, DecimalMarks
 from gatepost.engine.tables.reader.values.numbers import NETWORK_ADDRESS
 from gatepost.engine.tables.reader.values.plain import OTHER, Likeness
 from gatepost.engine.tables.table import NA_LIKE, NOT_TEXT, Column, Stated
@@ -136,9 +136,11 @@ def surely_text(texts: Array, options: ReadOptions) -> Text | None:
     def some(pattern: str) -> Iterator[str]:
         yield from sample.filter(pc.match_substring_regex(sample, pattern))[:8].to_pylist()
 
-    patterns = (r"^\s*[-+]?[0-9][-0-9.,/]*\s*$", r"^0[0-9]+$", r"\pL{5}", r"[^-+0-9.,/\s]")
+    patterns = (r"^\s*[-+]?[0-9][-0-9.,/]*\s*$", "^0[0-9]+$", "[A-Za-z]{5}", r"[^-+0-9.,/\s]")
     found = (text for pattern in patterns for text in some(pattern))
     # One such value is also a number with thousands marks, so only the whole column can tell.
     specimens = [text for text in found if not re.fullmatch(NETWORK_ADDRESS, text.strip(SPACES))]
-    decision = propose(dict.fromkeys(specimens, 1), None, options, Marks(options.decimal, ""))
+    decision = propose(
+        dict.fromkeys(specimens, 1), None, options, DecimalMarks(options.decimal, "")
+    )
     return decision if isinstance(decision, Text) and decision.certain else None

@@ -19,7 +19,7 @@ class Field:
     type: str | None
     """The SQL type. None for text that still has to be typed."""
     marked: bool = False
-    """In that text, cells that are `NOT_TEXT` say so."""
+    """In that text, each cell that its file did not store as text starts with `NOT_TEXT`."""
 
     @property
     def name(self) -> str:
@@ -44,6 +44,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Grid:
+    """A query that gives a table's rows, and what is known of its columns."""
+
     name: str
     fields: Sequence[Field]
     query: str
@@ -123,7 +125,7 @@ def _is_empty(field: Field) -> bool:
 
 
 def _common(name: str, fields: Sequence[Field]) -> Field:
-    """Where the files store a column alike it stays so. Otherwise it is typed from its text."""
+    """Returns one field for several files'. If they differ, it is typed again from its text."""
     filled = [field for field in fields if not _is_empty(field)] or fields
     first, columns = filled[0], [field.column for field in filled]
     if len({(f.type, f.column.spelling, f.column.stated, f.column.kind) for f in filled}) == 1:

@@ -1,4 +1,4 @@
-"""Holds a table's columns to those that the user registered."""
+"""Matches a table's columns with those that the user registered."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ def require_columns(table: Table, columns: Columns) -> None:
 
 
 def require_in_all_or_none(grids: Sequence[Grid], columns: Columns) -> None:
-    """Once files are stacked, nobody can tell that one of them lacked a column."""
+    """Refuses a registered column that only some files have, which stacking would hide."""
     shaped = [grid for grid in grids if grid.fields]
     for name, spec in columns.items():
         lacking = [grid.name for grid in shaped if not matching_names(name, grid.names)]
@@ -41,7 +41,7 @@ def require_in_all_or_none(grids: Sequence[Grid], columns: Columns) -> None:
 
 
 def with_columns(grid: Grid, columns: Columns) -> Grid:
-    """An empty list of records names no columns, so the registered ones stand in."""
+    """Gives the registered columns to a grid that has none, as from an empty JSON list."""
     if grid.fields:
         return grid
     names = [name for name, spec in columns.items() if not spec.optional]

@@ -21,7 +21,7 @@ from gatepost.engine.tables.reader.values.column_types import (
 )
 from gatepost.engine.tables.reader.values.interpretations import (
     Ambiguity,
-    Marks,
+    DecimalMarks,
     Reading,
     matches,
     one_of,
@@ -43,7 +43,7 @@ def needs_change(field: Field, declared: str | None, options: ReadOptions) -> bo
 
 
 def described(column: Column, declared: str | None) -> Column:
-    """A column that is registered with a type is spelt as that type is."""
+    """Returns a column without its delivered spelling, if it is registered with a type."""
     if declared and column.unexamined:
         column = replace(column, unexamined=False)
     if not (declared and (column.spelling or column.stated)):
@@ -150,11 +150,11 @@ def _decide(
     specimens = decider.survey(rows, declared)
     unsure = ".," if any(map(proves_decimal_comma, specimens.values())) else grid.unsure
 
-    def marks(index: int) -> Marks:
+    def marks(index: int) -> DecimalMarks:
         field, stated = grid.fields[index], decider.options.decimal
         if field.holds_values or (field.type and field.column.numeric):
-            return Marks(".", "", by_user=False)
-        return Marks(decimals.get(index, stated), unsure, by_user=bool(stated))
+            return DecimalMarks(".", "", by_user=False)
+        return DecimalMarks(decimals.get(index, stated), unsure, by_user=bool(stated))
 
     decisions = decider.decide(rows, declared, specimens, {i: marks(i) for i in declared})
     for index in stored:
@@ -170,7 +170,7 @@ def _delivered(field: Field, cell: str) -> str:
 
 
 def _cell_to_type(field: Field, cell: str, decimal: str | None, as_percent: bool) -> str:
-    """A number cell is that number, however the text around it is to be read."""
+    """SQL for the text to type. A number cell stays that number, whatever `decimal` is."""
     if field.type and field.column.kind is not Kind.TEXT:
         return f"{cell}::VARCHAR"
     if not (field.marked or field.holds_values):

@@ -15,10 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader.arrays import (
-    Array,
-    in_parallel,
-)
+from gatepost.engine.tables.reader.arrays import Array, in_parallel
 from gatepost.engine.tables.reader.cells import Batch, Cells, Part
 from gatepost.engine.tables.reader.layout.header import HEAD_ROWS
 from gatepost.engine.tables.reader.layout.totals import Ends, without_totals
@@ -36,7 +33,7 @@ from gatepost.engine.tables.reader.values.plain import OTHER, Likeness
 from gatepost.engine.tables.table import Column, Kind, LeftOut, Spelling, Stated, Table
 
 _EARLY = 8
-"""Up to this batch, a wrong suggestion is dropped at once. Later ones are all collected first."""
+"""A misfit before this batch restarts the writing at once. After it, the rest is seen first."""
 _KINDS = {
     "integer": Kind.INTEGER,
     "decimal": Kind.NUMBER,
@@ -73,7 +70,7 @@ def stage(
     *,
     arrow: bool,
 ) -> Staged:
-    """`declared` has the registered types, and `wanted` the columns to store, by position."""
+    """Writes the `wanted` columns to `into`. Those and the `declared` types go by position."""
     while True:
         writer = _Writer(cells, options, declared, wanted, into, arrow)
         while not writer.write():
@@ -109,7 +106,7 @@ class _Writer:
         self._learn(self._examine(self._first, self._seen))
 
     def write(self) -> bool:
-        """Returns whether every batch fitted."""
+        """Writes the file by the present plan, and returns whether every batch fitted it."""
         plan = self._plan()
         schema = pa.schema(
             (name, storage.type if name == storage.column.name else pa.string())
@@ -137,7 +134,7 @@ class _Writer:
                 tail.append(batch)
                 while sum(kept.rows for kept in tail) - tail[0].rows >= HEAD_ROWS:
                     tail.popleft()
-        last = [row for b in tail for row in b.texts(max(b.rows - HEAD_ROWS, 0), b.rows)]
+        last = [row for b in tail for row in b.texts(-HEAD_ROWS)]
         self.ends = replace(self.ends, tail=last[-HEAD_ROWS:], sizes=sizes)
         return fits
 

@@ -15,7 +15,7 @@ from gatepost.engine.tables.reader.values.dates import read_dates
 from gatepost.engine.tables.reader.values.interpretations import (
     SPACES,
     Ambiguity,
-    Marks,
+    DecimalMarks,
     Reading,
     Rivals,
     matches,
@@ -82,7 +82,7 @@ def _is_missing(text: str) -> bool:
 
 
 def propose(
-    found: Specimens, declared: str | None, options: ReadOptions, marks: Marks
+    found: Specimens, declared: str | None, options: ReadOptions, marks: DecimalMarks
 ) -> Decision | list[Rivals]:
     """The decision for a column, or else the readings that must be tried on all its values."""
     specimens = {text: n for text, n in found.items() if not _is_missing(text)}
@@ -158,7 +158,7 @@ class Decider:
         rows: str,
         declared: Mapping[int, str | None],
         specimens: Mapping[int, Specimens],
-        marks: Mapping[int, Marks],
+        marks: Mapping[int, DecimalMarks],
     ) -> dict[int, Decision]:
         decisions: dict[int, Decision] = {}
         trials: dict[int, list[Rivals]] = {}

@@ -158,7 +158,7 @@ def _example(texts: Sequence[str], first: str, second: str) -> str:
 
 
 def _stated(date_format: str) -> _Notation:
-    """`strptime` alone would take 26 for a four-digit year, and 202611 for 1 January."""
+    """Returns a strict notation for `date_format`. `strptime` would take 26 for a full year."""
     packed = bool(re.search("%[Yymd]%[Yymd]", date_format))
 
     def pattern(part: str) -> str:

@@ -12,7 +12,7 @@ SPACES = " \t\r\n\u00a0\u202f"
 
 @dataclass(frozen=True)
 class Reading:
-    """Text as values of one SQL type."""
+    """One way to convert a column's text to an SQL type."""
 
     type: str
     convert: Callable[[str], str]
@@ -28,7 +28,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Marks:
+class DecimalMarks:
     """What is known of a column's decimal mark."""
 
     decimal: str | None
@@ -50,7 +50,7 @@ class Rivals:
 
 @dataclass(frozen=True)
 class Ambiguity:
-    """It stays text until the user settles it. The reason follows the column's name."""
+    """A column that stays text until the user settles it. `reason` follows its name."""
 
     reason: str
     mark: ColumnType | None = None

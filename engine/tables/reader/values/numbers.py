@@ -10,7 +10,7 @@ from gatepost.engine.tables.options import ColumnType
 from gatepost.engine.tables.reader.values.interpretations import (
     SPACES,
     Ambiguity,
-    Marks,
+    DecimalMarks,
     Reading,
     Rivals,
     matches,
@@ -83,7 +83,7 @@ class _Style:
         )
 
     def value(self, text: str) -> Decimal | None:
-        """What `sql` makes of a text."""
+        """Returns the size of the number that `sql` would make of a text, or None."""
         bare, dressed = _compiled(self)
         if re.fullmatch(_NOT_FINITE, text):
             return Decimal(text)
@@ -122,7 +122,7 @@ def proves_decimal_comma(specimens: Iterable[str]) -> bool:
 
 
 def read_numbers(
-    specimens: Mapping[str, int], declared: str | None, marks: Marks
+    specimens: Mapping[str, int], declared: str | None, marks: DecimalMarks
 ) -> Rivals | Ambiguity | None:
     """How a column reads as numbers, if it does.
 
@@ -170,7 +170,7 @@ def read_numbers(
 
 
 def _reads_two_ways(texts: Sequence[str], unsure: str) -> bool:
-    """For texts that fit both marks. No program writes decimals as `3.000` beside `250`."""
+    """Whether texts that fit both marks are in doubt. `3.000` beside `250` always is."""
     if any(mark in text for text in texts for mark in unsure):
         return True
     dotted = [text for text in texts if "." in text]
@@ -217,7 +217,7 @@ def _doubt_about_dress(texts: Sequence[str], stated: str | None) -> Ambiguity | 
 
 
 def _doubt_about_codes(style: _Style, texts: Sequence[str], unsure: str) -> Ambiguity | None:
-    """Phone numbers and network addresses look like numbers, and would lose their spelling."""
+    """Returns a doubt if the numbers could be phone numbers or network addresses."""
     if any(re.search(f"[{style.mark}][0-9]", text) for text in texts):
         return None
     spelling = "[ .]" if "." not in unsure else "[ ]|[.]$"
@@ -265,7 +265,7 @@ def _reading(style: _Style, specimens: Sequence[str]) -> Reading:
 
 
 def decimal_digits(whole: int, scale: int) -> int:
-    """DuckDB multiplies narrow decimals in 18 digits, so those must leave room for a product."""
+    """Returns a decimal's precision. One of 18 digits must leave DuckDB room for a product."""
     return 18 if whole <= _NARROW_WHOLE and scale <= _NARROW_SCALE else MOST_DIGITS
 
 
@@ -302,7 +302,7 @@ def _as_whole(style: _Style, sql_type: str, scale: int) -> Callable[[str], str]:
 
 
 def _as_double(style: _Style) -> Callable[[str], str]:
-    """Only a number that floating point gives back digit for digit fits."""
+    """Converts to floating point, but only numbers that it gives back digit for digit."""
 
     def significant(text: str) -> str:
         return f"trim(regexp_replace({text}, '[eE].*|[^0-9]', '', 'g'), '0')"

@@ -122,9 +122,8 @@ def _booleans(texts: Array) -> tuple[Likeness, Array]:
     words = {word for word in texts.unique().to_pylist() if word is not None}
     if not {word.lower() for word in words} <= {"true", "false"}:
         return OTHER, texts
-    return Likeness("boolean", ("plain",) if words <= {"true", "false"} else ()), texts.cast(
-        pa.bool_()
-    )
+    likeness = Likeness("boolean", ("plain",) if words <= {"true", "false"} else ())
+    return likeness, texts.cast(pa.bool_())
 
 
 def _dates(
@@ -148,7 +147,7 @@ def _dates(
 
 
 def _numbers(texts: Array, data: Any, starts: Any, ends: Any) -> tuple[Likeness, Array]:
-    """The texts hold only digits and `-./`. A cast then refuses what is not a number at all."""
+    """Examines texts that hold only digits and `-./`. The cast refuses any that is no number."""
     leads, lead = starts, data.take(starts)
     negative = lead == _MINUS
     if negative.any():

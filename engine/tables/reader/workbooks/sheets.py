@@ -56,7 +56,7 @@ def cell_text(value: Any, number_format: str = "General") -> str:
 
 
 def _number(value: float) -> str:
-    """Excel shows and compares 15 digits. Past them, 1.0000000000000002 holds only noise."""
+    """Returns a number's text, to the 15 digits that Excel shows and compares."""
     if isinstance(value, int) or (value.is_integer() and abs(value) < 2**53):
         return str(int(value))
     text = f"{value:.15g}"

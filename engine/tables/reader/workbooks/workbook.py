@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from string import ascii_uppercase
 from typing import cast
 
 from gatepost.engine.english import count, listing, suggestion
@@ -15,7 +14,7 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.cells import Cells, Row
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout.body import Body, Records, spooled, stated_header
+from gatepost.engine.tables.reader.layout.body import Body, LeaderAndTrailer, spooled, stated_header
 from gatepost.engine.tables.reader.layout.header import (
     HEAD_ROWS,
     filled,
@@ -91,7 +90,7 @@ def _table(file: SourceFile, sheet: Sheet, options: ReadOptions, scratch: Path) 
     body = Body(file, data, options, "row", header=found, one_column=len(filled(names)) == 1)
     cells = spooled(file, _within(file, body, names, options), names, "row", scratch)
     cells = replace(cells, marked=True, has_layout=True)
-    records = Records(file, options, "row", scratch)
+    records = LeaderAndTrailer(file, options, "row", scratch)
     records.add("leader", leader, head[start] if len(head) > start else None, cells)
     records.add("trailer", body.trailer, body.last, cells)
     return replace(cells, left_out=body.left_out + LeftOut(titles=titles), records=records.found)
@@ -123,9 +122,10 @@ def _within(
 
 
 def _cell_name(row: int, column: int) -> str:
-    """Such as B7, for row 7 and the column at index 1."""
-    above, last = divmod(column, len(ascii_uppercase))
-    return f"{_cell_name(0, above - 1)[:-1] if above else ''}{ascii_uppercase[last]}{row}"
+    """Returns a name such as B7, for row 7 and the column at index 1."""
+    from openpyxl.utils import get_column_letter
+
+    return f"{get_column_letter(column + 1)}{row}"
 
 
 def _rows(file: SourceFile, sheet: Sheet, options: ReadOptions) -> Iterator[Row]:
@@ -138,6 +138,7 @@ def _rows(file: SourceFile, sheet: Sheet, options: ReadOptions) -> Iterator[Row]
             cells.pop()
         if not cells:
             continue
+        check_width(file, len(cells))
         if Fault in map(type, cells):
             for index, cell in enumerate(cells):
                 if isinstance(cell, Fault):
@@ -146,7 +147,6 @@ def _rows(file: SourceFile, sheet: Sheet, options: ReadOptions) -> Iterator[Row]
                         total += 1
                         named = f"{_cell_name(number, index)} {_described(cell)}"
                         faults += [named][: _FAULTS_NAMED - len(faults)]
-        check_width(file, len(cells))
         yield from ((blank, [""]) for blank in range(done + 1, number))
         yield number, cast(list[str], cells)
         done = number
@@ -213,7 +213,7 @@ def _choose_sheet(file: SourceFile, sheets: Sequence[Sheet], wanted: str | None)
 
 
 def _is_prose(sheet: Sheet) -> bool:
-    """A cover or notes sheet: a few lines of words, one to a row."""
+    """Whether a sheet is a cover or notes: a few lines of words, one to a row."""
     used = filter(None, (list(filter(None, row)) for row in sheet.rows()))
     rows = list(islice(used, _LINES_OF_NOTES + 1))
     lines = [row[0] for row in rows if len(row) == 1 and isinstance(row[0], str)]

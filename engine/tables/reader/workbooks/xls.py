@@ -57,7 +57,7 @@ def _uncalculated(content: bytes) -> list[_Places]:
 
 
 def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
-    """Those of the part that begins here. A chart is a part within its sheet's."""
+    """Yields the records of the part that begins here, with those of any chart in it."""
     depth = 0
     while at + 4 <= len(stream):
         kind, size = struct.unpack_from("<HH", stream, at)

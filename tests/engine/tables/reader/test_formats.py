@@ -1,6 +1,7 @@
 """JSON, XML, workbooks, Parquet, and several files at once."""
 
 import io
+import json
 from datetime import date, datetime
 from decimal import Decimal as D
 
@@ -9,7 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from gatepost.engine.errors import Misfit, Unreadable
-from gatepost.engine.tables.reader import limits, text
+from gatepost.engine.tables.options import ReadOptions
+from gatepost.engine.tables.reader import limits, read_table, text
+from gatepost.engine.tables.reader.parquet import small_plain_table
 from gatepost.engine.tables.reader.records import json_lines
 from tests.support.reading import rewritten, workbook
 
@@ -54,6 +57,7 @@ def test_one_table_in_every_format(read, name):
     assert loaded.rows == [(1, "00501", D("10.6"), date(2026, 1, 31)), (2, None, None, None)]
 
 
+WIDEST = json.dumps(dict.fromkeys(range(limits.COLUMNS)))
 REFUSED = {
     "cut.json": (f"[{FIRST},\n{SECOND[:12]}", "line 2: the JSON stops before its end"),
     "cut.jsonl": (f"{FIRST}\n\n{SECOND[:-1]}", "line 3: the JSON stops before its end"),
@@ -68,12 +72,14 @@ REFUSED = {
     "half-key.json": ('[{"\\ud83d": 1}]', "half of a Unicode character"),
     "deep.json": ('[{"a":' * 40 + "1" + "}]" * 40, "nested more than 32"),
     "deeper.json": ("[" * 100_000, "nested more than 32"),
-    "wide.jsonl": ("".join(f'{{"k{n}": 1}}\n' for n in range(2100)), "more than 2,000 columns"),
+    "wide.jsonl": (f'{WIDEST}\n{{"more": 1}}', "more than 2,000 columns"),
     "cut.xml": (f"<a>\n{ORDERS}", "line 2: .*cut off"),
     "deep.xml": ("<a>" * 100_000, "nested more than 32"),
     "entity.xml": ('<!DOCTYPE a [<!ENTITY e "x">]><a><b><c>&e;</c></b></a>', "XML entities"),
     "two.xml": (f"<a><new>{ORDERS}</new><old>{ORDERS}</old></a>", "`records`.*a.new.order"),
     "items.xml": ('<a><b><id>1</id><c n="1"/><c n="2"/></b></a>', "`records`.*a.b or a.b.c"),
+    "dotted.xml": ("<a><b><c.d>1</c.d><c><d>2</d></c></b></a>", '"b.c.d" appears twice'),
+    "itself.xml": ("<a><b>x<b>1</b></b><b/></a>", '"b" appears twice'),
     "two.xlsx": (workbook(Jan=SHEET, Feb=SHEET), 'Set `sheet` under `read` to "Jan" or "Feb"'),
     "blank.xlsx": (workbook(Data=[]), "it is empty"),
     "cut.xlsx": (workbook(Data=SHEET)[:-200], "not a whole xlsx"),
@@ -114,6 +120,35 @@ def test_stated_records_and_sheet(read):
 
 def test_lists_are_kept_as_json_text(read):
     assert read('[{"a": [1.10, "é", {"b": null}]}]', "a.json")["a"] == ['[1.10,"é",{"b":null}]']
+
+
+def test_attributes_that_differ_only_in_their_namespace_are_both_kept(read):
+    loaded = read('<a xmlns:old="urn:old"><b id="1" old:id="2" old:n="3"/></a>', "a.xml")
+    assert (loaded.table.names, loaded.rows) == (["id", "{urn:old}id", "n"], [(1, 2, 3)])
+
+
+@pytest.mark.parametrize("name", ["nested.parquet", "array.json", "lines.jsonl", "plain.xml"])
+def test_an_option_about_rows_is_refused_where_it_would_be_ignored(read, name):
+    unusable = {"skip": 1, "footer": 1, "header": False, "names": ["a"], "trailer": ["a"]}
+    for option, value in (unusable | {"totals": "skip", "repeated_header": "skip"}).items():
+        with pytest.raises(Unreadable, match=f"^{name}: `{option}` .* would do nothing"):
+            read(SAME_TABLE[name], name, **{option: value})
+    assert read(SAME_TABLE[name], name, skip=0, totals="keep", delimiter=";").table.rows == 2
+
+
+def test_an_option_about_rows_may_be_meant_for_other_files(read):
+    typed, text = read.file(parquet(n=[1]), "a.parquet"), read.file("n\n2\nEnd\n")
+    assert read([typed, text], footer=1)["n"] == [1, 2]
+    inherited = ReadOptions(footer=1).for_other_files()
+    assert [read_table([f], inherited, {}, read.new_path()).rows for f in (typed, text)] == [1, 1]
+
+
+def test_a_small_parquet_file_has_the_same_columns_without_a_database(read):
+    types = [pa.uint8(), pa.uint64(), pa.float32(), pa.float64(), pa.decimal128(38, 0), pa.bool_()]
+    types += [pa.large_string(), pa.string_view(), pa.date32(), pa.timestamp("ns", "UTC")]
+    content = parquet(**{f"c{n}": pa.nulls(1, type_) for n, type_ in enumerate(types)})
+    file = read.file(content, "a.parquet")
+    assert small_plain_table(file) == read([file]).table
 
 
 def test_one_xml_record_is_read_like_many(read):
@@ -220,7 +255,10 @@ def test_a_long_json_list_is_read_a_piece_at_a_time(read, monkeypatch):
         (SECOND, True),
         (r'{"id":-1e5,"day":"a\":5,\\","sum":true,"to":{"zip":""}}', True),
         ('{"id" : 1, "new": [1]}', False),
+        ('{"id": 2 , "to": {"zip": 5} }', True),
         ('{"id": 01}', False),
+        ('{"id": 1,2, "day": null}', False),
+        ('{"id": 1,}', False),
         ('{"id": 1, "id": 2}', False),
         ('{"id": 1}{"id": 2}', False),
         (r'{"day": "\udc00"}', False),

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from gatepost.engine.errors import GatepostError, Unreadable
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader import read_delivery, read_table
+from gatepost.engine.tables.reader import read_delivery
 from gatepost.engine.tables.table import LeftOut
 from tests.support.reading import FILES, Loaded, workbook, zipped
 
@@ -254,4 +254,4 @@ def test_a_file_of_another_kind_is_called_what_it_is(read, content, cause):
 def test_every_format_obeys_the_timeout(read, content, name):
     file = read.file(content, name)
     with pytest.raises(GatepostError, match="ran out of time"):
-        read_table([file], ReadOptions(), {}, read.new_path(), timeout=timedelta())
+        read_delivery([file], ReadOptions(), {}, read.new_path(), timeout=timedelta())

@@ -1,4 +1,5 @@
 import math
+import random
 from datetime import UTC, date, datetime
 from decimal import Decimal as D
 
@@ -7,7 +8,8 @@ from pydantic import ValidationError
 
 from gatepost.engine.errors import Misfit
 from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader import apply_columns, cells, require_columns
+from gatepost.engine.tables.reader import apply_columns, cells, read_delivery, require_columns
+from gatepost.engine.tables.reader import text as blocks
 from gatepost.engine.tables.reader.lines import dialect
 from gatepost.engine.tables.reader.values import plain
 from gatepost.engine.tables.session import session
@@ -111,6 +113,27 @@ def test_doubt_is_explained(read, sample, texts, advice):
 
 def test_a_value_after_many_empty_ones_is_kept(read, sample):
     assert read.column(["", " ", "5"])["x"] == [None, None, 5]
+
+
+@pytest.mark.parametrize(("whole", "scale"), [(1, 1), (11, 4), (12, 3), (12, 4), (3, 12)])
+def test_every_digit_of_a_decimal_is_kept(read, whole, scale):
+    chance, most = random.Random(whole), 10 ** (whole + scale) - 1
+    units = [most, -most, 1, *(chance.randint(-most, most) for _ in range(3_000))]
+    values = [D(n).scaleb(-scale) for n in units]
+    assert read.column(["", *(f"{value:f}" for value in values)])["x"] == [None, *values]
+
+
+@pytest.mark.parametrize("late", ["Nile", "Élan", "", " ", "\t", "\u3000", "\u00a0 ", "NA", "null"])
+@pytest.mark.parametrize("registered", [None, "text"])
+def test_checks_skip_the_search_for_blanks_only_where_there_are_none(
+    read, monkeypatch, late, registered
+):
+    monkeypatch.setattr(blocks, "FIRST_BLOCK", 20)
+    files = [read.file("n,x\n" + "1,Rhine\n" * 9 + f"2,{late}\n")]
+    columns = specs(registered and {"x": registered})
+    table = read_delivery(files, ReadOptions(), columns, read.new_path(), arrow=True).table
+    assert table.column("x").only_null_is_empty == (late in ("Nile", "Élan", ""))
+    assert not read(files).table.column("x").only_null_is_empty
 
 
 def test_a_late_fraction_is_not_rounded(read):

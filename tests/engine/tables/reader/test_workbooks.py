@@ -52,6 +52,11 @@ def test_a_number_cell_is_not_reread_for_the_text_beside_it(read):
     assert read(FILES / "typed-number-x1000.xlsx")["kg"] == [D("1.234"), 2, D("1.5")]
 
 
+def test_a_number_cell_is_that_number_however_many_decimals_it_shows(read, library):
+    book = workbook({"A2": "0.00", "A3": "0.0"}, Data=[["n", "code"], [4.1, "4.10"], [4.1, "4.1"]])
+    assert read(book, "a.xlsx").texts == [["4.1", "4.10"], ["4.1", "4.1"]]
+
+
 @pytest.mark.parametrize(("more", "values"), [([], []), ([["5%"]], [5])])
 def test_a_column_of_percentages_has_one_scale(read, more, values):
     book = workbook({"A2": "0.0%"}, Data=[["a"], [0.125], [0.2], [0.0725], *more])
