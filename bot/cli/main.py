@@ -134,7 +134,11 @@ def run_command(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     # Importing makes many objects and no garbage. So does `status`, which ends straight after.
-    gc.set_threshold(0 if sys.argv[1:2] == ["status"] else 50_000)
+    command = "".join(sys.argv[1:2])
+    gc.set_threshold({"status": 0, "check": 500_000}.get(command, 50_000))
+    if command == "check":
+        # NumPy's threads for matrices would spin on a core that reading needs.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     # These warn about input that we go on to read, or to refuse in our own words.
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
