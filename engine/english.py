@@ -1,5 +1,6 @@
 """Small pieces of English that many messages share."""
 
+import shlex
 from collections.abc import Iterable
 from decimal import ROUND_DOWN, Decimal
 from difflib import get_close_matches
@@ -46,6 +47,11 @@ def percent(part: int | Decimal, whole: int | Decimal) -> str:
     """A share that is cut off rather than rounded, so it never reads as 0% or 100% untruly."""
     share = (Decimal(10_000 * part) / whole).to_integral_value(ROUND_DOWN) / 100
     return "under 0.01%" if part and not share else f"{figure(share)}%"
+
+
+def command(*words: object) -> str:
+    """Returns a `gatepost` command to paste into a shell or, after a slash, into Slack."""
+    return f"`gatepost {shlex.join(map(str, words))}`"
 
 
 def missing_extra(what: str, extra: str) -> str:

@@ -68,11 +68,18 @@ def locations(ws: Workspace, project: LoadedProject) -> list[Diagnosis]:
     for pipeline, probe, path in _paths(project):
         users.setdefault((probe, path), pipeline)
 
+    def is_an_output(location: str) -> bool:
+        written = (filesystem.locate(ws.folder, path) for probe, path in users if probe is _write)
+        return any(location.rstrip("/") in (one, _fixed_folder(one)) for one in written)
+
     def attempt(probe: Probe, path: str) -> Diagnosis | None:
         try:
             location = filesystem.locate(ws.folder, path)
             waits.bounded(partial(probe, location), _PATIENCE, f"Trying {location}")
         except GatepostError as error:
+            if isinstance(error, Absent) and probe is not _write and is_an_output(location):
+                message = f"{users[probe, path]} reads {path}, which has not been published yet."
+                return Diagnosis("storage", "warning", message)
             return Diagnosis("storage", "failed", f"{users[probe, path]}: {error.message}")
         return None
 

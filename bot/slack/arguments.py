@@ -13,6 +13,15 @@ from gatepost.engine.workspace import Workspace
 
 _WORD = re.compile(r"""\s*((?:[^\s"=]+=)?)(?:"([^"]*)"|'([^']*)'(?!\S)|(\S+))""")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+(T\S+)?")
+_MORE_TIME = re.compile(
+    r"""(?ix) ((at|on|by|for|and|next|last) \s+)? (
+        \d
+        | (jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) [a-z]* \s+ \d
+        | (tomorrow | (to|yester|mon|tues|wednes|thurs|fri|satur|sun) day) \b
+        | (noon|midnight|morning|afternoon|evening|night|[ap]\.?m|utc|gmt|bst|ces?t|[cemp][sd]t) \b
+    )"""
+)
+"""A reason that starts like this may be the rest of a date or time."""
 _OPTIONS = ("--from", "--batch", "--set", "--reason", "--since", "--until")
 
 
@@ -60,6 +69,26 @@ class Arguments:
         if day != today and known is not None and str(day) not in {one[:10] for one in known}:
             day = named_day(word, today, ahead=True)
         return str(day)
+
+    def batch_before_reason(self, today: date) -> str | None:
+        """Takes an optional date, and asks if a named day could be the reason's first word."""
+        word, after = self._peek()
+        is_prose = after.strip() and not re.match(r'\s*("|--|\w+=)', after)
+        if word and named_day(word, today) and is_prose and not self.keyword("batch"):
+            raise self._unclear(word)
+        return self.batch(today)
+
+    def reason(self) -> str | None:
+        """Takes the rest. If it starts like a date or time, it must be marked as the reason."""
+        if _MORE_TIME.match(self.text.strip()):
+            raise self._unclear(" ".join(self.text.split()[:2]))
+        return self.rest() or None
+
+    def _unclear(self, words: str) -> Refused:
+        return self.refusal(
+            f'Nothing was done, because "{words}" could be a date or time, or the start of the '
+            "reason. Put the reason in double quotes, and write a time like monday 18:00."
+        )
 
     def keyword(self, name: str) -> bool:
         found = re.match(rf"\s*(--)?{name}(?!\S)", self.text, re.IGNORECASE)

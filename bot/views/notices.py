@@ -82,6 +82,13 @@ def offers_beside(offers: Sequence[Offer], stop: Hold | None) -> list[Offer]:
 
 def _title(notice: Notice) -> tuple[str, str]:
     headline, hold = notice.headline, notice.hold
+    if (
+        hold
+        and notice.run
+        and notice.run.status is RunStatus.WITHDRAWN
+        and notice.kind == "request"
+    ):
+        return notice.run.status, label(notice.run.status)
     if hold and notice.kind == "request":
         return ("waiting", headline) if hold.open else (hold.status, label(hold.status))
     if hold and notice.kind == "reminder" and not hold.open:

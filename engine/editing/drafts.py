@@ -53,6 +53,9 @@ class Draft:
     def version(self) -> str:
         """A hash that differs whenever publishing would do something else."""
         changes = [asdict(change) for change in self.outcome.effective]
+        # A Data Check's own options say what a failure of its checks does.
+        joined = {Address("step", change.address.step) for change in self.outcome.effective}
+        changes += [item.options for item in items(self.file) if item.address in joined]
         return hashlib.sha256(json.dumps(changes).encode()).hexdigest()[:16]
 
 
@@ -208,7 +211,10 @@ def publish(ws: Workspace, pipeline: str, version: str, actor: Actor) -> list[st
         if not draft.size:
             raise Refused("Your draft holds no changes.")
         if draft.version != version:
-            raise Refused("Nothing was published, because your draft has changed. Here it is now.")
+            raise Refused(
+                "Nothing was published, because your draft or its Data Check has changed. "
+                "Here it is now."
+            )
         discard(ws, draft.live.name, actor)
         return apply.publish(ws, draft.live.name, draft.fitting, actor)
 

@@ -7,6 +7,7 @@ from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.editing.apply import publish
 from gatepost.engine.editing.changes import Change, free_step_name
+from gatepost.engine.errors import Refused
 from gatepost.engine.history.permissions import Actor, seen_by
 from gatepost.engine.history.records import Run, position_in
 from gatepost.engine.project.overlay import Address
@@ -39,6 +40,11 @@ class Place:
             return f"in the Data Check {self.step}"
         after = "the source" if self.step == SOURCE else self.step
         return f"in a new {'quarantining ' * self.new_quarantines}Data Check after {after}"
+
+    @property
+    def terms(self) -> list[str]:
+        """What a reviewer is told about a failure here."""
+        return [self.on_fail, self.caveat or ""]
 
     @property
     def caveat(self) -> str | None:
@@ -110,6 +116,7 @@ class NewCheck:
     id: str = ""
     """If it is empty, one is made."""
     quarantines: bool = False
+    reviewed_terms: list[str] | None = None
 
 
 def add_checks(ws: Workspace, pipeline: str, new: Sequence[NewCheck], actor: Actor) -> list[str]:
@@ -122,6 +129,11 @@ def add_checks(ws: Workspace, pipeline: str, new: Sequence[NewCheck], actor: Act
         for one in new:
             place = place_at(file.definition, one.step)
             place = for_quarantine(file.definition, place) if one.quarantines else place
+            if one.reviewed_terms not in (None, place.terms):
+                raise Refused(
+                    f"What a failure does {place.label} has changed since the review, so review "
+                    "the rule again."
+                )
             spot = place.step, place.new_quarantines
             if place.data_check is None and spot not in made:
                 stem = free_step_name(file, "quarantine" if one.quarantines else "checks")

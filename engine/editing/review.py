@@ -61,9 +61,8 @@ class Review:
         """What `add_checks` takes to make it live."""
         assert self.trial and self.place
         draft, id_ = self.draft, self.rule.id if self.rule.has_own_id else ""
-        return NewCheck(
-            draft.check, self.place.step, draft.words, id_, draft.intent == "quarantine"
-        )
+        place, quarantines = self.place, draft.intent == "quarantine"
+        return NewCheck(draft.check, place.step, draft.words, id_, quarantines, place.terms)
 
 
 class _OnFile:

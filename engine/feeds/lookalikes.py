@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from gatepost.engine.connectors.filesystem import printable
 from gatepost.engine.controls.feed import DATA, Feed
 from gatepost.engine.controls.file_names import FileNamePattern
+from gatepost.engine.english import command
 from gatepost.engine.feeds.batches import recognise
 from gatepost.engine.feeds.state import FeedState
 from gatepost.engine.notices import problems
@@ -44,10 +45,12 @@ def is_taken(feed_state: FeedState, feed: Feed, file: str) -> bool:
 
 
 def _report(feed_state: FeedState, feed: Feed, file: str, batch: str) -> None:
-    how = f"gatepost run {feed_state.name}{f' --batch {batch}' if batch else ''} --source FILE"
+    how = command(
+        "run", feed_state.name, *(("--batch", batch) if batch else ()), "--source", "FILE"
+    )
     message = (
         f"{file} is in {feed.folder}, and was not taken, since its name does not fit "
-        f"{feed.patterns[DATA].text}. If it is a correction, `{how}` runs it."
+        f"{feed.patterns[DATA].text}. If it is a correction, {how} runs it."
     )
     content = Content("A file looks like a resend", [message], "warning")
     problem = Problem(feed_state.name, _topic(file), "", "feed", content, message)
@@ -74,7 +77,7 @@ def report_too_old(feed_state: FeedState, batch: str) -> None:
     message = (
         f"Batch {batch} has been delivered, and will not run, "
         f"since it is older than {feed_state.since}. "
-        f"Check its date. `gatepost run {feed_state.name} --batch {batch}` runs it."
+        f"Check its date. {command('run', feed_state.name, '--batch', batch)} runs it."
     )
     content = Content("A delivery is too old to run", [message], "warning")
     problem = Problem(feed_state.name, "too old", "", "feed", content, message, period=batch)

@@ -13,7 +13,7 @@ from gatepost.engine.controls.facts import ControlStatus
 from gatepost.engine.controls.feed import DATA
 from gatepost.engine.controls.milestone import Milestone
 from gatepost.engine.controls.ordering import Ordering
-from gatepost.engine.english import listing
+from gatepost.engine.english import command, listing
 from gatepost.engine.feeds.backlog import Backlog
 from gatepost.engine.feeds.batches import lacking
 from gatepost.engine.feeds.deadlines import MaxAgeTrack, Milestones, Standing, Track
@@ -155,13 +155,12 @@ def troubles(feed_state: FeedState, backlog: Backlog) -> list[Trouble]:
         headline = f"Batch {stuck.batch} is stuck"
         found.append(trouble(UNREADABLE, stuck.batch, headline, f"It {stuck.why}"))
     for batch in backlog.ignored:
-        how = (
-            f"`gatepost run {feed_state.name} --batch {batch}` runs it. Skip it again to leave it."
-        )
+        run_it = command("run", feed_state.name, "--batch", batch)
+        how = f"{run_it} runs it. Skip it again to leave it."
         headline = f"Batch {batch} was skipped, but has been delivered since"
         found.append(trouble(IGNORED, batch, headline, how, "warning"))
     if (blocker := backlog.blocker) and blocker.status is not ControlStatus.HEALTHY:
         headline = f"Batch {blocker.batch} holds back {listing(backlog.ready)}"
-        how = f"It {blocker.why} `gatepost skip {feed_state.name} {blocker.batch}` gives up on it."
+        how = f"It {blocker.why} {command('skip', feed_state.name, blocker.batch)} gives up on it."
         found.append(trouble(HELD, blocker.batch, headline, how, _TONES[blocker.status]))
     return found

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from gatepost.engine.controls.feed import Resend
-from gatepost.engine.english import listing
+from gatepost.engine.english import command, listing
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.plan import KeptFile
 from gatepost.engine.history.queries import last_delivery
@@ -78,7 +78,7 @@ def choose(
         f"Batch {batch} was {'published' if published else base.status} as "
         f"{'; and as '.join(changed)}. "
         "Release it to go on with the new delivery alone. To add that to the earlier one instead: "
-        f"`gatepost run {pipeline} --batch {batch} --resend combine`."
+        f"{command('run', pipeline, '--batch', batch, '--resend', 'combine')}."
     )
     return DeliveredBatch(chosen, folder, doubt)
 

@@ -1,7 +1,7 @@
 """Judges whether the data of other pipelines that a run is built on still stands."""
 
 from gatepost.engine.controls.facts import SOURCE
-from gatepost.engine.english import listing
+from gatepost.engine.english import command, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import ledger
 from gatepost.engine.history.plan import Plan
@@ -56,7 +56,7 @@ def how_to_rebuild(ws: Workspace, run: Run) -> str:
         for pipeline, _, current, through in chain_of(ws, run.id, batch)
         if pipeline == through and (not current or why_unfit(ws, pipeline, current, batch))
     ]
-    how = f"`gatepost run {run.pipeline} --batch {batch}` runs it again."
+    how = f"{command('run', run.pipeline, '--batch', batch)} runs it again."
     if first:
         how = f"Once {listing(first)} {'have' if first[1:] else 'has'} published it anew, {how}"
     if run.status is RunStatus.SUCCEEDED and ledger.standing_entries(ws, run):

@@ -5,7 +5,7 @@ import re
 import traceback
 
 from gatepost.engine.connectors.filesystem import printable
-from gatepost.engine.english import listing
+from gatepost.engine.english import command, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import audit
 from gatepost.engine.history.permissions import GATEPOST
@@ -156,6 +156,6 @@ def supersede_older(ws: Workspace, run: Run, *, only_unloaded: bool = False) -> 
         if older.period not in ("", run.period):
             message = (
                 f"Run {run.id}, for another day, took its place before it was done. "
-                f"`gatepost run {run.pipeline} --batch {older.period}` runs it."
+                f"{command('run', run.pipeline, '--batch', older.period)} runs it."
             )
             unpublished.report(ws, older, "It was never published", message)

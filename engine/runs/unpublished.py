@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatepost.engine.english import count, full_stop
+from gatepost.engine.english import command, count, full_stop
 from gatepost.engine.errors import Refused
 from gatepost.engine.history import audit, quarantines
 from gatepost.engine.history.permissions import (
@@ -85,7 +85,7 @@ def no_longer_out(ws: Workspace, run: Run, position: int) -> None:
 
 def report_missed(ws: Workspace, pipeline: str, days: Sequence[str]) -> None:
     for day in days:
-        how = f"`gatepost run {pipeline} --batch {day}` runs it."
+        how = f"{command('run', pipeline, '--batch', day)} runs it."
         message = f"The scheduled run of {day} was missed while Gatepost was not running. {how}"
         audit.record(ws, GATEPOST, "miss", pipeline, detail=f"the scheduled run of {day}")
         content = Content("A scheduled run was missed", [message], "warning", batch=day)

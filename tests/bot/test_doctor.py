@@ -137,6 +137,14 @@ def test_storage_webhooks_and_definitions_are_tried(project, doctor):
     assert "database" in [f["topic"] for f in outcome.json["findings"] if f["status"] == "failed"]
 
 
+def test_an_output_that_has_not_been_published_yet_is_no_failure_for_its_readers(project, doctor):
+    project.write("daily.yml", "source: sales.csv\nsteps: [{name: o, output: 'days/{date}.csv'}]")
+    project.write("next.yml", "source: 'days/{date}.csv'\ninputs: {more: ./out/revenue.csv}")
+    project.write("drop.yml", "feed: {folder: days, files: '{date}.csv'}")
+    assert (outcome := doctor()).code == 0
+    assert said(outcome, "warning").count("has not been published yet") == 3
+
+
 def test_a_state_that_cannot_be_used_or_is_open_to_all_is_reported(project, doctor):
     project.run()
     project.ws.state.chmod(0o755)

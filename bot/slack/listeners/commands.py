@@ -30,6 +30,7 @@ from gatepost.engine.history.queries import unfinished_runs
 from gatepost.engine.history.records import get_run
 from gatepost.engine.runs.acts import Act
 from gatepost.engine.runs.rerun import rerun
+from gatepost.engine.runs.start import parse_batch
 from gatepost.engine.runs.unpublished import dismiss_pipeline
 from gatepost.engine.workspace import Workspace
 
@@ -115,36 +116,38 @@ async def _rerun(visit: Visit, arguments: Arguments) -> None:
         step = arguments.word()
     if not step:
         raise arguments.refusal(f"From which step? {suggestion('', steps)}")
-    batch, overrides = batch or arguments.batch(today), arguments.settings()
-    reason = arguments.rest() or None
+    batch, overrides = batch or arguments.batch_before_reason(today), arguments.settings()
+    reason = arguments.reason()
     started = await visit.change(
         rerun, target, step, visit.actor, batch=batch, reason=reason, overrides=overrides
     )
     await follow(visit, started)
 
 
-def _run_to_cancel(ws: Workspace, target: int | str) -> int:
-    if isinstance(target, int):
-        return target
-    unfinished = unfinished_runs(ws, target)
-    if len(unfinished) == 1:
-        return unfinished[0].id
-    if unfinished:
-        choices = listing((f"{run.id} ({run.batch})" for run in unfinished), "or")
-        raise Refused(f"Say which run of {target} to cancel: {choices}.")
-    raise Refused(f"No run of {target} is unfinished.")
+def _run_to_cancel(ws: Workspace, pipeline: str, batch: str | None) -> int:
+    day = parse_batch(batch) if batch else ""
+    found = [run for run in unfinished_runs(ws, pipeline) if (run.batch or "").startswith(day)]
+    if len(found) == 1:
+        return found[0].id
+    if found:
+        choices = listing((f"{run.id} ({run.batch})" for run in found), "or")
+        raise Refused(f"Say which run of {pipeline} to cancel: {choices}.")
+    raise Refused(f"No run of {pipeline}{day and f' for {day}'} is unfinished.")
 
 
 async def _with_reason(visit: Visit, arguments: Arguments, act: Act, run: int) -> None:
-    if reason := arguments.rest():
+    if reason := arguments.reason():
         await receipt(visit, await decide(visit, act, run, reason), act)
     else:
         await ask_why(visit, act, run)
 
 
 async def _cancel(visit: Visit, arguments: Arguments) -> None:
-    run = await visit.call(_run_to_cancel, await named_target(visit, arguments))
-    await _with_reason(visit, arguments, Act.CANCEL, run)
+    project, target = await visit.call(Workspace.project), await named_target(visit, arguments)
+    if isinstance(target, str):
+        batch = arguments.batch_before_reason(today_of(visit, project.pipeline(target)))
+        target = await visit.call(_run_to_cancel, target, batch)
+    await _with_reason(visit, arguments, Act.CANCEL, target)
 
 
 async def _withdraw(visit: Visit, arguments: Arguments) -> None:
@@ -159,14 +162,15 @@ async def _dismiss(visit: Visit, arguments: Arguments) -> None:
     if isinstance(target, int):
         await _with_reason(visit, arguments, Act.DISMISS, target)
         return
-    batch, reason = arguments.batch(today_of(visit, project.pipeline(target))), arguments.rest()
+    batch = arguments.batch_before_reason(today_of(visit, project.pipeline(target)))
+    reason = arguments.reason()
     await visit.reply(await visit.change(dismiss_pipeline, target, batch, visit.actor, reason))
 
 
 async def _skip(visit: Visit, arguments: Arguments) -> None:
     file = await named_pipeline(visit, arguments)
     batch = arguments.batch(today_of(visit, file), await visit.call(skippable, file.name))
-    if not (reason := arguments.rest()):
+    if not (reason := arguments.reason()):
         await ask_to_skip(visit, file.name, batch)
     elif batch:
         await visit.reply(await visit.change(skip, file.name, batch, visit.actor, reason))
@@ -178,7 +182,7 @@ async def _unskip(visit: Visit, arguments: Arguments) -> None:
     file = await named_pipeline(visit, arguments)
     if not (batch := arguments.batch(today_of(visit, file), await visit.call(skipped, file.name))):
         raise arguments.refusal(_WHICH_DATE)
-    reason = arguments.rest() or None
+    reason = arguments.reason()
     await visit.reply(await visit.change(unskip, file.name, batch, visit.actor, reason))
 
 
@@ -227,7 +231,7 @@ COMMANDS = {
     "rerun": Command(
         "PIPELINE or RUN from STEP [DATE] [REASON]", "Run it again on the same data", _rerun
     ),
-    "cancel": Command("RUN [REASON]", "Stop a run, by its number or its pipeline", _cancel),
+    "cancel": Command("RUN or PIPELINE [DATE] [REASON]", "Stop an unfinished run", _cancel),
     "withdraw": Command("RUN [REASON]", "Take back what a run published", _withdraw),
     "dismiss": Command("RUN or PIPELINE [DATE] [REASON]", "Give up on unpublished data", _dismiss),
     "skip": Command("PIPELINE DATE [REASON]", "Give up on a feed's batch", _skip),

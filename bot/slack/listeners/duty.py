@@ -20,7 +20,7 @@ async def on_resume(visit: Visit) -> None:
 
 async def acknowledge_command(visit: Visit, arguments: Arguments) -> None:
     which = Which.named(await named_target(visit, arguments))
-    await visit.reply(await visit.change(acknowledge, which, visit.actor, arguments.rest() or None))
+    await visit.reply(await visit.change(acknowledge, which, visit.actor, arguments.reason()))
 
 
 async def suspend_command(visit: Visit, arguments: Arguments) -> None:
@@ -29,13 +29,13 @@ async def suspend_command(visit: Visit, arguments: Arguments) -> None:
     since = since or arguments.time_after("from")
     if not until:
         raise arguments.refusal("Until when? Write a time such as monday 06:00, or 2d.")
-    reason = arguments.rest()
+    reason = arguments.reason()
     await visit.reply(await visit.change(suspend, file.name, until, visit.actor, reason, since))
 
 
 async def resume_command(visit: Visit, arguments: Arguments) -> None:
     file = await named_pipeline(visit, arguments)
-    await visit.reply(await visit.change(resume, file.name, visit.actor, arguments.rest() or None))
+    await visit.reply(await visit.change(resume, file.name, visit.actor, arguments.reason()))
 
 
 async def away_command(visit: Visit, arguments: Arguments) -> None:
@@ -44,12 +44,12 @@ async def away_command(visit: Visit, arguments: Arguments) -> None:
         member, until = _member(visit, arguments), arguments.time_after("until")
     if not (until and arguments.keyword("cover") and arguments.text.strip()):
         raise arguments.refusal("Say until when, and who covers.")
-    cover, reason = _member(visit, arguments), arguments.rest() or None
+    cover, reason = _member(visit, arguments), arguments.reason()
     await visit.reply(await visit.change(away, member, until, cover, visit.actor, reason))
 
 
 async def back_command(visit: Visit, arguments: Arguments) -> None:
-    member, reason = _member(visit, arguments), arguments.rest() or None
+    member, reason = _member(visit, arguments), arguments.reason()
     await visit.reply(await visit.change(back, member, visit.actor, reason))
 
 

@@ -17,7 +17,7 @@ from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.editing.drafts import recall_form, remember_form
 from gatepost.engine.editing.places import NewCheck, add_checks
 from gatepost.engine.editing.review import Review, review_book
-from gatepost.engine.english import count
+from gatepost.engine.english import command, count
 from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.plain_words.book import BookRule, as_lines
 from gatepost.engine.plain_words.draft import Doubt
@@ -34,7 +34,7 @@ async def reviewed(visit: Visit, pipeline: str, rules: Sequence[BookRule], reque
     if len(rules) > MOST_PASTED:
         raise Refused(
             f"Slack can show {MOST_PASTED} rules at once. Paste fewer, or use "
-            f"`gatepost rule {pipeline} --from FILE` on the server."
+            f"{command('rule', pipeline, '--from', 'FILE')} on the server."
         )
     latest = "Reading the data"
 

@@ -32,6 +32,9 @@ def test_a_request_is_approved_and_rewritten_in_place(either_team):
     assert (team.ops.messages, settled.buttons) == ([settled], [])
     assert team.project.output() == REVENUE
 
+    team.lead.ask("withdraw 1 wrong month", "Withdrawn")
+    assert "Approved by finance-lead" in team.ops.wait_for("sales · Withdrawn\nApproved")
+
 
 def test_rejecting_asks_for_a_reason(either_team):
     team = either_team

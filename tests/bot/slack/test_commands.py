@@ -2,6 +2,7 @@ import pytest
 
 from gatepost.bot.slack.arguments import Arguments
 from gatepost.bot.slack.listeners.commands import COMMANDS
+from gatepost.engine.english import command
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import get_run
 from tests.support.projects import BAD, GOOD
@@ -125,12 +126,46 @@ def test_cancel_takes_a_reason_or_asks_for_one(team):
     assert get_run(team.project.ws, 2).status == "cancelled"
 
 
+def test_cancel_takes_a_date_and_leaves_other_days_alone(team):
+    team.run(batch="2026-12-30")
+    assert "No run of sales for 2026-12-28" in team.lead.ask("cancel sales 2026-12-28 wrong rates")
+    team.run(batch="2026-12-28")
+    team.lead.ask("cancel sales 2026-12-28 wrong rates", "Cancelled by finance-lead: wrong rates")
+    assert [get_run(team.project.ws, run).status for run in (1, 2)] == ["waiting", "cancelled"]
+
+
+def test_words_that_could_be_a_time_or_the_reason_get_a_question(team):
+    team.run()
+    for text in (
+        "suspend sales until monday 6pm maintenance",
+        "suspend sales until monday at 18:00 maintenance",
+        "suspend sales until monday 06:00 pm maintenance",
+        "suspend sales until monday evening maintenance",
+        "suspend sales until 2d 4h maintenance",
+        "rerun sales from quality Monday numbers were checked",
+        "cancel sales yesterday was wrong",
+        "cancel sales Dec 28 wrong rates",
+        "cancel 1 2026-12-28 wrong rates",
+    ):
+        assert "Nothing was done, because" in team.lead.ask(text), text
+    team.lead.ask('rerun sales from quality "Monday numbers were checked"', "Run 2 of sales")
+    assert "no run for 2027-01-04" in team.lead.ask('rerun sales from quality monday "Checked"')
+    team.lead.ask("cancel sales --reason 3 rows are wrong", "finance-lead: 3 rows are wrong")
+
+
+def test_a_command_that_a_notice_gives_can_be_typed_as_it_is(team):
+    team.project.write("Month End.yml", "source: sales.csv")
+    given = command("run", "Month End", "--batch", "2026-12-28")
+    team.lead.ask(given.strip("`").removeprefix("gatepost "), "Run 1 of Month End for 2026-12-28")
+
+
 def test_a_batch_is_skipped_by_command_or_from_home(idle_team):
     team = idle_team
     team.project.write("claims.yml", CLAIMS)
     (team.project.folder / "landing").mkdir()
     team.start()
     assert "No new batch" in team.analyst.ask("run claims")
+    assert "Nothing was done" in team.analyst.ask("skip claims 2027-01-03 10:00 Closed")
     assert "2027-01-03" in team.analyst.ask("skip claims 2027-01-03 The vendor was closed")
 
     home = team.analyst.open_home()

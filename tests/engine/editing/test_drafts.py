@@ -164,9 +164,13 @@ def test_a_change_whose_step_has_left_the_yaml_waits_beside_the_others(project):
 def test_only_the_draft_that_was_reviewed_is_published(project):
     reviewed = amend(project, edit(project, ROWS, at_least="1")).version
     amend(project, remove(project, SIGN_OFF))
-    with pytest.raises(Refused, match="your draft has changed"):
+    with pytest.raises(Refused, match="has changed"):
         drafts.publish(project.ws, "sales", reviewed, LEAD)
     assert SIGN_OFF in live(project)
+    reviewed = draft_of(project).version
+    project.edit("sales.yml", "checks:", "on_fail: flag\n      checks:")
+    with pytest.raises(Refused, match="has changed"):
+        drafts.publish(project.ws, "sales", reviewed, LEAD)
 
 
 def test_somebody_who_is_no_longer_an_admin_cannot_publish_and_keeps_the_draft(project):

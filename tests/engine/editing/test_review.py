@@ -229,3 +229,12 @@ def test_each_marked_column_has_a_suggestion_until_its_check_exists(shop):
     run = shop.run("shop")
     assert [step.name for step in run.steps] == ["dedupe", "checks", "publish"]
     assert [check.status for check in run.steps[1].checks] == ["passed", "failed", "passed"]
+
+
+@pytest.mark.parametrize("option", ["on_fail: flag", "on_fail: quarantine", "enabled: false"])
+def test_a_rule_is_not_applied_once_a_failure_there_does_something_else(project, option):
+    found = review(project.ws, "sales", "amount max 50", ANALYST)
+    project.edit("sales.yml", "checks:", f"{option}\n      checks:")
+    with pytest.raises(Refused, match="changed since the review"):
+        apply(project, "sales", found)
+    apply(project, "sales", review(project.ws, "sales", "amount max 50", ANALYST, step="quality"))
