@@ -153,7 +153,7 @@ class Project:
             if isinstance(started, Idle):
                 return idle_report(pipeline, started.message, started.batch)
             run = get_run(ws, started.id) if started else _being_captured(ws, pipeline)
-            deadline = began + (timeout.total_seconds() if timeout else math.inf)
+            deadline = began + (math.inf if timeout is None else timeout.total_seconds())
             return run_report(self._wait_for(run, deadline) if wait else run)
 
     def approve(
@@ -286,7 +286,8 @@ class Project:
         self, absent: str, *, until: Day, cover: str, member: str | None, reason: str | None = None
     ) -> ActReport:
         """Lets `cover` decide in the place of `absent`, whose last day away is `until`."""
-        act = partial(away.away, self._ws, absent, str(until), cover, self._actor(member), reason)
+        last_day = _batch(until) or ""
+        act = partial(away.away, self._ws, absent, last_day, cover, self._actor(member), reason)
         return ActReport("away", None, None, self._do(act))
 
     def back(self, absent: str, *, member: str | None, reason: str | None = None) -> ActReport:
@@ -428,7 +429,7 @@ class Project:
 
 
 def _within(work: Callable[[], object], timeout: timedelta | None) -> None:
-    """A step that is cut short starts again with the next server or command."""
+    """Works until `timeout`. A step that is cut short starts again with the next command."""
     if timeout is None:
         work()
         return
@@ -449,7 +450,7 @@ def _being_captured(ws: Workspace, pipeline: str) -> Run:
 
 
 def _batch(batch: Day | None) -> str | None:
-    """pandas gives a date as the time at which it begins."""
+    """Returns a day or a batch as text. A midnight is its date, since pandas gives dates so."""
     if isinstance(batch, datetime) and (batch.hour, batch.minute, batch.second) == (0, 0, 0):
         batch = batch.date()
     return None if batch is None else yaml_text(batch)

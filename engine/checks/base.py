@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypedDict
 
@@ -41,7 +42,7 @@ class CheckStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Measure:
-    """What a check measured on earlier data that went on."""
+    """A figure that a check measured in an earlier run, whose data went past the Data Check."""
 
     day: date
     batch: str | None
@@ -155,13 +156,14 @@ def require_parameters(condition: exp.Expr, parameters: Parameters) -> None:
         parameter_sql(marker.name, parameters)
 
 
-def columns_in(condition: str | None) -> list[str]:
-    """The columns that a condition names. One that cannot be read names none."""
+@lru_cache(maxsize=1024)
+def columns_in(condition: str | None) -> tuple[str, ...]:
+    """Returns the columns that a condition names. One that cannot be read names none."""
     with suppress(GatepostError):
         if condition:
             found = parse_condition(condition).find_all(exp.Column, bfs=False)
-            return list(dict.fromkeys(map(column_name, found)))
-    return []
+            return tuple(dict.fromkeys(map(column_name, found)))
+    return ()
 
 
 class Check(Switchable):
@@ -188,7 +190,7 @@ class Check(Switchable):
 
     @abstractmethod
     def condition(self) -> str:
-        """The words that follow "passes when"."""
+        """Returns the words that follow "passes when"."""
 
     @property
     def rule(self) -> str:
@@ -198,7 +200,7 @@ class Check(Switchable):
 
     @property
     def words(self) -> str:
-        """What people know it by."""
+        """Its name for people: its author's words, or else the exact rule."""
         return one_line(self.prompt) if self.prompt else self.rule
 
     @property
@@ -226,11 +228,11 @@ class Check(Switchable):
         return self.words
 
     def shown(self, measured: float) -> str:
-        """What it measured, as a chart's label."""
+        """Formats a figure that it measured, for a chart's label."""
         return figure(Decimal(f"{measured:.2f}" if abs(measured) >= 1 else f"{measured:.3g}"))
 
     def shown_range(self, low: float, high: float, value: float) -> str:
-        """The range in which `value` was expected."""
+        """Formats the range in which `value` was expected."""
         return f"{self.shown(low)} to {self.shown(high)}"
 
     # Before there is data
@@ -282,10 +284,11 @@ class Check(Switchable):
         raise NotImplementedError
 
     @abstractmethod
-    def judge(self, numbers: Numbers, subject: Subject) -> Verdict: ...
+    def judge(self, numbers: Numbers, subject: Subject) -> Verdict:
+        """Decides the check from the numbers that `measures` or `scan` gave."""
 
     def violation(self, subject: Subject) -> exp.Expr | None:
-        """True for the rows that break the check. None if it names no rows."""
+        """Returns SQL that is true for the rows that break it. None if it names no rows."""
         return None
 
     # Accepted rows
@@ -333,7 +336,7 @@ class RowCheck(PercentCheck):
 
     @abstractmethod
     def holds(self, subject: Subject) -> exp.Expr:
-        """True, false, or NULL for a row that is skipped."""
+        """Returns SQL that is true or false for each row, or NULL for one that is skipped."""
 
     def condition(self) -> str:
         allowance = f", for all but {figure(self.tolerance)}% of rows" if self.tolerance else ""

@@ -15,9 +15,9 @@ from gatepost.engine.checks.base import (
     require_parameters,
     row_counts,
 )
-from gatepost.engine.checks.evaluation import evaluated
+from gatepost.engine.checks.conditions.evaluation import evaluated
+from gatepost.engine.checks.conditions.totals import rows_left_out
 from gatepost.engine.checks.row_filter import guarded
-from gatepost.engine.checks.totals import rows_left_out
 from gatepost.engine.config.fields import Parameters, Text
 from gatepost.engine.tables.guard import Condition, parse_condition
 
@@ -37,7 +37,7 @@ class Custom(RowCheck):
         # A plain `custom` is the id that the next such check in the YAML would claim.
         return "+".join(self.columns_judged()[:3]) or "table"
 
-    def columns_judged(self) -> list[str]:
+    def columns_judged(self) -> tuple[str, ...]:
         return columns_in(self.sql)
 
     def lint(self, tables: Collection[str], parameters: Parameters) -> None:

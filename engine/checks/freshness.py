@@ -35,7 +35,7 @@ class Freshness(Check):
 
     @property
     def columns_shown(self) -> list[str]:
-        """Those whose values its figures give away."""
+        """The columns whose values its figures give away."""
         return [self.column]
 
     def shown(self, measured: float) -> str:

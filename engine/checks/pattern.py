@@ -17,7 +17,7 @@ from gatepost.engine.tables.sql import column_sql, to_sql, value_sql
 
 @lru_cache
 def require_valid_pattern(pattern: str) -> None:
-    """Remembered, since asking takes a database of its own and a run asks several times."""
+    """Refuses a pattern that DuckDB cannot compile. It is cached, as asking starts a database."""
     with session() as opened:
         try:
             opened.db.execute(f"SELECT {to_sql(matches(value_sql(''), pattern))}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from gatepost.engine.checks.base import CHECKED, Check, Subject
-from gatepost.engine.checks.evaluation import selected
+from gatepost.engine.checks.conditions.evaluation import selected
 from gatepost.engine.scratch import scratch_folder
 from gatepost.engine.tables.engines import open_tables
 from gatepost.engine.tables.guard import Condition, guard, parse_row_filter
@@ -21,7 +21,7 @@ from gatepost.engine.tables.table import inherit
 
 
 def chosen_rows(check: Check, subject: Subject) -> exp.Expr | None:
-    """True for the rows that the check judges. None if that is all of them."""
+    """Returns SQL that is true for the rows that the check judges. None if that is all of them."""
     if check.where is None:
         return None
     parse_row_filter(check.where)
@@ -38,12 +38,12 @@ def guarded(sql: str, subject: Subject) -> Condition:
 
 
 def only_if(chosen: exp.Expr, value: exp.Expr) -> exp.Expr:
-    """NULL for the other rows. Their values are not computed, so they cannot cause an error."""
+    """Returns the value for chosen rows, and NULL for the others, where it cannot be an error."""
     return exp.Case(ifs=[exp.If(this=chosen.copy(), true=value.copy())])
 
 
 def among(chosen: exp.Expr, expression: exp.Expr) -> exp.Expr:
-    """The expression, with each of its aggregates taking only the chosen rows."""
+    """Returns the expression, with each of its aggregates taking only the chosen rows."""
     expression = expression.copy()
     for node in list(expression.find_all(exp.AggFunc, exp.Filter)):
         if isinstance(node, exp.Filter):
@@ -63,7 +63,7 @@ def violation_among_chosen(check: Check, subject: Subject) -> exp.Expr | None:
 
 @contextmanager
 def narrowed(check: Check, subject: Subject, timeout: timedelta) -> Iterator[Subject]:
-    """The subject with a copy of only the chosen rows, for a check that scans alone."""
+    """Yields the subject with a copy of only the chosen rows, for a check that scans alone."""
     if (chosen := chosen_rows(check, subject)) is None:
         yield subject
         return
@@ -81,7 +81,7 @@ def narrowed(check: Check, subject: Subject, timeout: timedelta) -> Iterator[Sub
 
 @contextmanager
 def scratch_table() -> Iterator[Path]:
-    """A place for one table, which is removed afterwards."""
+    """Yields a path for one table, which is removed afterwards."""
     with scratch_folder() as folder:
         path = Path(folder, "table")
         try:

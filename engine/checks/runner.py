@@ -29,7 +29,7 @@ class CheckResult:
     type: str
     column: str | None
     condition: str
-    """`passes when …`"""
+    """The rule as a phrase that starts with "passes when"."""
     status: CheckStatus
     measured: float | None
     violations: int | None
@@ -42,6 +42,8 @@ class CheckResult:
     """It flags the run and is announced, but stops nothing."""
     prompt: str | None = None
     """The rule in its author's words."""
+    rule: str = ""
+    """Exactly what must hold, without its author's words. Version 0.1.0 did not store it."""
     series: str | None = None
     """The key under which `measured` is kept as history."""
     low: float | None = None
@@ -62,7 +64,7 @@ class CheckResult:
 
     @property
     def objects(self) -> bool:
-        """Whether people should hear of it."""
+        """Whether it fails or warns, so that people should hear of it."""
         return self.failing or self.warns
 
     @property
@@ -73,19 +75,13 @@ class CheckResult:
         return "excused" if self.status is CheckStatus.NO_DATA and not self.failing else self.status
 
     @property
-    def rule(self) -> str:
-        """Exactly what must hold, without its author's words."""
-        rule = self.condition.removeprefix("passes when ")
-        return rule[len(f'"{self.prompt}" (') : -1] if self.prompt else rule
-
-    @property
     def words(self) -> str:
-        """What people know it by."""
-        return self.prompt or self.rule
+        """Its name for people: its author's words, or else the exact rule."""
+        return self.prompt or self.rule or self.condition
 
 
 def check_ids(checks: Sequence[Check]) -> list[str]:
-    """Each check's own id, or else its type and column, numbered where those repeat."""
+    """Returns each check's own id, or else its type and column, numbered where those repeat."""
     taken = {check.id for check in checks}
     ids = []
     for check in checks:
@@ -110,7 +106,7 @@ def checks_by_id(checks: Sequence[Check]) -> dict[str, Check]:
 def run_checks(
     checks: Sequence[Check], subject: Subject, timeout: timedelta = DEFAULT_TIMEOUT
 ) -> list[CheckResult]:
-    """The results of the checks that are switched on."""
+    """Runs the checks that are switched on, and returns their results in order."""
     enabled = {id_: check for id_, check in checks_by_id(checks).items() if check.enabled}
     sharing = {id_: c for id_, c in enabled.items() if c.where or not c.scans_alone}
     numbers, errors = shared_scan(sharing, subject, timeout)
@@ -175,6 +171,7 @@ def _result(id_: str, check: Check, verdict: Verdict) -> CheckResult:
         severity=check.severity,
         warns=verdict.warns or (unmet and check.severity == "warn"),
         prompt=check.prompt and check.words,
+        rule=check.rule,
         series=check.series,
         low=verdict.low,
         high=verdict.high,
@@ -206,7 +203,7 @@ def overall(
 
 
 def summary(results: Sequence[CheckResult]) -> str:
-    """`1 of 2 checks failed`, or `3 of 5 checks passed, 1 warning, 1 still learning`."""
+    """Sums the results up, as in `3 of 5 checks passed, 1 warning, 1 still learning`."""
     if not results:
         return "every check is switched off"
     failing, warnings = sum(r.failing for r in results), sum(r.warns for r in results)

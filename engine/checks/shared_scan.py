@@ -11,9 +11,9 @@ from typing import Any, cast
 from sqlglot import exp
 
 from gatepost.engine.checks.base import CHECKED, Check, Numbers, Subject
+from gatepost.engine.checks.distinct import count_distinct, suits
 from gatepost.engine.checks.row_filter import among, chosen_rows
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.distinct import count_distinct, suits
 from gatepost.engine.tables.engines import Engine, open_tables
 from gatepost.engine.tables.expressions import count_where, is_null
 from gatepost.engine.tables.session import Session
@@ -51,7 +51,7 @@ def open_subject(
 def shared_scan(
     checks: Mapping[str, Check], subject: Subject, timeout: timedelta
 ) -> tuple[dict[str, Numbers], dict[str, GatepostError]]:
-    """By id, the numbers of the checks that could be measured, and the errors of the others.
+    """Measures the checks. Returns, by id, their numbers and the errors of those that failed to.
 
     Of a check that scans alone, only the `where` is measured.
     """
@@ -122,7 +122,7 @@ def _scan(
 
 
 def _quickly_among(chosen: exp.Expr, measure: exp.Expr) -> exp.Expr:
-    """As `among`, but a plain count computes its value for every row, which may be an error.
+    """Does as `among`, but a plain count computes its value for every row, which may be an error.
 
     `a > NOT b` is `a AND b` with no branch. It costs a sixth of what CASE or FILTER adds.
     """

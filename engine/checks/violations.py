@@ -44,7 +44,7 @@ def violations_of(
     with_reason: bool = False,
     timeout: timedelta = DEFAULT_TIMEOUT,
 ) -> Table:
-    """What these results found, for people to look at.
+    """Saves what these results found, for people to look at.
 
     That is the rows which break them. Where none names rows, it is the first one's own findings,
     such as the breaks of a `match`.
@@ -71,7 +71,7 @@ def breaking_rows(
     with_reason: bool = False,
     timeout: timedelta = DEFAULT_TIMEOUT,
 ) -> Table:
-    """The reason is a last column that gives the words of each check that a row breaks."""
+    """Saves the rows that break any of the checks. `with_reason`, a last column says which."""
     extra = f", {_FOUND} AS {quoted(REASON)}" if with_reason else ""
     return _select(checks, subject, into, timeout, "<> ''", extra)
 
@@ -85,7 +85,7 @@ def clean_rows(
 def all_violations(
     check: Check, subject: Subject, into: Path, timeout: timedelta = DEFAULT_TIMEOUT
 ) -> Table:
-    """The violations of one check, accepted or not."""
+    """Saves the violations of one check, accepted or not."""
     if isinstance(check, FindingsCheck):
         return all_findings(check, subject, into, timeout)
     return breaking_rows([check], replace(subject, accepted=()), into, timeout=timeout)
@@ -94,7 +94,7 @@ def all_violations(
 def split_violations(
     check: Check, subject: Subject, into: Path, timeout: timedelta, *, accepted: bool
 ) -> Table:
-    """The violations of one check whose keys are accepted, or else the others."""
+    """Saves the violations of one check whose keys are accepted, or else the others."""
     if not (accepted or subject.accepted_keys(check)):
         return all_violations(check, subject, into, timeout)
     with scratch_table() as scratch:
@@ -117,7 +117,7 @@ def _unaccepted(violation: exp.Expr, check: Check, subject: Subject) -> exp.Expr
 
 
 def _with_reasons(checks: Iterable[Check], subject: Subject, rows: str) -> tuple[str, list[str]]:
-    """`rows` with a column for each check, and those columns' names. Each holds a reason or NULL.
+    """Adds a column for each check to `rows`, with a reason or NULL. Returns it, and their names.
 
     A check that keeps the last of several rows comes after the others, and takes the rows which
     broke them for the first. So a bad copy does not push out the good one.

@@ -13,7 +13,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from gatepost.engine.checks.blanks import find_blanks
+from gatepost.engine.checks.conditions.blanks import find_blanks
 from gatepost.engine.checks.pattern import require_valid_pattern
 from gatepost.engine.config.fields import parse_value
 from gatepost.engine.config.yaml_reader import Raw

@@ -35,6 +35,8 @@ _PLAIN_TYPES: dict[Kind, ColumnType] = {
 
 @dataclass(frozen=True)
 class Facts:
+    """What the file shows about one column."""
+
     column: Column
     empty: int
     span: tuple[Decimal, Decimal] | None
@@ -126,7 +128,7 @@ def profile(file: SourceFile, stated: Mapping[str, str], scratch: Path) -> FileP
 
 
 def _widths(opened: Session, table: Table) -> list[int]:
-    """A column starts where every line has text, after a place where every line has a space."""
+    """Guesses fixed widths: a column starts after each place where every line has a space."""
     if len(table.columns) > 1 or table.columns[0].kind is not Kind.TEXT:
         return []
     query = f"SELECT coalesce({quoted(table.names[0])}, '') FROM data LIMIT 200"

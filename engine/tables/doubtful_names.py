@@ -8,10 +8,10 @@ from pathlib import Path
 
 from gatepost.engine.english import full_stop
 from gatepost.engine.tables.engines import open_tables
+from gatepost.engine.tables.pages import MASK
 from gatepost.engine.tables.session import quoted
 from gatepost.engine.tables.table import WITHHELD, Column, Kind, Table, copy_name, loose
 
-_HIDDEN = "••••"
 _LIKE_A_VALUE = re.compile(r"[^\s@]@[^\s@]+\.|(\d\D?){7}")
 _DAY = re.compile(r"(19|20)\d\d\D?[01]\d\D?[0-3]\d")
 
@@ -84,7 +84,7 @@ def without_doubtful(text: str, tables: Iterable[Table]) -> str:
         if not is_plain:
             before, after = r"(?<!\w)", r"(?!\w)"
         for form in {name, quoted(name)[1:-1], " ".join(name.split())}:
-            text = re.sub(f"{before}{re.escape(form)}{after}", _HIDDEN, text, flags=re.IGNORECASE)
+            text = re.sub(f"{before}{re.escape(form)}{after}", MASK, text, flags=re.IGNORECASE)
     return text if text == whole or WITHHELD in text else f"{full_stop(text)} {WITHHELD}"
 
 
@@ -96,7 +96,7 @@ def with_names_masked(table: Table, into: Path) -> Table:
     for number, column in enumerate(table.columns, 1):
         shown = column
         if column.private and column.doubtful:
-            shown = Column(f"{_HIDDEN} {number}", column.kind, private=True, untyped=column.untyped)
+            shown = Column(f"{MASK} {number}", column.kind, private=True, untyped=column.untyped)
         columns.append(shown)
         values.append(f"{quoted(column.name)} AS {quoted(shown.name)}")
         values += [quoted(copy_name(shown.name))] if shown.has_copy else []

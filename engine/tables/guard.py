@@ -65,7 +65,7 @@ class Condition:
 
 
 def parse_condition(sql: str) -> exp.Expr:
-    """The part of the guard that needs no table."""
+    """Parses a condition and refuses what is not allowed in one, as far as that needs no table."""
     if len(sql) > MAX_LENGTH:
         raise GatepostError(f"A condition may have at most {MAX_LENGTH:,} characters. Split it.")
     text = sql.strip().removesuffix(";")
@@ -120,6 +120,7 @@ def _as_extract(node: exp.Expr) -> exp.Expr:
 
 
 def guard(sql: str, columns: Sequence[Column], parameters: Parameters) -> Condition:
+    """Admits a condition over these columns, with their exact names and its parameters bound."""
     root = exp.Paren(this=parse_condition(sql))
     used: dict[str, Column] = {}
     for node in list(root.find_all(exp.Column, bfs=False)):

@@ -96,7 +96,7 @@ class Lookup:
         return " AND ".join(f"({test})" for test in tests) or "true"
 
     def order(self, table: Table) -> str:
-        """Empty cells come last either way, and equal ones keep the table's order."""
+        """Returns what follows ORDER BY. Empty cells come last, and equal ones keep their order."""
         if self.sort is None:
             return ROW_NUMBER
         column = _public(table, self.sort, "sort")
@@ -122,7 +122,7 @@ def _number(text: str) -> Decimal | None:
 
 
 def _contains(column: Column, term: str) -> str:
-    """Ignores case. Among numbers, `1,234.5` also finds 1234.5."""
+    """Returns SQL that finds the term, in any case. Among numbers, `1,234.5` also finds 1234.5."""
     terms = {term, term.replace(",", "")} if column.numeric and _number(term) else {term}
     if not (column.has_copy or column.floating) and column.kind in _SPELT_WITH:
         # Spelling out a million numbers is slow, and they cannot hold a word.

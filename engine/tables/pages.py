@@ -44,7 +44,7 @@ def page(
     summed: Sequence[Column] = (),
     tokens: KeyTokens | None = None,
 ) -> Page:
-    """`summed` are the columns to total. A private one never is."""
+    """Returns some of the rows that `lookup` finds, and the totals of the public `summed`."""
     condition, order = lookup.condition(table), lookup.order(table)
     summed = [column for column in summed if not column.private]
     cells = [_mask(c) if c.private else spelled_sql(c) for c in table.columns]

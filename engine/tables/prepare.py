@@ -17,7 +17,7 @@ def prepared(
     scratch: Path,
     timeout: timedelta,
 ) -> list[SourceFile]:
-    """The function gets a copy under the delivered name, so the kept file stays as it came."""
+    """Returns the files that the function made. It gets copies, so the kept ones cannot change."""
     jobs = []
     for number, file in enumerate(files):
         delivered, folder = (scratch / f"{name}-{number}" for name in ("delivered", "prepared"))

@@ -51,7 +51,10 @@ def code_files(script: Path) -> dict[str, Path]:
 def run_python(
     reference: str, code: Mapping[str, Path], table: Table, into: Path, timeout: timedelta
 ) -> Table:
-    """`code` is the run's own copy of what `code_files` found. `into` has its folder to itself."""
+    """Calls the user's function on the table, and returns the table that it made.
+
+    `code` is the run's own copy of what `code_files` found. `into` has its folder to itself.
+    """
     require_distinct_values(table, "a `python` step")
     copies = {c.name: copy_name(c.name) for c in table.columns if c.has_copy}
     arguments = [str(table.path), str(into), copies]

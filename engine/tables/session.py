@@ -54,12 +54,12 @@ class Session:
         return literal(link)
 
     def parquet(self, *paths: Path) -> str:
-        """A file's statistics may leave out NaN, and DuckDB would then answer from those alone."""
+        """Returns SQL that reads these files, and does not trust statistics that leave out NaN."""
         files = ", ".join(map(self.alias, paths))
         return f"read_parquet([{files}], hive_partitioning=false, can_have_nan=true)"
 
     def scan(self, table: Table) -> str:
-        """What stands for a table after FROM, with its copies of text."""
+        """Returns what stands for a table after FROM, with its copies of text."""
         if not table.arrow:
             return self.parquet(*table.parts)
         from gatepost.engine.tables.arrow_file import ArrowFile
@@ -83,7 +83,7 @@ class Session:
         return dict(zip(relation.columns, relation.types, strict=True))
 
     def columns(self, query: str) -> tuple[Column, ...]:
-        """What a query would give, without running it. Copies of text are no columns."""
+        """Returns the columns that a query would give, without its copies of text."""
         relation = self.db.sql(query)
         copies = set(map(copy_name, relation.columns)) & set(relation.columns)
         return tuple(
@@ -123,7 +123,7 @@ class Session:
 
 
 def require_distinct(names: Sequence[str]) -> None:
-    """Left alone, the second would be renamed without a word."""
+    """Refuses two columns of one name, of which DuckDB would rename the second in silence."""
     seen = set()
     for name in names:
         # DuckDB ignores the case of ASCII letters only.

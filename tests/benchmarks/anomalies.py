@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from gatepost.engine.checks.forecast import Nature, expected_ranges
+from gatepost.engine.checks.anomaly.forecast import Nature, expected_ranges
 from gatepost.engine.controls.calendar import Workdays
 from tests.support.processes import flights_file
 

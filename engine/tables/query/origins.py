@@ -1,4 +1,4 @@
-"""Follows delivered spelling through a user's SELECT.
+"""Rewrites a user's SELECT, so that the values which it passes on keep their delivered text.
 
 The query computes with typed values. Where it passes on a column that has a hidden copy of its
 text, the copy is added beside it, and joins the keys that the column is grouped by.
@@ -84,7 +84,7 @@ def trace(tree: exp.Expr, tables: Mapping[str, Table]) -> Trace | None:
 
 
 def _hides_keys(join: exp.Join) -> bool:
-    """Qualifying spells out USING and NATURAL, except within brackets."""
+    """Whether it is a USING or NATURAL join in brackets, which qualifying does not spell out."""
     return bool(join.args.get("using") or join.method) and not isinstance(join.parent, exp.Select)
 
 
@@ -192,7 +192,7 @@ class _Tracer:
             self._split(scope, key)
 
     def _use_text_where_meant(self, scope: Scope) -> None:
-        """A number that the query treats as text is the text that was delivered."""
+        """Puts the delivered text in place of each number that the query treats as text."""
         for node in [node for node in scope.walk() if isinstance(node, exp.Column)]:
             origin = self._origin(scope, node)
             if (
@@ -315,7 +315,7 @@ def _keys(holder: exp.Expr | None) -> list[exp.Expr]:
 
 
 def _may_gain_columns(query: exp.Expr) -> bool:
-    """A query that stands for a table may. One that stands for a value or a list may not."""
+    """Whether the query stands for a table, and not for a value or a list."""
     parent = query.parent
     while isinstance(parent, exp.Subquery | exp.SetOperation):
         parent = parent.parent

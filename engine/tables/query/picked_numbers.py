@@ -32,7 +32,7 @@ _PLAIN_NUMBER = literal(r"-?[0-9]+(\.[0-9]+)?")
 def with_picked_spelling(
     made: Table, picks: Mapping[str, list[Choice]], timeout: timedelta
 ) -> Table:
-    """`picks` has, by the name of a result, what its values may be."""
+    """Returns the table with its picks spelt as delivered. `picks` has each result's choices."""
     spellings: dict[str, Spelling] = {}
     unruled = {}
     for column in made.columns:

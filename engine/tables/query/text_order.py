@@ -34,7 +34,7 @@ class _Figures:
 
 
 def require_true_order(tree: exp.Expr, choices: Choices, *, order_goes_out: bool = False) -> None:
-    """`order_goes_out` extends this to an ORDER BY that only arranges the rows."""
+    """Refuses to order such text. An ORDER BY that only arranges counts if `order_goes_out`."""
     for found, decides in _ordered_together(tree, choices):
         if decides or order_goes_out:
             _require_sortable(found, decides=decides)
@@ -44,7 +44,7 @@ def require_true_order(tree: exp.Expr, choices: Choices, *, order_goes_out: bool
 
 
 def _require_sortable(found: list[Choice], *, decides: bool) -> None:
-    """One customer named 7 must not stop a sort by name, so there most values must be figures."""
+    # One customer named 7 must not stop a sort by name, so there most values must be figures.
     shapes = {}
     for one in columns_among(found):
         if (one.column.unexamined or one.column.mixed) and not one.column.database_type:
@@ -64,7 +64,7 @@ def _require_sortable(found: list[Choice], *, decides: bool) -> None:
 
 
 def _require_same_on_spark(found: list[Choice], *, orders: bool) -> None:
-    """Spark has only the text of a database's times, intervals, enums and UUIDs."""
+    """Refuses a database's times, intervals, enums or UUIDs where their text compares otherwise."""
     texts = _literals(found)
     for one in columns_among(found):
         if not (one.table.spark and (type_ := one.column.database_type)) or "" in texts:
@@ -138,6 +138,6 @@ def _figures(choice: TableColumn) -> _Figures:
 
 
 def _sorts_rightly(shapes: set[str]) -> bool:
-    """ISO dates do, and so do codes that all have the same number of digits."""
+    """Whether these are ISO dates, or codes that all have the same number of digits."""
     patterns = (*_SORTS_RIGHTLY, "9+") if len(shapes) == 1 else _SORTS_RIGHTLY
     return any(all(re.fullmatch(pattern, shape) for shape in shapes) for pattern in patterns)

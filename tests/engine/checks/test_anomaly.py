@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 
 from gatepost.engine.checks.anomaly import Anomaly
-from gatepost.engine.checks.forecast import Nature, expected_ranges
+from gatepost.engine.checks.anomaly.forecast import Nature, expected_ranges
 from gatepost.engine.controls.calendar import Workdays
 
 FIRST = date(2026, 6, 1)

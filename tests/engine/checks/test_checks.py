@@ -2,9 +2,9 @@ import duckdb
 import pyarrow.parquet
 import pytest
 
+from gatepost.engine.checks import distinct
 from gatepost.engine.checks.base import CHECKED
 from gatepost.engine.errors import Mistakes
-from gatepost.engine.tables import distinct
 from tests.support.check_cases import CASES, column, custom
 from tests.support.check_files import check_file
 from tests.support.projects import Clock

@@ -53,6 +53,7 @@ def test_the_breaks_are_a_table_to_work_from(project, reconcile, monkeypatch, ro
         ("key: k, sum: v", "k,v\n1,5\n1,-5\n", "k,v\n2,0\n", "failed", 2),
         ("key: k, sum: v", "k,v\n1,5\n,3\n", "k,v\n1,5\n", "failed", 1),
         ("key: k, sum: v", "k,v\n1,NaN\n2,1.5\n", "k,v\n1,NaN\n2,1.5\n", "failed", 1),
+        ("key: k, sum: v", "k,v\n1,1e300\n2,1.5\n", "k,v\n1,2e300\n2,1.5\n", "failed", 1),
         ("key: k, sum: v", "k,v\n1,\n", "k,v\n1,\n", "no_data", None),
         ("key: k, sum: v", "k,v\n1,5\n", "k,v\n1,five\n", "error", None),
         ("key: k, sum: v", "k,v\nA,\nB,N/A\nC,5\n", "k,v\nA,0\nB,0\nC,5\n", "failed", 2),

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatepost.engine.checks.evaluation import evaluated
+from gatepost.engine.checks.conditions.evaluation import evaluated
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words.certainty import can_never_fail
 from gatepost.engine.plain_words.grammar.logic import Logic

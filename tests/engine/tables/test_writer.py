@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from openpyxl import load_workbook
 
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables import xlsx_writer
-from gatepost.engine.tables.writer import defused, output_format, write_download, write_table
+from gatepost.engine.tables.writer import defused, output_format, write_download, write_table, xlsx
 
 TEXTS = st.text(min_size=1) | st.sampled_from(
     ["007", "NA", "=1+1", " a ", 'a"b', "a\r\nb", "_x0041_", "#N/A", "a;b|c\td", "\\N"]
@@ -134,7 +133,7 @@ def test_a_workbook_has_real_numbers_and_dates_where_excel_keeps_them(read):
 def test_what_a_workbook_cannot_hold_is_refused(read, monkeypatch):
     with pytest.raises(GatepostError, match='a value in "note" has 40,000'):
         written(read, read("note\n" + "x" * 40_000).table, "a.xlsx")
-    monkeypatch.setattr(xlsx_writer, "SHEET_ROWS", 1)
+    monkeypatch.setattr(xlsx, "SHEET_ROWS", 1)
     with pytest.raises(GatepostError, match="the table has 2"):
         written(read, read("n\n1\n2\n").table, "a.xlsx")
 

@@ -31,7 +31,7 @@ _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4
 def write_workbook(
     sheets: Mapping[str, Table], into: Path, name: str, zone: str | None = None
 ) -> None:
-    """With a `zone`, an instant becomes the time that the pages show. Otherwise it is text."""
+    """Writes a sheet for each table. With a `zone` an instant is a time there, and else text."""
     book = Workbook(write_only=True)
     for title, table in sheets.items():
         place = f"{name}, sheet {title}" if len(sheets) > 1 else name
@@ -70,7 +70,7 @@ def _instants(opened: Session, columns: list[Column]) -> set[str]:
 
 
 def _wall_time(sheet: Any, column: Column, text: str) -> Cell:
-    """Excel has no time zones, so the cell's format shows the offset."""
+    """Returns a cell with the local time. Excel has no zones, so its format shows the offset."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -22,13 +22,14 @@ _SLICE_BATCHES = 50
 
 
 def suits(table: Table) -> bool:
+    """Whether `count_distinct` beats the database's own count for this table."""
     has_own_numbers = "file_row_number" in map(str.lower, table.names)
     is_large = table.rows in WORTH_SORTING or (table.arrow and table.rows in _WITH_NUMPY_LOADED)
     return is_large and not (table.spark or has_own_numbers)
 
 
 def count_distinct(opened: Session, table: Table, key: str, chosen: str | None = None) -> int:
-    """`key` and `chosen` are SQL over the columns. A row counts if it is chosen and has a key.
+    """Counts the distinct keys among the chosen rows. `key` and `chosen` are SQL over the columns.
 
     It may run in a thread of its own, beside other queries of the session.
     """
@@ -53,7 +54,7 @@ def count_distinct(opened: Session, table: Table, key: str, chosen: str | None =
 
 
 def _mark_integers(db: duckdb.DuckDBPyConnection, scan: str, key: str, rows: int) -> int | None:
-    """None unless the keys are integers that lie close enough together."""
+    """Counts the keys with a bit for each. None unless they are integers that lie close together."""
     if db.sql(f"SELECT {key} FROM {scan}").types[0].id not in ("integer", "bigint"):
         return None
     [(low, high)] = db.execute(f"SELECT min({key}), max({key}) FROM {scan}").fetchall()

@@ -32,8 +32,8 @@ from gatepost.engine.tables.sql import to_sql
 from gatepost.engine.tables.table import loose
 
 if TYPE_CHECKING:
-    from gatepost.engine.checks.forecast import Figure
-    from gatepost.engine.checks.trend import Band
+    from gatepost.engine.checks.anomaly.forecast import Figure
+    from gatepost.engine.checks.anomaly.trend import Band
 
 MOST_FIGURES = 400
 _DAYS_CHARTED = 20
@@ -89,7 +89,7 @@ class Anomaly(Check):
         return super().shown(measured) + "%" * (self.metric == "null_percent")
 
     def shown_range(self, low: float, high: float, value: float) -> str:
-        """Three digits of each end, rounded so that the words never contradict the verdict."""
+        """Formats the ends to three digits, rounded so that they never contradict the verdict."""
         ends = (low, min(high, 100) if self.metric == "null_percent" else high)
         place = Decimal(1).scaleb(Decimal(max(map(abs, ends)) or 1).adjusted() - 2)
         inside, inward = low <= value <= high, (ROUND_CEILING, ROUND_FLOOR)
@@ -109,7 +109,7 @@ class Anomaly(Check):
 
     @property
     def columns_shown(self) -> list[str]:
-        """Those whose values its figures give away."""
+        """The columns whose values its figures give away."""
         summed = self.column if self.metric in ("sum", "mean") else None
         return [name for name in (summed, self.by_day) if name]
 
@@ -163,8 +163,8 @@ class Anomaly(Check):
         return float(numbers["total"]) / ((self.metric == "mean" and numbers["present"]) or 1)
 
     def _earlier_runs(self, subject: Subject) -> list["Figure"]:
-        """One for each other batch. An hourly batch is held to the same hour, once it can be."""
-        from gatepost.engine.checks.forecast import FEWEST_FIGURES
+        """Returns a figure for each other batch: those of the same hour, once there are enough."""
+        from gatepost.engine.checks.anomaly.forecast import FEWEST_FIGURES
 
         batch = subject.batch
         by_batch = {m.batch or n: m for n, m in enumerate(subject.earlier(self))}
@@ -191,7 +191,7 @@ class Anomaly(Check):
 
     def _judge_latest(self, days: Sequence[tuple[date, Numbers]], subject: Subject) -> Verdict:
         # numpy takes a tenth of a second to import, which other checks need not wait for.
-        from gatepost.engine.checks.forecast import FEWEST_FIGURES, Nature, expected_ranges
+        from gatepost.engine.checks.anomaly.forecast import FEWEST_FIGURES, Nature, expected_ranges
 
         day, latest = days[-1]
         if (value := self._value(latest)) is None:

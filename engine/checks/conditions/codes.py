@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from gatepost.engine.checks.bad_numbers import Columns
+from gatepost.engine.checks.conditions.bad_numbers import Columns
 from gatepost.engine.tables.expressions import case, is_null
 from gatepost.engine.tables.table import Kind
 
@@ -18,7 +18,7 @@ _PASSES_ON_TEXT = (*_PASSES_ON, exp.Trim, exp.Lower, exp.Upper, exp.Min, exp.Max
 
 
 def keep_codes_apart(tree: exp.Expr, columns: Columns) -> None:
-    """Rewrites the tree in place. Its root must be a bracket."""
+    """Rewrites the tests that compare codes, in place. The tree's root must be a bracket."""
     for node in reversed(list(tree.dfs())):
         if (rewritten := _rewritten(node, columns)) is not None:
             node.replace(rewritten)

@@ -6,7 +6,7 @@ from datetime import date
 from statistics import median
 from typing import NamedTuple
 
-from gatepost.engine.checks.trend import Band
+from gatepost.engine.checks.anomaly.trend import Band
 from gatepost.engine.controls.calendar import DAY
 
 _BESIDE_HOLIDAY = (0.58, 1.25)
@@ -21,8 +21,9 @@ def _working_day(day: date, step: int) -> date:
 
 
 def holiday_factors(day: date, is_holiday: Callable[[date], bool]) -> tuple[float, float] | None:
-    """On a holiday any fall is normal, and so on a lone working day between one and a weekend.
+    """Returns the lowest and highest multiple of the trend near a holiday, and else None.
 
+    On a holiday any fall is normal, and so on a lone working day between one and a weekend.
     The working days beside a holiday swing less, as do the weekends near it.
     """
     bridged = {0: day + DAY, 4: day - DAY}.get(day.weekday(), day)
@@ -36,7 +37,7 @@ def holiday_factors(day: date, is_holiday: Callable[[date], bool]) -> tuple[floa
 
 
 class _Turn(NamedTuple):
-    """A month may end on its last day, on its last working day, or on both. So may it start."""
+    """The end or start of a month, which is its last or first day by date, by work, or both."""
 
     step: int
     """1 for an end, and -1 for a start."""

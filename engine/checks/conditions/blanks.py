@@ -24,7 +24,7 @@ _NOTHING = exp.Literal.string("")
 
 
 def find_blanks(tree: exp.Expr, columns: Mapping[str, Column]) -> None:
-    """Rewrites the tree in place. Its root must be a bracket."""
+    """Rewrites the tests for blank text, in place. The tree's root must be a bracket."""
     for node in reversed(list(tree.dfs())):
         if isinstance(node, exp.In) and any(map(_is_nothing, node.expressions)):
             rest = [value.copy() for value in node.expressions if not _is_nothing(value)]

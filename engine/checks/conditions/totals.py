@@ -4,8 +4,8 @@ from datetime import date
 
 from sqlglot import exp
 
-from gatepost.engine.checks.blanks import find_blanks
-from gatepost.engine.checks.evaluation import read_carefully
+from gatepost.engine.checks.conditions.blanks import find_blanks
+from gatepost.engine.checks.conditions.evaluation import read_carefully
 from gatepost.engine.tables.expressions import case, count_where, is_empty, is_null
 from gatepost.engine.tables.guard import AGGREGATES, Condition
 

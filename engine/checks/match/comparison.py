@@ -11,7 +11,6 @@ from gatepost.engine.tables.expressions import (
     case,
     count_where,
     is_empty,
-    is_not_finite,
     is_null,
     number_sql,
     present,
@@ -70,7 +69,9 @@ class Comparison:
     def _side(self, side: int) -> str:
         keys = [f"{to_sql(key)} AS {name}" for name, key in self._keys(side).items()]
         amounts = [_exact(pair[side]) for pair in self.sums] or ["1"]
-        bad = [to_sql(is_not_finite(number_sql(p[side]))) for p in self.sums if p[side].floating]
+        floats = (number_sql(pair[side]) for pair in self.sums if pair[side].floating)
+        # No exact total can hold these. NaN and infinity compare as larger still.
+        bad = [f"abs({to_sql(number)}) >= 1e28" for number in floats]
         values = [
             *keys,
             *(f"{amount} AS a{i}" for i, amount in enumerate(amounts)),

@@ -50,8 +50,9 @@ class Band:
 
 
 class Trend:
-    """Call `advance` for each figure in turn, then `band`, then `score` and `learn` if it counts.
+    """The filters that forecast one series.
 
+    Call `advance` for each figure in turn, then `band`, then `score` and `learn` if it counts.
     Each filter's state is the level, the growth, and an offset for each weekday.
     """
 

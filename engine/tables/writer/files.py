@@ -62,7 +62,7 @@ def write_sheets(
     sheets: Mapping[str, Table], into: Path, name: str, zone: str | None = None
 ) -> None:
     """Writes a workbook with a sheet for each table."""
-    from gatepost.engine.tables.xlsx_writer import write_workbook
+    from gatepost.engine.tables.writer.xlsx import write_workbook
 
     write_workbook(sheets, into, name, zone)
 
@@ -126,7 +126,7 @@ def _copy(opened: Session, rows: str, into: Path, options: str) -> None:
 
 
 def _json_value(column: Column, text: str, as_text: bool) -> str:
-    """DuckDB's own JSON writer rounds decimals to doubles, and writes NaN, which is not JSON."""
+    """Returns SQL for a cell as JSON. DuckDB's own writer would round decimals, and write NaN."""
     name, string = quoted(column.name), f"to_json({text})::VARCHAR"
     if column.stated == "mixed" or (column.stated == "value" and column.kind is Kind.TEXT):
         stated = is_marked(quoted(copy_name(column.name))) if column.has_copy else "true"

@@ -12,9 +12,14 @@ from datetime import date
 
 from sqlglot import exp
 
-from gatepost.engine.checks.bad_numbers import Columns, is_negative, may_divide_by_zero, strict
-from gatepost.engine.checks.blanks import find_blanks
-from gatepost.engine.checks.codes import join_as_delivered, keep_codes_apart
+from gatepost.engine.checks.conditions.bad_numbers import (
+    Columns,
+    is_negative,
+    may_divide_by_zero,
+    strict,
+)
+from gatepost.engine.checks.conditions.blanks import find_blanks
+from gatepost.engine.checks.conditions.codes import join_as_delivered, keep_codes_apart
 from gatepost.engine.tables.database_types import needs_database_type, require_ordered_alike
 from gatepost.engine.tables.expressions import (
     case,
@@ -43,7 +48,7 @@ _TAKES_TEXT = (
 
 
 def evaluated(condition: Condition, today: date) -> exp.Expr:
-    """True, false, or NULL for a row that the condition skips."""
+    """Returns SQL that is true or false for each row, or NULL for one that the condition skips."""
     columns = {column.name: column for column in condition.columns}
     plain, careful = _readings(condition, today, columns, fallback=False)
     return careful if plain == careful else case(exp.not_(plain), exp.false(), careful)
@@ -56,7 +61,7 @@ def read_carefully(condition: Condition, today: date) -> exp.Expr:
 
 
 def selected(condition: Condition, today: date) -> exp.Expr:
-    """True for the rows that a `where` chooses, and for those in which it divides by zero."""
+    """Returns SQL that is true for the rows that a `where` chooses, or in which it divides by 0."""
     # NaN and infinity compare as they do in DuckDB, so that `v = 3` does not choose them.
     columns = {column.name: replace(column, floating=False) for column in condition.columns}
     plain, careful = _readings(condition, today, columns, fallback=True)

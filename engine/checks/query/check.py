@@ -16,7 +16,7 @@ from gatepost.engine.checks.base import (
     one_line,
     passes_if,
 )
-from gatepost.engine.checks.undecided import hidden_by_empty_listed, tested_rows
+from gatepost.engine.checks.query.undecided import hidden_by_empty_listed, tested_rows
 from gatepost.engine.config.fields import Count, Parameters, Text
 from gatepost.engine.english import count
 from gatepost.engine.errors import GatepostError

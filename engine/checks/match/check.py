@@ -19,7 +19,7 @@ from gatepost.engine.checks.base import (
     require_meaning,
     require_table,
 )
-from gatepost.engine.checks.match_sql import Comparison
+from gatepost.engine.checks.match.comparison import Comparison
 from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.config.fields import Count, Number, Parameters, Text, one_or_many
 from gatepost.engine.english import count, figure, listing

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import median
 
-from gatepost.engine.checks.special_days import MonthPattern, holiday_factors
-from gatepost.engine.checks.trend import Band, Trend
+from gatepost.engine.checks.anomaly.special_days import MonthPattern, holiday_factors
+from gatepost.engine.checks.anomaly.trend import Band, Trend
 
 FEWEST_FIGURES = 14
 _OPENING = 35

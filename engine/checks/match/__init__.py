@@ -1,0 +1,5 @@
+"""The `match` check, which reconciles two tables."""
+
+from gatepost.engine.checks.match.check import Match
+
+__all__ = ["Match"]
