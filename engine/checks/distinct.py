@@ -54,7 +54,7 @@ def count_distinct(opened: Session, table: Table, key: str, chosen: str | None =
 
 
 def _mark_integers(db: duckdb.DuckDBPyConnection, scan: str, key: str, rows: int) -> int | None:
-    """Counts the keys with a bit for each. None unless they are integers that lie close together."""
+    """Counts the keys with a bit each. None unless they are integers that lie close together."""
     if db.sql(f"SELECT {key} FROM {scan}").types[0].id not in ("integer", "bigint"):
         return None
     [(low, high)] = db.execute(f"SELECT min({key}), max({key}) FROM {scan}").fetchall()

@@ -18,7 +18,7 @@ def written_decimal(value: str) -> str:
 def sum_columns(
     opened: Session, rows: str, columns: Sequence[Column], *, quickly: bool = False
 ) -> dict[str, Decimal]:
-    """Totals the columns of `rows`, which follows FROM. `quickly`, floats are right to 15 digits."""
+    """Totals the columns of `rows`, which follows FROM. `quickly`, floats have 15 digits."""
     if not columns:
         return {}
     sums = ", ".join(_sum_sql(column, quickly) for column in columns)

@@ -192,12 +192,12 @@ class _Tracer:
             self._split(scope, key)
 
     def _use_text_where_meant(self, scope: Scope) -> None:
-        """Puts the delivered text in place of each number that the query treats as text."""
+        """Puts the delivered text in place of each number or time that the query treats as text."""
         for node in [node for node in scope.walk() if isinstance(node, exp.Column)]:
             origin = self._origin(scope, node)
             if (
                 origin
-                and origin.column.may_be_codes
+                and (origin.column.may_be_codes or origin.column.is_restored)
                 and self._is_meant_as_text(scope, node, origin)
             ):
                 named = replace(origin.column, name=node.name)
@@ -212,7 +212,9 @@ class _Tracer:
         if isinstance(use, _JOINS_TEXT) or (
             isinstance(use, exp.Cast) and use.to.is_type(*exp.DataType.TEXT_TYPES)
         ):
-            return origin.column.spelling != "plain"
+            return origin.column.spelling not in ("plain", None)
+        if origin.column.is_restored:
+            return False
         if isinstance(use, EQUALITIES):
             others = [side.unnest() for side in use.iter_expressions() if side is not inner]
         elif isinstance(use, exp.Case) and use.this is inner:

@@ -1,7 +1,7 @@
 import pyarrow.parquet
 import pytest
 
-from gatepost.engine.checks import match
+from gatepost.engine.checks.match import check
 from gatepost.engine.runs.rows import Selection, view_rows
 from tests.support.projects import LEAD
 
@@ -27,7 +27,7 @@ def breaks(project, run, **which):
 
 @pytest.mark.parametrize("rows_a_pass", [2, 1000])
 def test_the_breaks_are_a_table_to_work_from(project, reconcile, monkeypatch, rows_a_pass):
-    monkeypatch.setattr(match, "_ROWS_A_PASS", rows_a_pass)
+    monkeypatch.setattr(check, "_ROWS_A_PASS", rows_a_pass)
     run = reconcile()
     assert run.steps[0].checks[0].message == (
         "3 breaks in 4 keys: 1 missing from bank, 1 only in bank and 1 with different totals"

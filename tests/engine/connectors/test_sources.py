@@ -349,13 +349,15 @@ def test_steps_compare_times_and_intervals_as_such_and_keep_their_text(project, 
         "insert into t values ('1 month', '2 days', '17:30', 'large'), "
         "('3 days', '2 days', '10:00', 'small'), ('1 day', '2 days', '11:00', 'small')"
     )
+    over = "over_ > interval 0 day"
     steps = [
         {"name": "late", "sql": "select *, took - sla as over_ from input where tod > '9:30'"},
-        {"name": "worst", "sql": "from input where over_ > interval 0 day order by s, took"},
+        {"name": "worst", "sql": f"select *, took::text from input where {over} order by s, took"},
     ]
     run = run_on(project, WAREHOUSE | {"table": "t"}, steps=steps)
     month, days, _ = rows_of(run)
-    assert [row[:4] for row in Loaded(run.steps[1].table).rows] == [days, month], run.message
+    rows = Loaded(run.steps[1].table).rows
+    assert [(row[:4], row[-1]) for row in rows] == [(days, days[0]), (month, month[0])]
 
 
 @pytest.mark.slow
