@@ -75,6 +75,3 @@ class PagerTransport:
             taken = pager.notify(text, title, "failure", "text", timeout=_TIMEOUT_SECONDS)
         if not taken:
             raise Undelivered(f"the pager {setting} did not take it", maybe_sent=True)
-
-    async def close(self) -> None:
-        """Each page has closed its own connection."""

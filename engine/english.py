@@ -9,12 +9,12 @@ LONGEST_LIST = 12
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """`1 row`, `3,893 rows`."""
+    """Returns a number with its noun: `1 row`, `3,893 rows`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listing(items: Iterable[str], joiner: str = "and") -> str:
-    """`a, b and c`, cut short when nobody would read it all."""
+    """Joins words as `a, b and c`, and cuts a long list short."""
     words = list(items)
     if len(words) > LONGEST_LIST:
         words = [*words[:LONGEST_LIST], f"{len(words) - LONGEST_LIST:,} more"]
@@ -24,7 +24,7 @@ def listing(items: Iterable[str], joiner: str = "and") -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows "there is no such thing": a near match, or else the choices."""
+    """Returns a sentence that offers a near match for an unknown name, or else the choices."""
     options = list({option.lower(): option for option in known}.values())
     if (close := near_match(name, options)) is not None:
         return f'Did you mean "{close}"?'
@@ -38,13 +38,13 @@ def near_match(name: str, known: Iterable[str]) -> str | None:
 
 
 def figure(number: Decimal | int) -> str:
-    """`1,234.5`: every digit, and no exponent."""
+    """Writes a number with every digit and no exponent: `1,234.5`."""
     text = f"{Decimal(number):,f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def percent(part: int | Decimal, whole: int | Decimal) -> str:
-    """A share that is cut off rather than rounded, so it never reads as 0% or 100% untruly."""
+    """Writes a share as a percentage. It is not rounded, so it never wrongly reads 0% or 100%."""
     share = (Decimal(10_000 * part) / whole).to_integral_value(ROUND_DOWN) / 100
     return "under 0.01%" if part and not share else f"{figure(share)}%"
 

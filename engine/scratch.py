@@ -14,7 +14,7 @@ from pathlib import Path
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Its lock, which ends with the process, tells others that it is in use."""
+    """Yields a private folder, which stays locked while it is in use and is then removed."""
     _clear_abandoned(tempfile.gettempdir())
     folder = Path(tempfile.mkdtemp(prefix="gatepost-"))
     with ExitStack() as stack:
@@ -28,14 +28,14 @@ def scratch_folder() -> Iterator[Path]:
 
 @cache
 def _clear_abandoned(place: str) -> None:
-    """Once for each process."""
+    """Removes the folders that killed processes left, once in each process."""
     for folder in Path(place).glob(f"{_prefix()}*"):
         with suppress(OSError), _locked(folder):
             shutil.rmtree(folder)
 
 
 def _prefix() -> str:
-    """Names the user and the machine, since a lock on a shared disk may not reach others."""
+    """Names this user and machine, since a lock on a shared disk may not reach other machines."""
     return f"gatepost-{os.getuid()}-{zlib.crc32(socket.gethostname().encode()):08x}-"
 
 

@@ -30,7 +30,7 @@ def system_clock() -> datetime:
 
 
 class Workspace:
-    """May be shared between threads. Its methods block, so keep them off the event loop.
+    """A project, its state and a clock. Threads may share it, but its methods block.
 
     With `keep_last_good`, a file that breaks leaves its last good definition in force.
     One that is `limited_to` a viewer reads as if what is hidden from them did not exist.
@@ -83,7 +83,7 @@ class Workspace:
         return KeptFiles(self.store.path.parent)
 
     def edits(self) -> defaultdict[str, list[Edit]]:
-        """By pipeline, oldest first."""
+        """Returns the edits made from Slack or the terminal, by pipeline and oldest first."""
         edits = defaultdict(list)
         if self.has_state:
             for row in self.store.rows("select pipeline, edit from edits order by id"):
@@ -93,7 +93,7 @@ class Workspace:
         return edits
 
     def project(self, only: str | None = None) -> LoadedProject:
-        """Loads it as the files and edits stand now, with every pipeline or `only` one."""
+        """Loads the project as the files and edits stand now: every pipeline, or `only` one."""
         edits = self.edits()
         with self._loading:
             project = self._loader.load(edits, self.now().date(), only)
@@ -105,7 +105,7 @@ class Workspace:
         )
 
     def settings(self) -> Settings:
-        """gatepost.yml as it stands now, without reading the pipelines or the parameters' edits."""
+        """Returns gatepost.yml as it stands now, without the edits of its parameters."""
         with self._loading:
             return self._loader.settings()[0]
 
@@ -117,12 +117,15 @@ class Workspace:
 
 
 class _LastGood:
-    """Writes wait for `save`: a loader that waited for the database could deadlock with it."""
+    """The last valid text of each file.
+
+    Writes wait for `save`, since a loader that waited for the database could deadlock with it.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._texts: dict[str, tuple[str, str]] = {}
-        self._unsaved: set[str] = set()
+        self._saved: dict[str, tuple[str, str]] = {}
 
     def get(self, file: str) -> tuple[str, str] | None:
         if file not in self._texts and self._workspace.has_state:
@@ -132,12 +135,10 @@ class _LastGood:
         return self._texts.get(file)
 
     def put(self, file: str, text: str, settings_text: str) -> None:
-        if self._texts.get(file) != (text, settings_text):
-            self._texts[file] = (text, settings_text)
-            self._unsaved.add(file)
+        self._texts[file] = (text, settings_text)
 
     def files(self) -> set[str]:
-        """Those that were ever in force on a server, including any that are gone."""
+        """Returns the files that were ever in force on a server, including any that are gone."""
         workspace = self._workspace
         saved = workspace.store.values("select file from last_good") if workspace.has_state else []
         return {*saved, *self._texts}
@@ -150,9 +151,9 @@ class _LastGood:
         )
 
     def save(self) -> None:
-        store = self._workspace.store
-        if self._unsaved:
+        store, texts = self._workspace.store, self._texts.copy()
+        if unsaved := texts.items() - self._saved.items():
             with store.transaction():
-                while self._unsaved:
-                    text, settings_text = self._texts[file := self._unsaved.pop()]
+                for file, (text, settings_text) in unsaved:
                     store.put("last_good", file=file, text=text, settings_text=settings_text)
+            self._saved = texts

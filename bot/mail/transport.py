@@ -59,9 +59,6 @@ class MailTransport:
         async with self.server.connection():
             return
 
-    async def close(self) -> None:
-        """Each mail has closed its own connection."""
-
 
 def _join_thread(message: EmailMessage, thread: Receipt | None) -> None:
     """Sets the headers that make a mail part of its thread.

@@ -30,7 +30,7 @@ class Courier:
         self._mailing = self._out_of_time = False
 
     async def deliver_within(self, seconds: float, *, beside_server: bool) -> None:
-        """Starts nothing after that time, and then waits only for mails that are on their way."""
+        """Delivers for this long, and after that waits only for mails that are on their way."""
         work = asyncio.create_task(self.deliver(beside_server=beside_server))
         await asyncio.wait([work], timeout=seconds)
         self._out_of_time = True
@@ -60,7 +60,7 @@ class Courier:
                 await asyncio.sleep(0.05)
 
     async def _send_round(self, transport: str) -> None:
-        """Each recipient has a sender of its own, so one that hangs holds up no other."""
+        """Sends what is due, each recipient's apart, so that one that hangs holds up no other."""
         senders: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
@@ -123,12 +123,11 @@ def _as_failure(error: Exception) -> Undelivered:
 
 
 def deliver_now(ws: Workspace, config: Config) -> None:
-    """For a command that is about to exit. What it cannot send stays in the outbox."""
+    """Sends what is due, for a command that is about to exit. The rest stays in the outbox."""
 
     async def attempt() -> None:
-        async with open_transports(ws, config) as transports:
-            courier = Courier(ws, transports)
-            await courier.deliver_within(_PATIENCE_SECONDS, beside_server=ws.is_served())
+        courier = Courier(ws, open_transports(ws, config))
+        await courier.deliver_within(_PATIENCE_SECONDS, beside_server=ws.is_served())
 
     if any(
         k.setting(config) if k.setting else outbox.has_due(ws, n) for n, k in TRANSPORTS.items()

@@ -36,7 +36,7 @@ class Health:
         self._last_beat: datetime | None = None
 
     async def report(self) -> Json:
-        """Anybody may ask, so it names no pipeline and no person."""
+        """Returns how each part stands. Anybody may ask, so it names no pipeline and no person."""
         parts: dict[str, Json] = {
             "scheduler": self._scheduling(),
             "steps": self._steps(),
@@ -91,12 +91,12 @@ class Health:
         return {"ok": free >= LEAST_FREE_BYTES, "free_bytes": free}
 
     async def answer(self, _: web.Request) -> web.Response:
-        """503 only for what a restart could mend. Slack being away is `degraded`, with 200."""
+        """Answers `/health`, with 503 only for what a restart could mend."""
         report = await self.report()
         return web.json_response(report, status=503 if report["status"] == "down" else 200)
 
     async def beat(self) -> None:
-        """Silence is the alarm, so there is no beat unless everything is well."""
+        """Calls the heartbeat's address, but only if all is well, since silence is the alarm."""
         url, now = self._service.config.heartbeat_url, self._service.ws.now()
         if not url or (self._last_beat and abs(now - self._last_beat) < HEARTBEAT_EVERY):
             return

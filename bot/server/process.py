@@ -64,9 +64,7 @@ class Server:
             await _take(stack, partial(marked_as_served, self.ws.folder))
             listener = self._listen(stack)
             service = Service(self.ws, self.config, self.wake)
-            courier = Courier(
-                self.ws, await stack.enter_async_context(open_transports(self.ws, self.config))
-            )
+            courier = Courier(self.ws, open_transports(self.ws, self.config))
             slack = _slack_app(service)
             health = Health(service, self.scheduler, slack)
             app = web.Application()
@@ -150,7 +148,7 @@ class Server:
 
 
 async def _take(stack: AsyncExitStack, lock: Callable[[], AbstractContextManager[bool]]) -> bool:
-    """Tries a few times, since a command takes the lock for an instant to see if a server runs."""
+    """Takes a lock. It tries a few times, as commands hold it briefly to see if a server runs."""
     for _ in range(10):
         if stack.enter_context(lock()):
             return True

@@ -102,7 +102,7 @@ class Scheduler:
         self._timer.start()
 
     def tick(self) -> None:
-        """Blocks, but only briefly: copying and executing go to the pools."""
+        """Does what is due now. It blocks only briefly, since copying and executing go to pools."""
         if self._stopping.is_set() or not self._ticking.acquire(blocking=False):
             return
         try:
@@ -151,7 +151,7 @@ class Scheduler:
             log.info("Retention removed the data of %s runs: %s files.", pruned.runs, pruned.files)
 
     def _run_next_batch(self, name: str) -> bool:
-        """One batch, and then back into the queue, so that a backlog starves no other pipeline."""
+        """Runs just one batch, so that a backlog starves no other pipeline."""
         self._advance(name)
         if self._stopping.is_set() or not isinstance(start_batch(self.ws, name), Run):
             return False

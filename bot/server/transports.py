@@ -1,7 +1,6 @@
 """The ways to tell people. A new one is a class that draws the shared view, and one line here."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Protocol
@@ -14,12 +13,10 @@ from gatepost.engine.workspace import Workspace
 
 
 class Transport(Protocol):
-    """It is made from the workspace and the `Config`."""
+    """One way to send notices. It is made from the workspace and the `Config`."""
 
     async def send(self, delivery: Delivery, notice: Notice) -> Receipt:
         """Sends one copy, or rewrites the one in `delivery.receipt`. Raises `Undelivered`."""
-
-    async def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -31,9 +28,6 @@ class TransportKind:
     setting: Callable[[Config], str | None] | None = None
     """What it cannot work without. None where each recipient is an address of its own."""
 
-    def is_set_up(self, config: Config) -> bool:
-        return self.setting is None or bool(self.setting(config))
-
 
 TRANSPORTS = {
     WEBHOOK: TransportKind("webhooks.transport:WebhookTransport", 64),
@@ -44,13 +38,10 @@ TRANSPORTS = {
 }
 
 
-@asynccontextmanager
-async def open_transports(ws: Workspace, config: Config) -> AsyncIterator[dict[str, Transport]]:
-    """Yields those that are set up."""
-    transports: dict[str, Transport] = {}
-    async with AsyncExitStack() as stack:
-        for name, kind in TRANSPORTS.items():
-            if kind.is_set_up(config):
-                transports[name] = resolve_name(f"gatepost.bot.{kind.place}")(ws, config)
-                stack.push_async_callback(transports[name].close)
-        yield transports
+def open_transports(ws: Workspace, config: Config) -> dict[str, Transport]:
+    """Returns the transports that are set up."""
+    return {
+        name: resolve_name(f"gatepost.bot.{kind.place}")(ws, config)
+        for name, kind in TRANSPORTS.items()
+        if kind.setting is None or kind.setting(config)
+    }

@@ -52,9 +52,6 @@ class SlackTransport:
                 found.append(await self._directory.user(members[name]))
         return [user for user in found if user]
 
-    async def close(self) -> None:
-        """The client holds no connection between calls."""
-
     def _undelivered(self, failure: Failure, delivery: Delivery) -> Undelivered:
         nowhere = failure.cause is Cause.DESTINATION
         if nowhere:

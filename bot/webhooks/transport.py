@@ -142,6 +142,3 @@ class WebhookTransport:
         settled = notice.hold.status if notice.hold and not notice.hold.open else None
         headers["X-Gatepost-Status"] = settled or ("pending" if notice.hold else "sent")
         return {"status": str(await post(resolve(checkpoint.webhook), body, headers, now))}
-
-    async def close(self) -> None:
-        """Each delivery has closed its own connection."""

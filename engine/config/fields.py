@@ -80,7 +80,7 @@ def by_type(types: Mapping[str, type[Definition]], noun: str) -> PlainValidator:
 
 
 def parse_value(text: str) -> Value:
-    """A parameter's value: a number or a date where it reads as one, else the text itself."""
+    """Reads a parameter's text as a number or a date if it is one, and else leaves it as text."""
     if _NUMBER.fullmatch(text):
         return Decimal(text)
     if _DATE.fullmatch(text):
@@ -109,14 +109,14 @@ def bind(value: Any, info: ValidationInfo) -> Any:
 def parse_duration(value: Any) -> timedelta:
     text = value.strip().lower() if isinstance(value, str) else ""
     if not text or _DURATION_PART.sub("", text):
-        raise ValueError(f'"{value}" is no duration. Write one such as 30m, 4h or 2d.')
+        raise ValueError(f'"{value}" is not a duration. Write it like 30m, 4h or 2d.')
     seconds = sum(int(n) * _SECONDS[unit] for n, unit in _DURATION_PART.findall(text))
     if not 0 < seconds <= _LONGEST_DURATION.total_seconds():
         raise ValueError("a duration must be longer than zero and at most 3650d.")
     return timedelta(seconds=seconds)
 
 
-def _sane(number: Decimal) -> Decimal:
+def _at_most_38_digits(number: Decimal) -> Decimal:
     if number and not -38 < number.adjusted() < 38:
         raise ValueError("a number may have at most 38 digits.")
     return number
@@ -133,8 +133,8 @@ def _bound(value: Any, info: ValidationInfo) -> Decimal | date:
     except InvalidOperation:
         number = Decimal("NaN")
     if not number.is_finite():
-        raise ValueError(f'"{value}" is no number or date. Write one like 1000.5 or 2027-01-31.')
-    return _sane(number)
+        raise ValueError(f'"{value}" is not a number or date. Write it like 1000.5 or 2027-01-31.')
+    return _at_most_38_digits(number)
 
 
 def one_or_many(value: Any) -> Any:
@@ -154,11 +154,11 @@ def _recipients(value: Any) -> Any:
 
 
 def _member(name: str, info: ValidationInfo) -> str:
-    """A run's own copy of its definition is read without `settings`, as members come and go."""
+    """Requires a member or a group, except in a run's stored definition, as members come and go."""
     settings = (info.context or {}).get("settings")
     if settings is not None and name not in settings.names:
         hint = suggestion(name, settings.names)
-        raise ValueError(f'"{name}" is no member in gatepost.yml. {hint}')
+        raise ValueError(f'"{name}" is not a member in gatepost.yml. {hint}')
     return name
 
 
@@ -172,7 +172,14 @@ def _recipient(name: str, info: ValidationInfo) -> str:
 
 def check_address(text: str) -> str:
     if not _ADDRESS.fullmatch(text):
-        raise ValueError(f'"{text}" is no email address. Write one such as lead@example.com.')
+        raise ValueError(f'"{text}" is not an email address. Write it like lead@example.com.')
+    return text
+
+
+def _function(text: str) -> str:
+    file, _, function = text.rpartition(":")
+    if not (file.endswith(".py") and function.isidentifier()):
+        raise ValueError("write the file and its function, such as clean.py:tidy.")
     return text
 
 
@@ -181,15 +188,17 @@ def _zone(name: str) -> str:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         hint = suggestion(name, sorted(available_timezones()))
-        hint = hint if hint.startswith("Did") else "Write one such as Europe/Berlin."
+        hint = hint if hint.startswith("Did") else "Write it like Europe/Berlin."
         raise ValueError(f'unknown time zone "{name}". {hint}') from None
     return name
 
 
 Text = Annotated[str, Field(min_length=1)]
-Number = Annotated[Decimal, AfterValidator(_sane), BeforeValidator(bind)]
+Number = Annotated[Decimal, AfterValidator(_at_most_38_digits), BeforeValidator(bind)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(bind)]
-Percent = Annotated[Decimal, Field(ge=0, le=100), AfterValidator(_sane), BeforeValidator(bind)]
+Percent = Annotated[
+    Decimal, Field(ge=0, le=100), AfterValidator(_at_most_38_digits), BeforeValidator(bind)
+]
 Bound = Annotated[Decimal | date, BeforeValidator(_bound)]
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Names = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(one_or_many)]
@@ -202,6 +211,7 @@ Recipients = Annotated[
     tuple[Annotated[Text, AfterValidator(_recipient)], ...], BeforeValidator(_recipients)
 ]
 Address = Annotated[Text, AfterValidator(check_address)]
+Function = Annotated[Text, AfterValidator(_function)]
 Zone = Annotated[Text, AfterValidator(_zone)]
 
 

@@ -26,7 +26,7 @@ _EXPECTED = {
 
 
 def invalid(complaints: Iterable[tuple[Place, str]]) -> ValidationError:
-    """An error to raise from a validator, about places inside the value being validated."""
+    """Returns an error to raise from a validator, about places inside its value."""
     return ValidationError.from_exception_data(
         "definition",
         [
@@ -39,7 +39,7 @@ def invalid(complaints: Iterable[tuple[Place, str]]) -> ValidationError:
 
 
 def complaints(error: ValidationError, keys: Collection[str] = ()) -> list[tuple[Place, str]]:
-    """`keys` are those that the definition knows."""
+    """Returns each error's place and plain words. `keys` are those that the definition knows."""
     found = error.errors()
     unknown = [str(e["loc"][-1]) for e in found if e["type"] == "extra_forbidden"]
     misspelt = {near_match(name, keys) for name in unknown}

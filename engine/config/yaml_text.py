@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def flow(value: Any) -> str:
-    """The value on one line."""
+    """Returns the value as YAML on one line."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(key)}: {flow(v)}" for key, v in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -31,7 +31,7 @@ def has_items(value: Any) -> bool:
 
 
 def block(value: Any, width: int | None = None) -> list[str]:
-    """The value's lines. With a `width`, longer mappings and texts of several lines are opened."""
+    """Returns the value as lines of YAML. With a `width`, longer values take several lines."""
     inner_width = width and max(width - 2, 1)
     if isinstance(value, list):
         items = (block(item, inner_width) for item in value)
@@ -58,6 +58,6 @@ def _suits_block(text: str) -> bool:
 
 
 def comment(text: str, indent: str = "") -> list[str]:
-    """Comment lines, out of which no text can break."""
+    """Returns the text as comment lines, out of which nothing in it can break."""
     printable = "".join(c if c.isprintable() else " " for c in text)
     return [f"{indent}# {line}" for line in textwrap.wrap(printable, WIDTH - 8)]

@@ -64,7 +64,12 @@ def locate(base: Path, path: str) -> str:
     if is_remote(path):
         scheme, rest = path.split("://", 1)
         return _storage(f"{scheme.lower()}://{rest.rstrip('/')}").location
-    full = base / Path(path).expanduser()
+    if "\0" in path:
+        raise GatepostError("The path holds a NUL character. In YAML, put it in single quotes.")
+    try:
+        full = base / Path(path).expanduser()
+    except RuntimeError:
+        raise GatepostError(f"{path} starts with no user's home folder. Write ./{path}.") from None
     return os.path.realpath(full.parent) + os.sep + full.name if full.name else str(full)
 
 

@@ -54,7 +54,7 @@ def timeliness(
     grace_minutes: int,
     missing_after_minutes: int | None = None,
 ) -> ArrivalState:
-    """How a deadline stands at `now`. Each limit is inclusive, and late stays late."""
+    """Returns how a deadline stands at `now`. Each limit is inclusive, and late stays late."""
     done = done if done and done <= now else None
     late = (done or now) - due
     if late <= timedelta(0):

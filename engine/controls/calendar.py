@@ -1,7 +1,7 @@
 """Working days, times of day and cron slots, as users write them."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
@@ -25,7 +25,7 @@ def _clock_time(value: Any) -> Any:
     if isinstance(value, time):
         return value
     if not (found := _CLOCK.fullmatch(str(value).strip())):
-        raise ValueError(f'"{value}" is no time of day. Write one such as "06:00" or "17:30".')
+        raise ValueError(f'"{value}" is not a time of day. Write it like "06:00" or "17:30".')
     return time(int(found[1]), int(found[2]))
 
 
@@ -33,12 +33,12 @@ def _weekday(word: str) -> int:
     for number, name in enumerate(WEEKDAYS):
         if len(word) >= 3 and name.lower().startswith(word):
             return number
-    raise ValueError(f'"{word}" is no weekday. Write days such as mon-fri or [mon, wed, fri].')
+    raise ValueError(f'"{word}" is not a weekday. Write days such as mon-fri or [mon, wed, fri].')
 
 
 @cache
 def weekdays(days: tuple[str, ...]) -> frozenset[int]:
-    """Monday is 0. A range may wrap, as sun-thu does."""
+    """Reads days such as mon-fri as numbers, with Monday as 0. A range may wrap: sun-thu."""
     chosen: set[int] = set()
     for item in ",".join(days).lower().replace(" ", "").split(","):
         first, _, last = _SHORTHANDS.get(item, item).partition("-")
@@ -49,23 +49,23 @@ def weekdays(days: tuple[str, ...]) -> frozenset[int]:
 
 
 @cache
-def _holidays(entry: str) -> Container[date]:
+def _holidays(entry: str, year: int) -> frozenset[date]:
+    """Returns a year's days at once. The library fills years lazily, which threads cannot share."""
     if entry[0].isdigit():
         try:
-            return {date.fromisoformat(entry)}
+            return frozenset([date.fromisoformat(entry)])
         except ValueError:
-            raise ValueError(f'"{entry}" is no date. Write one such as 2027-12-24.') from None
+            raise ValueError(f'"{entry}" is not a date. Write it like 2027-12-24.') from None
     import holidays
 
     code, _, region = entry.upper().partition("-")
     try:
-        calendar = holidays.country_holidays(code, subdiv=region or None)
+        return frozenset(holidays.country_holidays(code, subdiv=region or None, years=year))
     except NotImplementedError:
         raise ValueError(
             f'there is no holiday calendar "{entry}". Write a country such as US, a region such '
             "as GB-ENG, a market such as NYSE, or a date."
         ) from None
-    return calendar
 
 
 def _check_days(days: tuple[str, ...]) -> tuple[str, ...]:
@@ -76,7 +76,7 @@ def _check_days(days: tuple[str, ...]) -> tuple[str, ...]:
 def _check_holidays(entries: tuple[str, ...]) -> tuple[str, ...]:
     names = tuple(name for entry in entries for name in entry.replace(",", " ").split())
     for name in names:
-        _holidays(name)
+        _holidays(name, 2000)
     return names
 
 
@@ -88,7 +88,7 @@ def _check_cron(expression: str) -> str:
             return expression
     except CronSimError as error:
         advice = f"{error}."
-    raise ValueError(f'"{expression}" is no cron schedule. {advice}')
+    raise ValueError(f'"{expression}" is not a cron schedule. {advice}')
 
 
 ClockTime = Annotated[time, BeforeValidator(_clock_time)]
@@ -109,10 +109,11 @@ class Workdays:
     def __contains__(self, day: date) -> bool:
         if self.schedule and first_slot(self.schedule, day).date() != day:
             return False
-        return day.weekday() in self.days and not any(_is_holiday(h, day) for h in self.holidays)
+        closed = (day in _holidays(entry, day.year) for entry in self.holidays)
+        return day.weekday() in self.days and not any(closed)
 
     def roll(self, day: date, step: int = 1) -> date:
-        """`day` if it is a working day, else the next one, or with a `step` of -1 the last."""
+        """Returns `day` if it is a working day, else the next, or with a `step` of -1 the last."""
         candidates = (day + step * offset * DAY for offset in range(_LONGEST_CLOSURE))
         return next((candidate for candidate in candidates if candidate in self), day)
 
@@ -132,18 +133,16 @@ class Workdays:
         return f"{days} except holidays ({listing(self.holidays)})" if self.holidays else days
 
 
-@cache
-def _is_holiday(entry: str, day: date) -> bool:
-    return day in _holidays(entry)
-
-
 def moment(day: date, at: time, zone: ZoneInfo) -> datetime:
-    """In UTC. A time that a clock change repeats is its first; one that it skips moves on."""
+    """Returns a local day and time in UTC.
+
+    A time that a clock change repeats means its first occurrence. One that it skips moves later.
+    """
     return datetime.combine(day, at, zone).astimezone(UTC)
 
 
 def slots(cron: str, after: datetime, zone: ZoneInfo) -> Iterator[datetime]:
-    """The cron's slots that are later than `after`, in UTC."""
+    """Yields the cron's slots that are later than `after`, in UTC."""
     for slot in CronSim(cron, after.astimezone(zone)):
         # Started within a repeated hour, cronsim begins in the past.
         if (instant := slot.astimezone(UTC)) > after:
@@ -151,12 +150,12 @@ def slots(cron: str, after: datetime, zone: ZoneInfo) -> Iterator[datetime]:
 
 
 def first_slot(cron: str, day: date) -> datetime:
-    """The cron's first slot on or after `day`, by the wall clock."""
+    """Returns the cron's first slot on or after `day`, by the wall clock."""
     return next(CronSim(cron, datetime.combine(day - DAY, time.max)))
 
 
 def span(length: timedelta) -> str:
-    """`35 min`, `4 h 1 min`, `3 d 2 h`."""
+    """Returns a length of time as people read it: `35 min`, `4 h 1 min` or `3 d 2 h`."""
     minutes = int(length.total_seconds() // 60)
     parts = ((minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "min"))
     largest = parts[:2] if minutes >= 1440 else parts

@@ -129,7 +129,7 @@ def _judge_sum(table: Table, name: str, reference: str, facts: RunFacts) -> tupl
 
 
 def _stating(reference: str, facts: RunFacts) -> tuple[Table, str]:
-    """A leader or a trailer has a row for each file of the batch."""
+    """Returns the table and the column that state a total. A trailer has a row for each file."""
     name, column = reference.split(".", 1)
     if name not in facts.tables:
         raise GatepostError(f'There is no table "{name}". {suggestion(name, facts.tables)}')

@@ -30,7 +30,7 @@ def _iso_date(value: Any) -> Any:
     try:
         return date.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:
-        raise ValueError(f'"{value}" is no date. Write one such as 2027-01-04.') from None
+        raise ValueError(f'"{value}" is not a date. Write it like 2027-01-04.') from None
 
 
 Day = Annotated[

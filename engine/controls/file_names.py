@@ -72,7 +72,7 @@ class FileNamePattern:
     date_format: str
 
     def batch_of(self, name: str) -> str | None:
-        """The batch that `name` states: None if it does not fit, and empty without `{date}`."""
+        """Returns the batch in `name`: None if it does not fit, and empty without `{date}`."""
         found = _regex(self.text, self.date_format).fullmatch(name)
         if not found or (_UNFINISHED.search(name) and not _UNFINISHED.search(self.text)):
             return None

@@ -21,7 +21,7 @@ _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?:([KMGT])(I?))?B?")
 def _parse_size(value: Any) -> int:
     found = _SIZE.fullmatch(str(value).strip().upper())
     if not found:
-        raise ValueError(f'"{value}" is no size. Write one such as 500B, 1KB or 5GB.')
+        raise ValueError(f'"{value}" is not a size. Write it like 500B, 1KB or 5GB.')
     power = "KMGT".index(found[2]) + 1 if found[2] else 0
     return int(Decimal(found[1]) * (1024 if found[3] else 1000) ** power)
 
@@ -30,7 +30,7 @@ Size = Annotated[int, BeforeValidator(_parse_size), BeforeValidator(bind)]
 
 
 def _size(size: int) -> str:
-    """In the largest unit that loses nothing."""
+    """Writes a size in the largest unit that loses nothing."""
     for unit, factor in _UNITS.items():
         if size >= factor and size * 10 % factor == 0:
             return f"{figure(Decimal(size) / factor)} {unit}"

@@ -79,7 +79,7 @@ class Backlog:
 
 
 def obstacle(feed_state: FeedState, row: Row) -> Obstacle | None:
-    """What keeps this row of `batches` from being ready."""
+    """Returns what keeps this row of `batches` from being ready."""
     batch = row["batch"]
     if not row["files"]:
         return _unreadable(row)
@@ -99,7 +99,7 @@ def _unreadable(row: Row) -> Obstacle:
 
 
 def backlog(feed_state: FeedState, *, on_request: bool = False) -> Backlog:
-    """A feed that is simply watched has batches to run only `on_request`."""
+    """Returns the batches that have not run. A feed that is only watched has them `on_request`."""
     store = feed_state.ws.store
     key = {
         "pipeline": feed_state.name,

@@ -53,7 +53,7 @@ class BatchChange:
 
 
 def recognise(feed: Feed, name: str) -> tuple[str, str] | None:
-    """The part that a file is, and the batch in its name. The most specific pattern wins."""
+    """Returns which part a file is, and the batch in its name. The most specific pattern wins."""
     fits = [
         (len(pattern.text.replace("*", "")), part, batch)
         for part, pattern in feed.patterns.items()
@@ -72,7 +72,7 @@ def compare(
     redefined: bool = False,
     gone: Files | None = None,
 ) -> tuple[Files, list[BatchChange]]:
-    """The feed's files in `listing`, and the batches that changed.
+    """Returns the feed's files in `listing`, and the batches that changed.
 
     Only new and changed names are matched, unless the feed has been `redefined`. A file that
     comes back just as it was when it had `gone` is no new delivery.
@@ -127,7 +127,7 @@ def _see(
 
 
 def lacking(feed: Feed, batch: str, files: Files) -> list[str]:
-    """What the batch still waits for, by name."""
+    """Returns the names of the files that the batch still waits for."""
     present = {seen.part for seen in files.values()}
     absent = [p.name_for(batch) for part, p in feed.patterns.items() if part not in present]
     if MARKER not in present:
@@ -144,6 +144,6 @@ def arrived_at(files: Files) -> float:
 
 
 def ready_at(feed: Feed, files: Files) -> float:
-    """When a complete batch has settled, if nothing in it changes."""
+    """Returns when a complete batch has settled, if nothing in it changes."""
     settling = 0 if feed.done_marker else feed.settle_seconds
     return max(seen.quiet_since for seen in files.values()) + settling

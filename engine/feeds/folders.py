@@ -16,7 +16,7 @@ from gatepost.engine.workspace import Workspace
 
 PATIENCE_SECONDS = 3.0
 Folder = tuple[str, int]
-"""As written, and the levels to list."""
+"""A folder as it is written in the YAML, and how many levels to list."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class FolderListing:
     error: str | None = None
 
     def starting_with(self, prefix: str) -> dict[str, filesystem.Stamp]:
-        """So that feeds which share a folder do not each go through all of it."""
+        """Returns the files with this prefix, so feeds that share a folder each see just theirs."""
         first = bisect_left(self.names, prefix.lower(), key=str.lower)
         beyond = bisect_left(self.names, prefix.lower() + "\U0010ffff", key=str.lower)
         return {name: self.files[name] for name in self.names[first:beyond]}

@@ -16,7 +16,7 @@ from gatepost.engine.workspace import Workspace
 
 
 def report_lookalikes(feed_state: FeedState, feed: Feed, strays: Set[str], *, first: bool) -> None:
-    """`strays` are the names in the folder that the feed does not take. Each is said once."""
+    """Tells people, once, of each near match among `strays`: the names that were not taken."""
     ws, name = feed_state.ws, feed_state.name
     pattern = PurePosixPath(feed.patterns[DATA].text)
     wider = FileNamePattern(
@@ -39,7 +39,7 @@ def report_lookalikes(feed_state: FeedState, feed: Feed, strays: Set[str], *, fi
 
 
 def is_taken(feed_state: FeedState, feed: Feed, file: str) -> bool:
-    """Whether any feed reads it from the same folder."""
+    """Whether any feed reads this file from the same folder."""
     others = (other.definition.feed for other in feed_state.ws.project().pipelines.values())
     return any(other and other.folder == feed.folder and recognise(other, file) for other in others)
 
@@ -54,12 +54,7 @@ def _report(feed_state: FeedState, feed: Feed, file: str, batch: str) -> None:
     )
     content = Content("A file looks like a resend", [message], "warning")
     problem = Problem(feed_state.name, _topic(file), "", "feed", content, message)
-    problems.report(
-        feed_state.ws,
-        problem,
-        audience_of(feed_state.ws, feed_state.arrival),
-        reply_on_repeat=False,
-    )
+    _tell(feed_state, problem)
 
 
 def _topic(file: str) -> str:
@@ -67,13 +62,13 @@ def _topic(file: str) -> str:
 
 
 def note_taken(ws: Workspace, pipeline: str, file: str) -> None:
-    """For a file that a person has given in place of the delivery."""
+    """Ends the item about a file, once a person has run it in place of the delivery."""
     with ws.store.transaction():
         problems.resolve(ws, pipeline, _topic(file), f"{file} has been run.", recovered=False)
 
 
 def report_too_old(feed_state: FeedState, batch: str) -> None:
-    """For a new delivery whose date is before the feed's first, as with a mistyped year."""
+    """Tells people of a new delivery from before the feed's first date, such as a mistyped year."""
     message = (
         f"Batch {batch} has been delivered, and will not run, "
         f"since it is older than {feed_state.since}. "
@@ -81,9 +76,9 @@ def report_too_old(feed_state: FeedState, batch: str) -> None:
     )
     content = Content("A delivery is too old to run", [message], "warning")
     problem = Problem(feed_state.name, "too old", "", "feed", content, message, period=batch)
-    problems.report(
-        feed_state.ws,
-        problem,
-        audience_of(feed_state.ws, feed_state.arrival),
-        reply_on_repeat=False,
-    )
+    _tell(feed_state, problem)
+
+
+def _tell(feed_state: FeedState, problem: Problem) -> None:
+    audience = audience_of(feed_state.ws, feed_state.arrival)
+    problems.report(feed_state.ws, problem, audience, reply_on_repeat=False)

@@ -28,7 +28,7 @@ def request_run(
     overrides: Mapping[str, str] | None = None,
     resend: Resend | None = None,
 ) -> Run | Idle:
-    """For a feed, starts its oldest ready batch, unless `source` stands in for the delivery."""
+    """Starts a run. For a feed that is of its oldest ready batch, unless `source` is given."""
     file = seen_by(ws, actor).project().pipeline(pipeline)
     if resend and (source or not file.definition.feed):
         raise Refused("`resend` is for a feed's own delivered files.")
@@ -58,7 +58,7 @@ def request_run(
 def request_once(
     ws: Workspace, pipeline: str, actor: Actor, *, shown: int, batch: str | None = None
 ) -> Run | Idle:
-    """For a button, which carries the latest run that was `shown`. A double click starts one."""
+    """Starts one run even for a double click. `shown` is the latest run that the button knew."""
     with ws.lock(f"button:{actor.member}:{pipeline}"):
         started = _just_started(ws, pipeline, actor, shown, batch)
         return started or request_run(ws, pipeline, actor, batch=batch)

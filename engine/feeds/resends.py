@@ -53,7 +53,7 @@ def is_news(ws: Workspace, pipeline: str, batch: str, tables: Tables) -> bool:
 def choose(
     ws: Workspace, pipeline: str, batch: str, tables: Tables, resend: Resend, *, asked_for: bool
 ) -> DeliveredBatch:
-    """`asked_for` is whether a person chose `resend` for this very batch."""
+    """Returns the files to run. `asked_for` is whether a person chose `resend` for this batch."""
     folder = in_folder(tables)
     published = last_delivery(ws, pipeline, batch, RunStatus.SUCCEEDED)
     decided = last_delivery(ws, pipeline, batch, RunStatus.SUCCEEDED, *_DISCARDED)
@@ -104,5 +104,5 @@ def _files(
 
 
 def _is_renamed(file: KeptFile, earlier: Mapping[str, KeptFile]) -> bool:
-    """The same content under a new name would count its rows twice."""
+    """Whether it is an earlier file under a new name, whose rows would count twice."""
     return file.name not in earlier and any(file.content == old.content for old in earlier.values())

@@ -1,7 +1,7 @@
 """Gives up on a batch of a feed, and undoes that."""
 
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from gatepost.engine.controls.feed import Feed
 from gatepost.engine.controls.file_names import holds_time
@@ -12,7 +12,7 @@ from gatepost.engine.feeds.deadlines import ANY_BATCH, tracks
 from gatepost.engine.feeds.messages import IGNORED
 from gatepost.engine.feeds.scan import scan_folders
 from gatepost.engine.feeds.start import feed_lock, open_feed
-from gatepost.engine.feeds.state import FeedState
+from gatepost.engine.feeds.state import FURTHEST_AHEAD, FeedState
 from gatepost.engine.feeds.status import late_batches
 from gatepost.engine.feeds.tick import judge
 from gatepost.engine.history import audit
@@ -25,9 +25,6 @@ from gatepost.engine.runs.after import stop_awaiting
 from gatepost.engine.runs.decisions import cancel
 from gatepost.engine.runs.start import parse_batch
 from gatepost.engine.workspace import Workspace
-
-FURTHEST_SKIP = timedelta(days=180)
-"""Far enough for a planned closure, and near enough to catch a mistyped year."""
 
 
 def skippable(ws: Workspace, pipeline: str) -> list[str]:
@@ -74,7 +71,7 @@ def skip(ws: Workspace, pipeline: str, batch: str, actor: Actor, reason: str | N
 
 
 def unskip(ws: Workspace, pipeline: str, batch: str, actor: Actor, reason: str | None) -> str:
-    """Has a skipped batch expected and run again. A date stands for all of its day's batches."""
+    """Undoes a skip, so that the batch is expected again. A date means all of its batches."""
     member = require_member(ws.settings(), actor)
     batch = parse_batch(batch)
     (feed_state, _), ws = open_feed(seen_by(ws, actor), pipeline), ws.unlimited
@@ -137,8 +134,8 @@ def _meant(feed_state: FeedState, feed: Feed, batch: str) -> list[str]:
             raise Refused(f"Batch {batch} succeeded in run {run.id}, so there is nothing to skip.")
         return [batch]
     day, today = date.fromisoformat(batch[:10]), ws.now().astimezone(feed_state.file.zone).date()
-    if day > today + FURTHEST_SKIP:
-        raise Refused(f"{batch} is more than {FURTHEST_SKIP.days} days ahead. Check the year.")
+    if day > today + FURTHEST_AHEAD:
+        raise Refused(f"{batch} is more than {FURTHEST_AHEAD.days} days ahead. Check the year.")
     if batch < feed_state.since[: 7 if isinstance(feed_state.timetable, Monthly) else 10]:
         raise Refused(f"{name} waits for nothing before {feed_state.since}. Check the date.")
     whole_day = _has_slots(feed_state, feed) and batch == batch[:10]

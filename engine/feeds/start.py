@@ -183,7 +183,7 @@ def _commit(
     actor: Actor,
     overrides: Mapping[str, str] | None,
 ) -> Run | None:
-    """Returns None if the files have changed since they were chosen, or hold nothing new."""
+    """Starts the run. Returns None if the files have changed meanwhile, or hold nothing new."""
 
     def take(_: Run | None = None) -> None:
         if _files_of(feed_state, batch) != files:

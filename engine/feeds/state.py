@@ -19,11 +19,16 @@ from gatepost.engine.store.database import Row, moment, stamp
 from gatepost.engine.workspace import CLOCK_DRIFT, Workspace
 
 DEFAULT_REACH = timedelta(days=7)
+"""How far before the first look a feed without `since` begins."""
+FURTHEST_AHEAD = timedelta(days=180)
+"""For skips and suspensions: enough for a planned closure, yet it catches a mistyped year."""
 C = TypeVar("C", bound=Control)
 
 
 @dataclass
 class FeedState:
+    """A pipeline that is watched, and what its scans have stored."""
+
     ws: Workspace
     file: PipelineFile
     row: Row

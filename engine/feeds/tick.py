@@ -16,6 +16,7 @@ from gatepost.engine.feeds.deadlines import Track, tracks
 from gatepost.engine.feeds.messages import FOLDER, OVER, UNREADABLE, describe, troubles
 from gatepost.engine.feeds.scan import rewind, scan_folders
 from gatepost.engine.feeds.state import FeedState
+from gatepost.engine.feeds.suspension import announce_ends
 from gatepost.engine.feeds.undone import forget_undone, note_undone
 from gatepost.engine.history.suspensions import suspended_now
 from gatepost.engine.notices import alarms
@@ -28,13 +29,17 @@ MILESTONE_POLL = timedelta(seconds=30)
 
 
 def tick(ws: Workspace, project: LoadedProject, *, force: bool = False) -> list[str]:
-    """Returns the feeds with a batch to start. `force` looks at every folder, once."""
+    """Scans and judges what is due, and returns the feeds with a batch to start.
+
+    With `force`, it looks at every folder, and waits for the slow ones.
+    """
     rows = {row["pipeline"]: row for row in ws.store.rows("select * from watches")}
     everything = (
         FeedState(ws, file, rows.get(name, {})) for name, file in project.pipelines.items()
     )
     watched = {w.name: w for w in everything if w.feed or w.enabled(Milestone)}
     now = ws.now()
+    announce_ends(ws, project)
     due = [w for w in watched.values() if force or _is_due(w, now)]
     slow = scan_folders(ws, [w for w in due if w.feed], polling=not force, leave_slow=not force)
     judge(ws, due, slow={w.name for w in slow})

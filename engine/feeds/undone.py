@@ -51,7 +51,7 @@ def note_undone(track: Track, at: datetime) -> None:
 
 
 def forget_undone(feed_state: FeedState) -> None:
-    """For when the definition has changed, or the clock was wrong."""
+    """Drops what was noted, since the definition has changed or the clock was wrong."""
     feed_state.ws.store.execute("delete from undone where pipeline = ?", [feed_state.name])
 
 

@@ -14,6 +14,7 @@ from gatepost.engine.notices.post import (
     SLACK,
     Content,
     audience_of,
+    current_settings,
     mailboxes,
     post_about,
     queue,
@@ -232,6 +233,9 @@ def tend(ws: Workspace, set_up: Collection[str]) -> None:
         _fall_back(ws, "o.pending and o.first_try_at <= ?", [late])
     elif EMAIL in set_up:
         _fall_back(ws, "o.pending", [], SLACK_NOT_SET_UP)
+        if _at_the_terminal(ws):
+            sql = "update outbox set error = ? where pending and transport = ? and error is null"
+            ws.store.execute(sql, ["no member has an `email` in gatepost.yml", SLACK])
         mailed = "select 1 from outbox e where e.notice = o.notice and e.sent_at is not null"
         _drop(ws, f"o.transport = ? and o.sent_at is null and exists ({mailed})", [SLACK])
     give_up_stale(ws)
@@ -307,7 +311,14 @@ class Stranded:
     """None where nothing has been tried."""
 
 
+def _at_the_terminal(ws: Workspace) -> list[str]:
+    """Returns the members of a project in which nobody has an address."""
+    settings = current_settings(ws)
+    return list(settings.members) if settings and settings.is_terminal_only else []
+
+
 def stranded(ws: Workspace) -> list[Stranded]:
+    """Leaves out the notices of a terminal-only project, unless something tried to send them."""
     rows = ws.store.rows(
         f"""
         select n.id, n.pipeline, n.run, n.created_at, max(o.error) as error
@@ -315,11 +326,14 @@ def stranded(ws: Workspace) -> list[Stranded]:
         where o.pending and o.sent_at is null and n.closed_at is null
           and n.kind not in ('reminder', 'recovery', 'announcement')
           and coalesce({HOLD_STATUS}, 'open') = 'open'
+          and not (o.transport = '{SLACK}' and o.error is null
+                   and o.recipient in (select value from json_each(?)))
           and (o.transport not in {_FOR_MEMBERS} or n.kind in {_FOR_OUTSIDERS} or not exists (
               select 1 from outbox s
               where s.notice = n.id and s.sent_at is not null and s.transport in {_FOR_MEMBERS}))
         group by n.id order by n.id
-        """
+        """,
+        [_at_the_terminal(ws)],
     )
     return [
         Stranded(

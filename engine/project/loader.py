@@ -42,7 +42,7 @@ class PipelineFile:
     definition: Pipeline
     """`raw`, bound to the parameters of the workspace's environment."""
     settings: Settings
-    """Those that it is valid with: today's, unless this is a last good definition."""
+    """The settings that it is valid with: today's, unless this is a last good definition."""
     edits: tuple[Edit, ...] = ()
     outdated: tuple[Edit, ...] = ()
     """Edits that are not in force, because the YAML has changed under them."""
@@ -125,7 +125,7 @@ class Loader:
         self._loaded: dict[str, tuple[object, PipelineFile | None, tuple[Mistake, ...]]] = {}
 
     def settings(self) -> tuple[Settings, str, tuple[Mistake, ...]]:
-        """The settings in force, their text, and what is wrong with the file as it stands."""
+        """Returns the settings in force, their text, and the file's present mistakes."""
         path, found = self.folder / SETTINGS_FILE, tuple[Mistake, ...]()
         if not path.exists() and not self._remembered(SETTINGS_FILE):
             raise Refused(
@@ -158,7 +158,7 @@ class Loader:
     def load(
         self, edits: Mapping[str, Sequence[Edit]], today: date, only: str | None = None
     ) -> LoadedProject:
-        """`edits` are by pipeline. Those of parameters are under the empty name."""
+        """Loads the project with `edits`, which are by pipeline, or under "" for parameters."""
         try:
             written, text, found = self.settings()
         except Mistakes as error:
@@ -249,7 +249,7 @@ class Loader:
         return replace(loaded, outdated=tuple(e for e in edits if e not in loaded.edits))
 
     def _mistakes_without_settings(self, today: date) -> list[Mistake]:
-        """What is wrong in the pipelines whatever gatepost.yml was meant to say."""
+        """Returns what is wrong in the pipelines, whatever gatepost.yml was meant to say."""
         found: list[Mistake] = []
         for path in self._files():
             try:
@@ -267,7 +267,7 @@ class Loader:
 def with_edits(
     pipeline: PipelineFile, edits: Sequence[Edit], parameter_texts: Mapping[str, str], today: date
 ) -> PipelineFile:
-    """The pipeline's YAML with exactly these edits. Raises Mistakes if they do not fit it."""
+    """Returns the pipeline with exactly these edits. Raises Mistakes if they do not fit it."""
     document = pipeline.document
     try:
         raw = overlaid(document.raw, pipeline.written, edits) if edits else document.raw

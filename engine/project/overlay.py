@@ -59,7 +59,7 @@ class Edit:
 
 
 def items_of(raw: Raw, pipeline: Pipeline) -> list[Item]:
-    """In the pipeline's order. `pipeline` is `raw` validated."""
+    """Returns all that can be edited, in order. `pipeline` is `raw` validated."""
     items = [
         Item(
             Address("column", name),
@@ -91,7 +91,7 @@ def item_at(items: Sequence[Item], address: Address) -> Item | None:
 
 
 def replaced_by(address: Address, options: Raw | None, items: Sequence[Item]) -> Raw | None:
-    """What these options take the place of. Removing a Data Check takes its checks too."""
+    """Returns what these options replace. Removing a Data Check takes its checks too."""
     if (item := item_at(items, address)) is None:
         return None
     if options is None and item.type == "data_check":
@@ -110,7 +110,7 @@ def is_current(edit: Edit, written: Sequence[Item]) -> bool:
 def most_that_fit(
     addresses: Sequence[Address], attempt: Callable[[list[int]], object]
 ) -> list[int]:
-    """The positions of the edits that work together. `attempt` raises for those that do not."""
+    """Returns the positions of the edits that work together. `attempt` raises if they do not."""
     kept: list[int] = []
 
     def keep(*more: int) -> None:
@@ -132,13 +132,13 @@ def most_that_fit(
 
 
 def unshared(raw: Raw) -> Raw:
-    """Unlike deepcopy, this parts what a YAML alias shares, so that an edit changes one place."""
+    """Copies YAML, and unlike deepcopy parts what aliases share, so an edit changes one place."""
     copy: Raw = json.loads(json.dumps(raw))
     return copy
 
 
 def overlaid(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> Raw:
-    """Raises LookupError for an edit whose place is gone."""
+    """Returns the YAML with the edits made. Raises LookupError for one whose place is gone."""
     raw = unshared(raw)
     _pin_ids(raw, written, edits)
     for edit in edits:
@@ -147,7 +147,7 @@ def overlaid(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> Raw:
 
 
 def _pin_ids(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> None:
-    """A default id depends on the item's column and neighbours, which an edit may change."""
+    """Writes out the default ids, which depend on columns and neighbours that edits may change."""
     listed = (edit.address for edit in edits if edit.address.part in ("check", "control"))
     for part, step in {(address.part, address.step) for address in listed}:
         ids = [i.address.id for i in written if (i.address.part, i.address.step) == (part, step)]
@@ -159,7 +159,7 @@ def _pin_ids(raw: Raw, written: Sequence[Item], edits: Sequence[Edit]) -> None:
 
 
 def _entries_beside(raw: Raw, address: Address) -> list[Any]:
-    """The YAML list that holds, or would hold, this item."""
+    """Returns the YAML list that holds, or would hold, this item."""
     if address.part == "check":
         step = raw.get("steps", [])[_step_index(raw, address.step)]
         return step["data_check"]["checks"]  # type: ignore[no-any-return]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     ModelWrapValidatorHandler,
     ValidationError,
@@ -15,6 +14,7 @@ from gatepost.engine.config.fields import (
     Count,
     Definition,
     Duration,
+    Function,
     Members,
     Names,
     Text,
@@ -38,13 +38,6 @@ from gatepost.engine.tables.session import DEFAULT_TIMEOUT
 Complaints = Iterator[tuple[Place, str]]
 
 
-def _function(text: str) -> str:
-    file, _, function = text.rpartition(":")
-    if not (file.endswith(".py") and function.isidentifier()):
-        raise ValueError("write the file and its function, such as pgp.py:decrypt.")
-    return text
-
-
 class Pipeline(Definition):
     """Where data comes from, and what happens to it."""
 
@@ -55,7 +48,7 @@ class Pipeline(Definition):
     after: Names = Field(
         (), description="Pipelines that must each publish a batch before this one runs it."
     )
-    prepare: Annotated[Text, AfterValidator(_function)] | None = Field(
+    prepare: Function | None = Field(
         None, description="`file.py:function`, which decrypts or unpacks each delivered file."
     )
     inputs: dict[Text, Source] = Field({}, description="More tables by name, for joins.")
@@ -88,7 +81,7 @@ class Pipeline(Definition):
     @model_validator(mode="wrap")
     @classmethod
     def _steps_in_order(cls, raw: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Looks at the text, so that these mistakes are reported along with all the others."""
+        """Checks the steps' order in the raw YAML, so that it is reported with all else."""
         found = list(_order_complaints(raw)) if isinstance(raw, dict) else []
         try:
             pipeline = validate(raw)
@@ -187,7 +180,7 @@ class Pipeline(Definition):
         return {name for schema in schemas for name, spec in schema.items() if spec.private}
 
     def read_options(self, table: str) -> ReadOptions:
-        """For the source, another part of a feed, or an input."""
+        """Returns how to read the source, another part of a feed, or an input."""
         source = self.inputs.get(table, self.source)
         shared = self.read if table == SOURCE else self.read.for_other_files()
         if source is None:

@@ -114,7 +114,7 @@ class Settings(Definition):
         found += [
             (
                 ("escalate", index, "notify"),
-                f'"{name}" is no member. {suggestion(name, self.names)}',
+                f'"{name}" is not a member. {suggestion(name, self.names)}',
             )
             for index, step in enumerate(self.escalate)
             for name in step.notify or ()
@@ -146,7 +146,7 @@ class Settings(Definition):
 
     @property
     def names(self) -> list[str]:
-        """Those of the members and the groups."""
+        """The names of the members and the groups."""
         return [*self.members, *self.groups]
 
     def expanded(self, names: Iterable[str]) -> list[str]:
@@ -169,14 +169,19 @@ class Settings(Definition):
         return [name for name, member in self.members.items() if member.role == "admin"]
 
     @property
+    def is_terminal_only(self) -> bool:
+        """Whether it has no channel, and no member with an address or a Slack id."""
+        return not (self.channel or any(m.slack or m.mailbox for m in self.members.values()))
+
+    @property
     def responsible(self) -> list[str]:
-        """Who hears of a problem when nobody is named."""
+        """The members who hear of a problem when nobody is named."""
         return self.admins or list(self.members)
 
     def parameter_texts(
         self, env: str | None, overrides: Mapping[str, str] | None = None
     ) -> dict[str, str]:
-        """`--set` beats the environment, which beats the project's value."""
+        """Returns each parameter's value: from `--set`, else the environment, else the project."""
         if env and env not in self.environments:
             raise Refused(f'There is no environment "{env}". {suggestion(env, self.environments)}')
         for name in overrides or {}:

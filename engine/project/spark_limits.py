@@ -42,7 +42,7 @@ def _needs_the_rows_here(step: Step) -> str | None:
 
 
 def _sql_of(step: Step) -> Iterator[tuple[Place, exp.Expr]]:
-    """SQL that cannot be read at all is left to the checks that every pipeline gets."""
+    """Yields a step's SQL. What cannot be parsed is left to the checks that every pipeline gets."""
     if step.sql:
         with suppress(GatepostError):
             if query := parse(step.sql).find(exp.Query):

@@ -15,6 +15,7 @@ from gatepost.engine.config.fields import (
     Count,
     Definition,
     Duration,
+    Function,
     Members,
     Names,
     Notifying,
@@ -145,6 +146,9 @@ class Checkpoint(Notifying):
         told = settings.expanded(self.recipients(settings.channel))
         if self.notify is None and (info.context or {}).get("has_access"):
             return self
+        # Its people find the request in `gatepost status`.
+        if self.type == "approval" and settings.is_terminal_only and self.notify != ():
+            return self
         reachable = (is_channel(n) or members[n].slack or members[n].mailbox for n in told)
         if not (self.webhook or any(reachable)):
             raise ValueError(
@@ -268,13 +272,6 @@ class Send(Definition, Publication):
         return f"{listing(self.readers)} by email"
 
 
-def _function(text: str) -> Python:
-    file, _, function = text.rpartition(":")
-    if not (file.endswith(".py") and function.isidentifier()):
-        raise ValueError("write the file and its function, such as clean.py:tidy.")
-    return Python(text)
-
-
 class Step(Definition):
     """A name, and exactly one kind of work."""
 
@@ -282,7 +279,7 @@ class Step(Definition):
     sql: Annotated[Text, AfterValidator(Sql)] | None = Field(
         None, description="One SELECT over `input` and other tables."
     )
-    python: Annotated[Text, AfterValidator(_function)] | None = Field(
+    python: Annotated[Function, AfterValidator(Python)] | None = Field(
         None, description="`file.py:function`, from a pandas DataFrame to a DataFrame."
     )
     remove_duplicates: RemoveDuplicates | None = Field(None, description="Drops repeated rows.")

@@ -43,7 +43,7 @@ _NEXT_STEPS = """\
 
   # To publish the checked table once somebody has approved it:
   # - name: sign-off
-  #   checkpoint: {{type: approval, notify: ["#data-ops"]}}
+  #   checkpoint: {{type: approval}}
   # - name: publish
   #   output: out/{name}.csv
 """

@@ -26,7 +26,7 @@ class KeptFiles:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A private folder on the same disk, whose files `keep` can take."""
+        """Yields a private folder on the same disk, whose files `keep` can take."""
         with tempfile.TemporaryDirectory(dir=self.drafts) as folder, locks.in_use(Path(folder)):
             try:
                 yield Path(folder)
@@ -36,7 +36,7 @@ class KeptFiles:
                         discard(entry)
 
     def keep(self, draft: Path) -> str:
-        """Moves a file in. It is on disk before anything can refer to it."""
+        """Moves a file in, and returns its hash. It is on disk before anything can refer to it."""
         if draft.parent == self.folder:
             return draft.name
         digest = digest_of(draft, sync=True)
@@ -82,7 +82,7 @@ def digest_of(path: Path, *, sync: bool = False) -> str:
 
 
 def stored_table(table: Table) -> dict[str, Any]:
-    """Without the folder, so that the state can be moved."""
+    """Returns a table's facts for storing. They name no folder, so the state can be moved."""
     columns = [
         {key: v for key, v in asdict(c).items() if v or key == "name"} for c in table.columns
     ]

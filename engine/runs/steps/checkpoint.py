@@ -50,6 +50,8 @@ def _audience(ws: Workspace, run: Run, position: int, checkpoint: Checkpoint) ->
     told = tuple(settings.expanded(told)) if settings else told
     by_access = checkpoint.notify is None and not told and run.access is not None
     told = run.access or () if by_access else told
+    if settings and not (told or by_access or checkpoint.webhook) and checkpoint.notify is None:
+        told = tuple(settings.responsible)
     stand_ins: Sequence[str] = ()
     if checkpoint.type == "approval":
         state = sign_off(ws, run, position)

@@ -81,7 +81,8 @@ create table suspensions (
     since text not null,
     until text not null,
     member text not null,
-    reason text not null
+    reason text not null,
+    end_announced integer not null default 0
 );
 create index suspensions_by_pipeline on suspensions (pipeline, since);
 

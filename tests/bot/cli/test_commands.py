@@ -120,7 +120,7 @@ def test_a_check_in_error_and_a_failed_run_exit_2(project):
         ("run sales --set min_rows", "a name and a value"),
         ("run sales --as nobody", "not a member"),
         ("run sales --source nowhere.csv", "nowhere.csv"),
-        ("run sales --wait --timeout soon", "no duration"),
+        ("run sales --wait --timeout soon", "not a duration"),
         ("run sales --nope", "--nope"),
         ("approve 1", "--as"),
         ("approve 99999999999999999999999 --as analyst", "no run"),

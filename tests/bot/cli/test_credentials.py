@@ -25,7 +25,7 @@ def test_a_token_is_shown_once_listed_and_revoked(project):
         ("token create airflow --as analyst", "only an admin"),
         ("token create a/b --as controller", "Name a token"),
         ("token create dbt --as controller --pipeline sale", 'Did you mean "sales"?'),
-        ("token create dbt --as controller --expires never", "no duration"),
+        ("token create dbt --as controller --expires never", "not a duration"),
         ("token revoke dbt --as controller", 'no token "dbt"'),
         ("login", "Say who you are"),
         ("logout", "Say who you are"),

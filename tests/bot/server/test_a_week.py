@@ -73,7 +73,9 @@ def test_a_week(idle_team, vendor, encrypt, pager):
     team.controller.ask("away until tuesday cover analyst", "analyst covers")
     deliver("03", "02:59", -731)
     paused = team.wait_for_run("paused", "prices")
-    assert f"{paused.hold.opened_at:%H:%M}" == "03:00"
+    assert (paused.hold.kind, f"{paused.hold.opened_at:%H:%M}") == ("check", "03:00")
+    assert [(check.status, check.violations) for check in paused.steps[0].checks] == [("failed", 1)]
+    assert b"XS0042" not in (vendor.root / "outgoing/prices_2027-05-03.csv.gpg").read_bytes()
 
     seen = {}
     for when in ("03:29", "03:30", "04:00", "04:59", "05:00", "05:10", "08:00"):
@@ -94,6 +96,7 @@ def test_a_week(idle_team, vendor, encrypt, pager):
     request = team.ops.wait_for("Approval needed")
     assert "Waiting for: @U02CONTROL @U03ANALYST" in request
     assert latest_run(project.ws, "valuation") is None
+    assert project.output("prices/2027-05-03.csv") is None
     approve(team.analyst, "03")
     [approval] = [entry for entry in trail(project.ws) if entry.action == "approve"]
     assert approval.member == "analyst" and approval.detail.endswith("for controller")
@@ -104,15 +107,18 @@ def test_a_week(idle_team, vendor, encrypt, pager):
         approve(team.analyst if day == "04" else team.controller, day)
     team.analyst.ask("suspend prices from saturday until monday The vendor moves", "suspended")
     at("07 18:00")
-    before = (rate(), len(project.notices()))
+    before, told = rate(), len(project.notices())
     (vendor.root / "outgoing").rename(vendor.root / "moved")
     for when in ("08 04:01", "08 09:00", "09 04:01", "09 23:00"):
         (restart if when == "09 04:01" else at)(when)
         assert overview(project.ws).attention == []
     (vendor.root / "moved").rename(vendor.root / "outgoing")
     at("10 01:00")
-    assert (rate(), len(project.notices())) == before
-    assert before[0] == "100% on time (5 of 5)"
+    assert rate() == before == "100% on time (5 of 5)"
+    assert [notice.headline for notice in project.notices()[told:]] == ["Its suspension has ended"]
     built = [(run.batch, run.status) for run in history(project.ws, "valuation")]
     assert built == [(f"2027-05-0{day}", "succeeded") for day in (7, 6, 5, 4, 3)]
     assert (escalations(), len(pager.pages)) == (1, 1)
+    at("10 04:01")
+    assert [item.batch for item in overview(project.ws).attention] == ["2027-05-10"]
+    assert rate() == "83.33% on time (5 of 6)"

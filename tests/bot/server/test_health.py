@@ -129,7 +129,7 @@ async def test_a_refused_beat_is_logged_without_its_address(scheduler, caplog):
 async def test_the_scheduler_prunes(project, scheduler):
     project.write("sales.yml", "source: sales.csv\nsteps: [{name: out, output: out/copy.csv}]")
     first, _ = project.run(), project.run()
-    for _ in range(5):
+    for _ in range(6):
         project.clock.forward(days=7)
         tick(scheduler)
     assert get_run(project.ws, first.id).pruned

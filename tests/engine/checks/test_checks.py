@@ -149,7 +149,7 @@ def test_checks_share_one_scan(report, monkeypatch):
         ("row_count: {at_least: $nope}", "no parameter $nope"),
         ("null_percent: {column: v, less_than: 0}", "can never pass"),
         ("null_percent: {column: v, less_than: 101}", "100"),
-        ("value_range: {column: v, at_least: nan}", "no number or date"),
+        ("value_range: {column: v, at_least: nan}", "not a number or date"),
         ("value_range: {column: v, is: positiv}", 'Did you mean "positive"?'),
         ("value_range: {colum: v, is: positive}", 'Did you mean "column"?'),
         ("value_range: {column: v, above: 1, at_least: 1}", "give one of"),

@@ -52,13 +52,13 @@ def test_a_control_reads_back(type_, options, sentence):
     ("type_", "options", "words"),
     [
         ("arrival", {}, "needs `expected`"),
-        ("arrival", {"expected": "25:00"}, "no time of day"),
-        ("arrival", {"expected": "06:00", "days": "1-5"}, "no weekday"),
+        ("arrival", {"expected": "25:00"}, "not a time of day"),
+        ("arrival", {"expected": "06:00", "days": "1-5"}, "not a weekday"),
         ("arrival", {"expected": "06:00", "holidays": "Narnia"}, "no holiday calendar"),
         ("arrival", {"expected": "06:00", "holidays": "US-XX"}, "no holiday calendar"),
-        ("arrival", {"expected": "06:00", "holidays": "2027-02-30"}, "no date"),
+        ("arrival", {"expected": "06:00", "holidays": "2027-02-30"}, "not a date"),
         ("arrival", {"every": "0 * * * *"}, "belongs to `mode: occurrence`"),
-        ("arrival", {"mode": "occurrence", "every": "0 0 30 2 *"}, "no cron schedule"),
+        ("arrival", {"mode": "occurrence", "every": "0 0 30 2 *"}, "not a cron schedule"),
         ("arrival", {"mode": "occurrence", "every": "* * * * * *"}, "five fields"),
         ("arrival", {"expected": "06:00", "day_of_month": 1, "lag_days": 1}, "lag_months"),
         (
@@ -66,7 +66,7 @@ def test_a_control_reads_back(type_, options, sentence):
             {"expected": "06:00", "grace_minutes": 30, "missing_after_minutes": 10},
             "cannot be less",
         ),
-        ("structure", {"min_size": "big"}, "no size"),
+        ("structure", {"min_size": "big"}, "not a size"),
         ("structure", {"min_size": "2KB", "max_size": "1KB"}, "no delivery could pass"),
         ("completeness", {}, "how many rows"),
         ("completeness", {"exactly": "1.5"}, "number of rows"),
@@ -104,7 +104,7 @@ def test_a_control_must_fit_its_pipeline(type_, options, feed, words):
         ({"files": "../a.csv"}, "inside `folder`"),
         ({"files": "a_{date}.csv", "date_format": "yyyyMMdd"}, "a year and a month"),
         ({"files": "a_{date}.csv", "date_format": "%Y%m%d%H%m"}, "%M the minute"),
-        ({"files": "a_{date}.csv", "since": "04/01/2027"}, "no date"),
+        ({"files": "a_{date}.csv", "since": "04/01/2027"}, "not a date"),
     ],
 )
 def test_a_feed_that_cannot_work_is_refused(options, words):

@@ -12,6 +12,7 @@ from tests.support.feeds import DUE_AT_SIX
 from tests.support.projects import ANALYST
 
 MILESTONE = 'milestone: {step: publish, deadline: "07:00"}'
+BEGUN, ENDED = "analyst suspended it", "Its suspension has ended"
 
 
 def rest(feed, until, since=None, name="claims"):
@@ -24,7 +25,7 @@ def test_no_run_no_alarm_and_no_change_in_the_rate(feed):
     feed.tick()
     rest(feed, "thursday", since="tomorrow")
     feed.landing.rename(away := feed.landing.with_name("away"))
-    assert feed.news("04 12:00") == []
+    assert feed.news("04 12:00") == [BEGUN]
     assert feed.status().attention == ()
     away.rename(feed.landing)
     feed.deliver("claims_2027-05-05.csv", "05 09:00", text="id\n7\n")
@@ -32,7 +33,7 @@ def test_no_run_no_alarm_and_no_change_in_the_rate(feed):
     with pytest.raises(Refused, match="suspended until 00:00 UTC on Thu 6 May, by analyst"):
         feed.run()
     assert [run.batch for run in feed.tick("06 00:00")] == ["2027-05-05"]
-    assert (feed.news(), feed.status().rate) == ([], "100% on time (1 of 1)")
+    assert (feed.news(), feed.status().rate) == ([ENDED], "100% on time (1 of 1)")
     assert feed.news("06 06:01") == ["Batch 2027-05-06 is delayed"]
 
 
@@ -41,18 +42,31 @@ def test_it_never_hides_a_deadline_that_has_passed_and_resuming_restores_the_res
     feed.tick()
     feed.move_to("03 06:10")
     rest(feed, "7d", since="2027-05-01")
-    assert feed.news("04 12:00") == []
+    assert feed.news("04 12:00") == [BEGUN]
     resume(feed.ws, "claims", ANALYST)
-    assert feed.news("05 06:01") == ["Batch 2027-05-03 is missing", "Batch 2027-05-05 is delayed"]
+    assert feed.news() == ["analyst resumed it", "Batch 2027-05-03 is missing"]
+    assert feed.news("05 06:01") == ["Batch 2027-05-05 is delayed"]
     with pytest.raises(Refused, match="not suspended"):
         resume(feed.ws, "claims", ANALYST)
+
+
+def test_those_who_wait_for_the_feed_hear_of_it_and_once_of_its_end(feed):
+    feed.define('arrival: {expected: "23:00", notify: [controller]}')
+    rest(feed, "5h")
+    rest(feed, "8h", since="2h")
+    assert feed.news("03 03:00") == [BEGUN, BEGUN]
+    assert "by analyst: The vendor moves house" in feed.notices()[0].lines[0]
+    assert feed.news("03 08:00") == [ENDED]
+    feed.project.restart()
+    assert feed.news("03 08:01") == []
+    assert feed.ws.store.values("select recipient from outbox") == ["controller"] * 3
 
 
 def test_freshness_ages_afresh_from_the_end(feed):
     feed.define("arrival: {mode: freshness, max_age_minutes: 120}")
     feed.tick()
     rest(feed, "2027-05-04T10:00")
-    assert feed.news("04 11:59") == []
+    assert feed.news("04 11:59") == [BEGUN, ENDED]
     assert feed.news("04 12:01") == ["A fresh batch has breached its deadline"]
 
 

@@ -4,6 +4,7 @@ from gatepost.engine.history.audit import trail
 from gatepost.engine.notices import outbox
 from gatepost.engine.notices.notice import get_notice
 from gatepost.engine.notices.outbox import Undelivered
+from gatepost.engine.runs.attention import attention
 from gatepost.engine.runs.decisions import approve
 from tests.support.projects import BAD, LEAD
 
@@ -134,3 +135,37 @@ def test_a_file_that_mail_refuses_for_a_week_is_given_up_aloud(project):
     line = "Given up on a@example.com after 7 days: no such address."
     assert (project.notices()[-1].lines, list(trail(project.ws))[-1].detail) == ((line,), line)
     assert outbox.stranded(project.ws) == []
+
+
+@pytest.mark.parametrize(
+    ("then", "said"),
+    [
+        ("nothing", None),
+        ("an address", "neither Slack nor mail is set up"),
+        ("a channel", "neither Slack nor mail is set up"),
+        ("mail", "no member has an `email`"),
+        ("Slack", "Slack knows no owner"),
+    ],
+)
+def test_a_terminal_only_project_has_nothing_undelivered_until_it_wants_notices(
+    project, then, said
+):
+    project.write("gatepost.yml", "members: {owner: {role: admin}}\nparameters: {min_rows: 1}")
+    if then == "a channel":
+        project.edit("sales.yml", "type: approval", 'type: approval, notify: ["#data-ops"]')
+    assert project.run(batch="2027-01-01").status == "waiting"
+    project.write("sales.csv", BAD)
+    assert project.run(batch="2027-01-02").status == "paused"
+    if then == "an address":
+        project.edit("gatepost.yml", "role: admin", "email: owner@example.com")
+        project.edit("sales.yml", "type: approval", "type: approval, approvers: [owner]")
+    outbox.tend(project.ws, {"email"} if then == "mail" else set())
+    for delivery in leased(project, "slack") if then == "Slack" else ():
+        outbox.failed(project.ws, delivery, Undelivered(said))
+    items = attention(project.ws, project.ws.project())
+    assert [item.kind for item in items] == ["request", "failed_check"] + ["undelivered"] * bool(
+        said
+    )
+    assert not said or said in items[-1].message
+    if then in ("mail", "Slack"):
+        assert items[-1].message.startswith("2 notices")

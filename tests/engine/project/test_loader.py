@@ -1,4 +1,5 @@
 import random
+import sqlite3
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_mistakes_are_reported_together_with_line_and_suggestion(project):
     )
     assert mistakes(project) == [
         'sales.yml:1: unknown key "schedul". Did you mean "schedule"?',
-        'sales.yml:6: "analist" is no member in gatepost.yml. Did you mean "analyst"?',
+        'sales.yml:6: "analist" is not a member in gatepost.yml. Did you mean "analyst"?',
         'sales.yml:8: unknown check "null_precent". Did you mean "null_percent"?',
         'sales.yml:9: two steps are called "first". Rename one.',
         "sales.yml:9: two Data Checks are in a row. Put all the checks in one.",
@@ -48,7 +49,7 @@ def test_mistakes_are_reported_together_with_line_and_suggestion(project):
         ("checkpoint: {type: alert, notify: []}", "notify: false"),
         ("checkpoint: {type: approval, notify: false}", "can notify nobody"),
         ("checkpoint: {type: approval, quorum: 4}", "only 3 may approve"),
-        ("checkpoint: {type: approval, expires_after: soon}", "such as 30m"),
+        ("checkpoint: {type: approval, expires_after: soon}", "like 30m"),
         ("checkpoint: {type: alert, quorum: 2}", "asks nobody"),
         ("checkpoint: {type: alert, webhook: 'http://hook.invalid/secret'}", "is an https://"),
         ("output: out/{day}.csv", "{date}"),
@@ -195,6 +196,24 @@ def test_a_broken_edit_is_reported_once_and_the_last_good_stays(project, file, b
     project.write(file, whole)
     report_mistakes(ws, ws.project())
     assert project.notice_kinds() == ["mistake", "request", "recovery"]
+
+
+def test_a_last_good_definition_is_saved_once_the_state_can_be_written_again(project):
+    ws = project.restart(keep_last_good=True)
+    ws.project()
+    ws.store.execute("pragma max_page_count = 1")
+    ws.last_good.put("sales.yml", SALES + "#" * 100_000, SETTINGS)
+    with pytest.raises(sqlite3.OperationalError, match="full"):
+        ws.last_good.save()
+    ws.store.execute("pragma max_page_count = 100000")
+    ws.last_good.save()
+    assert project.restart().last_good.files() == {"gatepost.yml", "sales.yml"}
+
+
+@pytest.mark.parametrize("path", ["~no-such-user/out.csv", '"out\\0.csv"'])
+def test_a_path_that_cannot_exist_is_a_mistake_in_its_own_file(project, path):
+    project.write("other.yml", f"source: sales.csv\nsteps: [{{name: out, output: {path}}}]")
+    assert [found.partition(":")[0] for found in mistakes(project)] == ["other.yml"]
 
 
 def test_a_broken_pipeline_stops_no_other(project):

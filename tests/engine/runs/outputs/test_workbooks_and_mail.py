@@ -66,7 +66,7 @@ def test_a_mail_has_its_subject_and_each_reader_gets_it_once(project, mailbox):
         ("output: {path: a.xlsx, sheets: {A: total}}", 'Did you mean "totals"?'),
         ("send: {to: a@example.com, file: a.csv, sheets: {A: totals}}", "ends in .xlsx"),
         ("send: {to: a@example.com, subject: '{day}'}", "{day} means nothing"),
-        ("send: {to: a@example.com, cc: nobody}", "no email address"),
+        ("send: {to: a@example.com, cc: nobody}", "not an email address"),
     ],
 )
 def test_mistakes_are_found_on_loading(project, step, said):

@@ -5,11 +5,11 @@ CREATE TABLE "_sqlite_migrations" (
    "name" TEXT,
    "applied_at" TEXT
 );
-INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 12:28:03.751403+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 12:28:03.754636+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 12:28:03.758352+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 12:28:03.762301+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(5,'format_2','from_format_1','2026-12-31 12:28:03.782776+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 12:34:34.047531+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 12:34:34.049243+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 12:34:34.050330+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 12:34:34.051271+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(5,'format_2','from_format_1','2026-12-31 12:34:34.060798+00:00');
 CREATE TABLE absences (member text primary key, cover text not null, until text not null);
 CREATE TABLE acceptances (
     id integer primary key,
@@ -45,7 +45,7 @@ CREATE TABLE arrivals (
     ready_at text not null,
     primary key (pipeline, batch, at)
 ) without rowid;
-INSERT INTO "arrivals" VALUES('claims','2027-01-04','2027-01-04T05:59:00.000000+00:00','2027-01-04T05:59:59.998377+00:00');
+INSERT INTO "arrivals" VALUES('claims','2027-01-04','2027-01-04T05:59:00.000000+00:00','2027-01-04T05:59:59.998007+00:00');
 CREATE TABLE audit (
     id integer primary key,
     at text not null,
@@ -104,7 +104,7 @@ CREATE TABLE batches (
     error text,
     primary key (pipeline, batch)
 ) without rowid;
-INSERT INTO "batches" VALUES('claims','2027-01-04',1,'[]','2027-01-04T05:59:59.998377+00:00',0,NULL);
+INSERT INTO "batches" VALUES('claims','2027-01-04',1,'[]','2027-01-04T05:59:59.998007+00:00',0,NULL);
 CREATE TABLE built_on (
     run integer not null references runs,
     pipeline text not null,
@@ -188,16 +188,16 @@ CREATE TABLE holds (
     settled_by text,
     reason text
 , shown text);
-INSERT INTO "holds" VALUES(1,'otapMXb-1sCFga_K',1,3,'approval','approved',0,'{"caveats": [], "compared_with": null, "changes": [["Rows", "2"]], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": null, "pairs": null, "files": []}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())');
-INSERT INTO "holds" VALUES(2,'Y4FLHKjPyITuvEQf',2,3,'approval','open',0,'{"caveats": [], "compared_with": 1, "changes": [["Rows", "3 (up 50% from 2)"], ["Changes", "1 added, 0 removed (with no key, a changed row counts as both)"], ["Columns", "the same"]], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": {"added": 1, "removed": 0, "changed": null, "by_column": {}, "key": [], "repeated_keys": 0}, "pairs": {"file": "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c", "rows": 1, "columns": [{"name": "old", "kind": "integer"}, {"name": "new", "kind": "integer"}, {"name": "changed_in", "kind": "other"}], "spark": false}, "files": ["30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c"]}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())');
-INSERT INTO "holds" VALUES(3,'aO8B2FVTS6hGLFnG',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "holds" VALUES(1,'Np29h60wtY97vCYG',1,3,'approval','approved',0,'{"caveats": [], "compared_with": null, "changes": [["Rows", "2"]], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": null, "pairs": null, "files": []}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())');
+INSERT INTO "holds" VALUES(2,'rPr1KFW9LwnA-iyt',2,3,'approval','open',0,'{"caveats": [], "compared_with": 1, "changes": [["Rows", "3 (up 50% from 2)"], ["Changes", "1 added, 0 removed (with no key, a changed row counts as both)"], ["Columns", "the same"]], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": {"added": 1, "removed": 0, "changed": null, "by_column": {}, "key": [], "repeated_keys": 0}, "pairs": {"file": "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c", "rows": 1, "columns": [{"name": "old", "kind": "integer"}, {"name": "new", "kind": "integer"}, {"name": "changed_in", "kind": "other"}], "spark": false}, "files": ["30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c"]}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())');
+INSERT INTO "holds" VALUES(3,'PSCUNgcZQJ6laHI8',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE item_notices (
     item text not null references followed_items on delete cascade,
     notice integer not null references notices,
     primary key (item, notice)
 ) without rowid;
 CREATE TABLE key_salt(salt);
-INSERT INTO "key_salt" VALUES('F6E322FBD613C140E55C61AFE7DB3DCA');
+INSERT INTO "key_salt" VALUES('645726DAA0E38A167BFC0DF26EDBF816');
 CREATE TABLE last_good (
     file text primary key,
     text text not null,
@@ -223,7 +223,7 @@ CREATE TABLE listings (
     pipeline text primary key,
     files text not null
 , gone text not null default '{}');
-INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798720085083751710", "data", "2027-01-04", 1799042340.0, 1799042399.9983773]}','{}');
+INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798720474489627210", "data", "2027-01-04", 1799042340.0, 1799042399.9980068]}','{}');
 CREATE TABLE lookalikes (pipeline text not null, name text not null, primary key (pipeline, name));
 CREATE TABLE notices (
     id integer primary key,
@@ -270,10 +270,10 @@ CREATE TABLE outbox (
     receipt text,
     unique (notice, transport, recipient)
 );
-INSERT INTO "outbox" VALUES(1,'ac7b7899c202c1b7424f6fcccbf09544',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(2,'de792a85e0d0ac4a638a061bdbf6bc3d',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(3,'3b20656b6ab6a40ee8b95545e38af61c',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(4,'f3536a72b844c3a39dd0bc7805d6fce9',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(1,'9baf6e159281520ac58a7c3847ed46e8',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(2,'1c2dbc5696f6a787bf80fe1bfc780fbc',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(3,'be8f2e560f9cf89076666ea51bf968fb',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(4,'4b97d3ffe69985316a332d514c51e84a',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
 CREATE TABLE problem_cases (
     pipeline text not null,
     topic text not null,
@@ -415,7 +415,8 @@ CREATE TABLE suspensions (
     since text not null,
     until text not null,
     member text not null,
-    reason text not null
+    reason text not null,
+    end_announced integer not null default 0
 );
 CREATE TABLE undone (
     pipeline text not null,
@@ -452,7 +453,7 @@ CREATE TABLE watches (
     judged_at text,
     wake_at text
 );
-INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'6daaadf92689b1c47da63affad84406f713cc06119a2fea69b3ebc9ec95db82c','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
+INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'890c1d4371af1b40e77b95348b60093f26e88e16ff5be4f8d5df5949bf9409cd','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
 CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
 CREATE INDEX runs_by_pipeline on runs (pipeline, id);
