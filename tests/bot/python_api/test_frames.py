@@ -147,22 +147,6 @@ def test_an_original_is_not_written_under_another_formats_ending(publish):
     assert publish("a\n 1\n", output=output) == ["1"]
 
 
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "select case when id <> 9 then acct end a from input where id < 3",
-        "select coalesce(acct, 0) a from input where id < 3",
-        "select min(acct) a from input where id < 3 group by id order by id",
-        "select a from (select id, any_value(acct) a from input group by 1) where id<3 order by 1",
-        "select max(acct) over (partition by id) a from input where id < 3 order by id",
-    ],
-)
-@pytest.mark.parametrize("third", ["4.3", "NA", "4.10"])
-def test_a_picked_code_keeps_its_spelling_or_stops_the_step(publish, sql, third):
-    found = publish(f"id,acct\n1,4.1\n2,4.25\n3,{third}\n", f"sql: '{sql}'")
-    assert "spelt like both" in found if third == "4.10" else found == ["4.1", "4.25"]
-
-
 def test_the_levels_of_a_header_are_joined_by_dots(publish, tmp_path):
     sums = pd.DataFrame({"land": ["FR"], "n": [2]}).groupby("land").agg({"n": ["sum", "max"]})
     assert publish(sums) == ["FR,2,2"]

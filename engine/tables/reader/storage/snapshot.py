@@ -27,13 +27,14 @@ from gatepost.engine.tables.reader.values.interpretations import (
     one_of,
     trimmed,
 )
-from gatepost.engine.tables.reader.values.numbers import proves_decimal_comma
+from gatepost.engine.tables.reader.values.numbers import TWO_MARKS, proves_decimal_comma
 from gatepost.engine.tables.session import Session, quoted
 from gatepost.engine.tables.spelling import is_marked, unmarked
 from gatepost.engine.tables.table import Column, Kind, Table, copy_name
 
 _AS_TYPED = ("text", "id")
-_DECIMAL_COMMA = r"[^,]*[0-9],([0-9]{1,2}|[0-9]{4,})[^0-9]*"
+_DECIMALS = "([0-9]{1,2}|[0-9]{4,})[^0-9]*"
+"""What follows a mark that cannot stand for thousands."""
 
 
 def needs_change(field: Field, declared: str | None, options: ReadOptions) -> bool:
@@ -96,18 +97,39 @@ def write_snapshot(
     return replace(table, columns=tuple(typed)), decisions
 
 
+def _columns_where(opened: Session, grid: Grid, tests: Mapping[int, str]) -> set[int]:
+    """Returns the columns whose test, an SQL aggregate, holds."""
+    if not tests:
+        return set()
+    [found] = opened.db.sql(f"SELECT {', '.join(tests.values())} FROM ({grid.query})").fetchall()
+    return {index for index, holds in zip(tests, found, strict=True) if holds}
+
+
+def _has_text_cell(grid: Grid, index: int, pattern: str) -> str:
+    text = grid.fields[index].text(f"c{index}")
+    return f"bool_or(NOT {is_marked(text)} AND {matches(text, pattern)})"
+
+
 def _marks_beside_numbers(
     opened: Session, grid: Grid, columns: Iterable[int], options: ReadOptions
 ) -> dict[int, str]:
     """The decimal mark of the text cells, in each column that also has number cells."""
-    texts = {i: grid.fields[i].text(f"c{i}") for i in columns if grid.fields[i].marked}
-    if options.decimal or not texts:
-        return dict.fromkeys(texts, options.decimal or ".")
-    proofs = (
-        f"bool_or(NOT {is_marked(t)} AND {matches(t, _DECIMAL_COMMA)})" for t in texts.values()
-    )
-    [found] = opened.db.sql(f"SELECT {', '.join(proofs)} FROM ({grid.query})").fetchall()
-    return {index: "," if proof else "." for index, proof in zip(texts, found, strict=True)}
+    mixed = [index for index in columns if grid.fields[index].marked]
+    if options.decimal:
+        return dict.fromkeys(mixed, options.decimal)
+    proofs = {index: _has_text_cell(grid, index, f"[^,]*[0-9],{_DECIMALS}") for index in mixed}
+    with_comma = _columns_where(opened, grid, proofs)
+    return {index: "," if index in with_comma else "." for index in mixed}
+
+
+def _reads_two_ways(grid: Grid, index: int, unsure: str) -> str:
+    """SQL for whether a column has a text cell such as `1.500`, and none that shows its mark.
+
+    Its number cells show nothing, since they have a point in every country.
+    """
+    endings = "|".join(["[.][0-9]{2}0", *(f"[{mark}][0-9]{{3}}" for mark in unsure)])
+    doubt = _has_text_cell(grid, index, f"[^0-9]*[1-9][0-9]{{0,2}}({endings})[^0-9]*")
+    return f"{doubt} AND NOT {_has_text_cell(grid, index, f'.*[0-9][.,]{_DECIMALS}')}"
 
 
 def _with_percent_cells(opened: Session, grid: Grid, to_type: Mapping[int, str | None]) -> set[int]:
@@ -122,10 +144,7 @@ def _with_percent_cells(opened: Session, grid: Grid, to_type: Mapping[int, str |
             text = field.text(f"c{index}")
             is_number = is_marked(text) if field.marked else "true"
             tests[index] = f"bool_or({is_number} AND ends_with({text}, '%'))"
-    if not tests:
-        return set()
-    [found] = opened.db.sql(f"SELECT {', '.join(tests.values())} FROM ({grid.query})").fetchall()
-    return {index for index, has_one in zip(tests, found, strict=True) if has_one}
+    return _columns_where(opened, grid, tests)
 
 
 def _decide(
@@ -157,6 +176,12 @@ def _decide(
         return DecimalMarks(decimals.get(index, stated), unsure, by_user=bool(stated))
 
     decisions = decider.decide(rows, declared, specimens, {i: marks(i) for i in declared})
+    doubts = {
+        index: _reads_two_ways(grid, index, unsure + "." * (to_type[index] == "currency"))
+        for index in decimals
+        if isinstance(decisions.get(index), Reading) and not decider.options.decimal
+    }
+    decisions |= dict.fromkeys(_columns_where(decider.opened, grid, doubts), Ambiguity(TWO_MARKS))
     for index in stored:
         # What a file stores as text stays text, unless the user's options are about its values.
         found = decisions[index]

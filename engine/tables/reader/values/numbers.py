@@ -35,7 +35,7 @@ _CODES = (
     "AED|AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|HUF|INR|JPY|KRW|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
 )
 _UNITS = {"currency": f"(?:[A-Z]{{0,2}}[$€£¥₹₩₽₺₪₫₱฿₦₴]|{_CODES}|kr|zł|Kč)", "percentage": "%"}
-_TWO_MARKS = (
+TWO_MARKS = (
     "holds numbers that read two ways: is 1.234 or 1,234 about one, or over a thousand? "
     'Set `decimal` under `read` to "." or ",".'
 )
@@ -136,7 +136,7 @@ def read_numbers(
     # Money seldom has three decimals.
     unsure = marks.unsure + "." * (declared == "currency")
     if len(fitting) == 2 and _reads_two_ways(texts, unsure):
-        return Ambiguity(_TWO_MARKS)
+        return Ambiguity(TWO_MARKS)
     if declared:
         units = {unit for text in texts for unit in re.findall(_UNITS["currency"], text)}
         if declared == "currency" and len(units) > 1:

@@ -6,7 +6,7 @@ from decimal import Decimal as D
 
 import pytest
 
-from gatepost.engine.errors import Unreadable
+from gatepost.engine.errors import Misfit, Unreadable
 from gatepost.engine.tables.reader.workbooks import xlsx
 from tests.support.reading import FILES, rewritten, workbook, zipped
 
@@ -50,6 +50,28 @@ def test_every_kind_of_cell(read, library):
 
 def test_a_number_cell_is_not_reread_for_the_text_beside_it(read):
     assert read(FILES / "typed-number-x1000.xlsx")["kg"] == [D("1.234"), 2, D("1.5")]
+
+
+@pytest.mark.parametrize(
+    ("text", "beside", "value"),
+    [
+        ("1.500", "x", None),
+        ("1.234", "7,25", None),
+        ("1,234", "7,25", None),
+        ("1.234", "x", D("1.234")),
+        ("1,234", "x", 1234),
+        ("1.50", "7,25", D("1.5")),
+    ],
+)
+def test_number_cells_do_not_settle_the_mark_of_a_text_cell(read, text, beside, value):
+    book = workbook(Data=[["qty", "price"], [2.5, beside], [text, beside]])
+    if value:
+        assert read(book, "a.xlsx")["qty"] == [D("2.5"), value]
+    else:
+        assert "`decimal`" in read(book, "a.xlsx").table.column("qty").ambiguity
+        with pytest.raises(Misfit, match="`decimal`"):
+            read(book, "a.xlsx", columns={"qty": "number"})
+        assert read(book, "a.xlsx", decimal=",")["qty"][0] == D("2.5")
 
 
 def test_a_number_cell_is_that_number_however_many_decimals_it_shows(read, library):
