@@ -19,7 +19,7 @@ from gatepost.engine.tables.expressions import count_where, is_null
 from gatepost.engine.tables.session import Session
 from gatepost.engine.tables.spelling import is_placeholder
 from gatepost.engine.tables.sql import column_sql, to_sql
-from gatepost.engine.tables.table import Kind, Table
+from gatepost.engine.tables.table import Table
 
 CHOSEN = "__gatepost_chosen"
 """Among the numbers of a check with `where`: how many rows meet it."""
@@ -82,7 +82,7 @@ def shared_scan(
 
 def _placeholders(check: Check, table: Table) -> dict[str, exp.Expr]:
     columns = (table.column(name) for name in check.columns_judged())
-    tests = [is_placeholder(c) for c in columns if c.has_copy and c.kind is not Kind.TEXT]
+    tests = [is_placeholder(c) for c in columns if c.may_hold_placeholders]
     return {PLACEHOLDERS: count_where(exp.or_(*tests))} if tests else {}
 
 

@@ -14,8 +14,8 @@ from gatepost.engine.history.plan import Plan
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.project.steps import Step
 from gatepost.engine.tables.doubtful_names import ExpectedNames, with_doubts
+from gatepost.engine.tables.python_step import passed_on
 from gatepost.engine.tables.query import traced_again
-from gatepost.engine.tables.query.lineage import passed_on
 from gatepost.engine.tables.sql import parse
 from gatepost.engine.tables.table import Table, loose
 from gatepost.engine.workspace import Workspace

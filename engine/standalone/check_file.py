@@ -24,6 +24,7 @@ from gatepost.engine.tables.engines import as_one_file
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
 from gatepost.engine.tables.reader import SourceFile, read_delivery, read_table, require_columns
 from gatepost.engine.tables.reader.formats import WITHOUT_LAYOUT, format_of
+from gatepost.engine.tables.session import database_started_early
 from gatepost.engine.tables.spelling import as_typed, merged_by_type
 from gatepost.engine.tables.table import LeftOut, Table, loose
 
@@ -57,7 +58,7 @@ class FileCheck:
     spark: bool = False
 
     def run(self) -> FileReport:
-        with scratch_folder() as scratch:
+        with database_started_early(), scratch_folder() as scratch:
             subject = self._subject(scratch, _named_columns(self.spec.checks))
             results = run_checks(self.spec.checks, subject)
         table = subject.table

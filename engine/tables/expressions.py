@@ -6,7 +6,7 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.sql import column_sql, only_text
 from gatepost.engine.tables.table import Column, Kind
 
-_BLANK = r"[\s\pZ]*"
+BLANK = r"[\s\pZ]*"
 _INFINITY = "Infinity"
 
 
@@ -51,7 +51,7 @@ def is_empty(column: Column) -> exp.Expr:
         visible = exp.Between(
             this=value.copy(), low=exp.Literal.string("!"), high=exp.Literal.string("~")
         )
-        blank = case(visible, exp.false(), matches(value, _BLANK))
+        blank = case(visible, exp.false(), matches(value, BLANK))
         return exp.Coalesce(this=blank, expressions=[exp.true()])
     if column.floating:
         return exp.Coalesce(this=exp.IsNan(this=value), expressions=[exp.true()])

@@ -4,7 +4,9 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -19,6 +21,7 @@ from gatepost.engine.tables.table import ROW_NUMBER, Column, Kind, Table, copy_n
 from gatepost.engine.waits import interruptible
 
 DEFAULT_TIMEOUT = timedelta(minutes=30)
+_started_early: ContextVar[list[Future[duckdb.DuckDBPyConnection]]] = ContextVar("started_early")
 _KINDS = {
     "varchar": Kind.TEXT,
     "null": Kind.TEXT,
@@ -145,6 +148,27 @@ def _kind(type_id: str) -> Kind:
     return _KINDS.get(type_id, Kind.OTHER)
 
 
+def _connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+    )
+
+
+@contextmanager
+def database_started_early() -> Iterator[None]:
+    """Starts the next session's database in a thread, as that takes half of a small check."""
+    with ThreadPoolExecutor(1) as beside:
+        token = _started_early.set([beside.submit(_connect)])
+        try:
+            yield
+        finally:
+            _started_early.reset(token)
+
+
 @contextmanager
 def session(
     tables: Mapping[str, Table] | None = None,
@@ -165,17 +189,13 @@ def session(
     parts = (table.parts for table in tables.values())
     allowed = [path.resolve() for paths in (files, *parts) for path in paths]
     with scratch_folder() as scratch:
-        config: dict[str, str | bool | int | float | list[str]] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": str(scratch),
-        }
-        with duckdb.connect(config=config) as db, interruptible(db.interrupt):
+        started = _started_early.get(None)
+        with started.pop().result() if started else _connect() as db, interruptible(db.interrupt):
             try:
                 db.execute(
                     f"""
                     SET enable_progress_bar = false;
+                    SET temp_directory = {literal(scratch)};
                     SET memory_limit = {literal(os.environ.get("GATEPOST_MEMORY") or "1GB")};
                     SET GLOBAL TimeZone = {literal(zone)};
                     SET GLOBAL max_execution_time = {int(timeout.total_seconds() * 1000)};

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.expressions import case, is_empty, matches, present
+from gatepost.engine.tables.expressions import BLANK, case, is_empty, matches, present
 from gatepost.engine.tables.session import Session, literal, quoted, session
 from gatepost.engine.tables.sql import parse
 from gatepost.engine.tables.table import NOT_TEXT, Column, Kind, Spelling, Table, copy_name
@@ -55,7 +55,7 @@ def spelled(column: Column) -> exp.Expr:
     if not column.spelling or column.kind is Kind.TEXT:
         return exp.cast(present(column), "text")
     text = parse(spelled_sql(column))
-    return case(matches(text.copy(), r"[\s\pZ]*"), exp.Null(), text) if column.has_copy else text
+    return case(matches(text.copy(), BLANK), exp.Null(), text) if column.has_copy else text
 
 
 def is_placeholder(column: Column) -> exp.Expr:
@@ -173,6 +173,6 @@ def with_rules_as_copies(column: Column) -> tuple[Column, str]:
 
 def delivered_key(column: Column) -> exp.Expr:
     """What makes two rows duplicates: the same text. Here `NA` differs from a blank."""
-    if column.has_copy and column.kind is not Kind.TEXT and column.stated != "value":
+    if column.may_hold_placeholders and column.stated != "value":
         return spelled(column)
     return present(column)

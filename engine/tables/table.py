@@ -103,6 +103,11 @@ class Column:
         return self.numeric and self.spelling is not None and self.stated != "value"
 
     @property
+    def may_hold_placeholders(self) -> bool:
+        """Whether a text such as NA may stand among its numbers or dates."""
+        return self.has_copy and self.kind is not Kind.TEXT
+
+    @property
     def numeric(self) -> bool:
         return self.kind in (Kind.INTEGER, Kind.NUMBER)
 

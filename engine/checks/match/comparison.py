@@ -19,7 +19,7 @@ from gatepost.engine.tables.session import literal, quoted
 from gatepost.engine.tables.spelling import comparable, is_placeholder, spelled
 from gatepost.engine.tables.sql import to_sql, value_sql
 from gatepost.engine.tables.sums import written_decimal
-from gatepost.engine.tables.table import Column, Kind
+from gatepost.engine.tables.table import Column
 
 _GATHERED = "__gatepost_breaks"
 
@@ -56,7 +56,7 @@ class Comparison:
             values, column = comparable(*pair), pair[side]
             by_text = values != tuple(map(present, pair))
             keys[f"k{i}"] = spelled(column) if by_text else values[side]
-            if not by_text and any(map(_may_hold_placeholders, pair)):
+            if not by_text and any(one.may_hold_placeholders for one in pair):
                 keys[f"text{i}"] = case(is_empty(column), spelled(column), exp.Null())
         return keys
 
@@ -117,9 +117,7 @@ class Comparison:
     def empties(self) -> Iterator[str]:
         """For each table, a query that counts its rows with no amount, and those with an NA."""
         for side in (0, 1) if self.sums else ():
-            like_na = [
-                is_placeholder(p[side]) for p in self.sums if _may_hold_placeholders(p[side])
-            ]
+            like_na = [is_placeholder(p[side]) for p in self.sums if p[side].may_hold_placeholders]
             tests = (self._has_no_amount(side), exp.or_(exp.false(), *like_na))
             counted = ", ".join(to_sql(count_where(test)) for test in tests)
             yield f"SELECT {counted} FROM {self._table(side)}"
@@ -174,10 +172,6 @@ class Comparison:
         values = ", ".join(f"{column.sql} AS {quoted(column.name)}" for column in self.shown())
         order = ", ".join(str(position + 1) for position in range(len(self.keys) or 1))
         return [*gathering, f"SELECT {values} FROM ({rows}) AS breaks ORDER BY {order}"]
-
-
-def _may_hold_placeholders(column: Column) -> bool:
-    return column.has_copy and column.kind is not Kind.TEXT
 
 
 def _exact(column: Column) -> str:

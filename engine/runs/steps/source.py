@@ -19,7 +19,7 @@ from gatepost.engine.runs.transitions import require_running, set_tables
 from gatepost.engine.tables.database_types import with_database_types
 from gatepost.engine.tables.doubtful_names import has_value, with_doubts, without_doubtful
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
-from gatepost.engine.tables.prepare import prepared
+from gatepost.engine.tables.python_step import prepared
 from gatepost.engine.tables.reader import ReadResult, SourceFile, read_delivery, require_columns
 from gatepost.engine.tables.table import Column, Kind, Table
 from gatepost.engine.workspace import Workspace

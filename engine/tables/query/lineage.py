@@ -1,4 +1,4 @@
-"""Finds the columns of a step's table that are shown to come from public columns alone.
+"""Finds the columns of a query's table that are shown to come from public columns alone.
 
 Whatever cannot be followed is private. `origins` follows only the values that pass untouched, and
 changes the query as it goes, so it cannot say what a computed value is made from.
@@ -7,14 +7,12 @@ changes the query as it goes, so it cannot say what a computed value is made fro
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from gatepost.engine.tables.query.scopes import hides_names, qualified, source_of
-from gatepost.engine.tables.session import quoted, session
 from gatepost.engine.tables.table import Table, loose
 
 Results = list[tuple[str, bool]]
@@ -126,30 +124,3 @@ class _PrivacyTracer:
         if isinstance(source, exp.Table):
             return self._tables.get(source.name.lower(), [])
         return self._of(source.expression) if isinstance(source, Scope) else []
-
-
-@lru_cache(maxsize=32)
-def passed_on(before: Table, made: Table) -> frozenset[str]:
-    """Returns the public columns that code which cannot be read has left as they were.
-
-    Together they must hold nothing but rows of the table before, none more often than it was there.
-    """
-    names = [c.name for c in before.columns if not c.private and c.name in made.names]
-    if not names:
-        return frozenset()
-    with session({"old": before, "new": made}) as opened:
-
-        def is_kept(chosen: Sequence[str]) -> bool:
-            row = f"hash({', '.join(f'{quoted(name)}::VARCHAR' for name in chosen)})"
-            extra = f"SELECT {row} FROM new EXCEPT ALL SELECT {row} FROM old"
-            return not opened.fetch(f"SELECT 1 FROM ({extra}) LIMIT 1")
-
-        if is_kept(names):
-            return frozenset(names)
-        counts = ", ".join(f"approx_count_distinct({quoted(name)}::VARCHAR)" for name in names)
-        variety = dict(zip(names, opened.fetch(f"SELECT {counts} FROM new")[0], strict=True))
-        kept: list[str] = []
-        # Those that best tell rows apart come first, and the others are then held to their rows.
-        for name in sorted(names, key=lambda name: -variety[name]):
-            kept += [name] if is_kept([*kept, name]) else []
-    return frozenset(kept)

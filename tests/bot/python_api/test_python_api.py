@@ -150,3 +150,9 @@ def test_the_examples_in_the_docs_run(tmp_path):
 def test_a_mistake_in_a_trailer_is_told_in_plain_words():
     with pytest.raises(gatepost.Refused, match=r"\['trailer'\]\['count'\]: `count` takes a whole"):
         gatepost.check("in.txt", UNIQUE, read={"trailer": {"count": "wide"}})
+
+
+def test_the_same_rows_are_one_run_from_any_library(project):
+    api, rows = gatepost.Project(project.folder), {"country": ["DE", "FR"], "amount": [1, 4]}
+    frames = (pd.DataFrame(rows), pl.DataFrame(rows), pa.table(rows))
+    assert len({api.run("sales", source=frame, batch="2027-01-04").id for frame in frames}) == 1

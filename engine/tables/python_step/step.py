@@ -15,7 +15,7 @@ from gatepost.engine.tables.spelling import require_distinct_values
 from gatepost.engine.tables.table import Table, copy_name, inherit
 from gatepost.engine.waits import interruptible
 
-_WORKER = Path(__file__).with_name("python_worker.py")
+_WORKER = Path(__file__).with_name("worker.py")
 _KEPT_OUTPUT = 4000
 
 

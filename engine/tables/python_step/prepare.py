@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path, PurePath
 
-from gatepost.engine.tables.python_step import call_worker
+from gatepost.engine.tables.python_step.step import call_worker
 from gatepost.engine.tables.reader import SourceFile
 
 
