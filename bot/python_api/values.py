@@ -137,7 +137,8 @@ def key_texts(keys: Keys) -> list[str]:
         csv.writer(line := io.StringIO(), lineterminator="").writerow(yaml_text(key))
         return line.getvalue()
 
-    return [text(key) for key in ([keys] if isinstance(keys, str | int) else keys)]
+    several = keys if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+    return [text(key) for key in several]
 
 
 @contextmanager

@@ -78,12 +78,12 @@ def write_starter(data: str, folder: Path, stated: Mapping[str, str]) -> Starter
         try:
             seen = profile(local_file(data, scratch), stated, scratch)
         except Unreadable as error:
-            if "`" not in error.message:
-                raise
-            hint = "Give such an option to `init` as --read NAME=VALUE."
+            hint = "`init` takes any `read` option as --read NAME=VALUE"
             if isinstance(error, NeedsOptions):
                 pairs = (shlex.quote(f"{k}={v}") for k, v in {**stated, **error.options}.items())
-                hint = f"{hint[:-1]}, most likely: --read {' --read '.join(pairs)}"
+                hint += f", most likely: --read {' --read '.join(pairs)}"
+            else:
+                hint += "."
             raise Unreadable(f"{error.message} {hint}", detail=error.detail) from None
 
     texts = {pipeline: "\n".join(_pipeline(source_path(location, folder), seen)) + "\n"}

@@ -156,3 +156,12 @@ def test_the_same_rows_are_one_run_from_any_library(project):
     api, rows = gatepost.Project(project.folder), {"country": ["DE", "FR"], "amount": [1, 4]}
     frames = (pd.DataFrame(rows), pl.DataFrame(rows), pa.table(rows))
     assert len({api.run("sales", source=frame, batch="2027-01-04").id for frame in frames}) == 1
+
+
+def test_a_key_and_a_day_may_come_straight_from_a_frame(project):
+    step = "{name: q, data_check: {key: id, checks: [value_range: {id: c, column: n, above: 0}]}}"
+    project.write("sales.yml", f"source: data/sales.csv\nsteps: [{step}]")
+    api, frame = gatepost.Project(project.folder), pd.DataFrame({"id": [7], "n": [-1]})
+    run, terms = api.run("sales", source=frame), {"member": "controller", "reason": "Known"}
+    api.accept(run.id, "c", frame["id"][0], until=pd.Timestamp("2099-01-01"), **terms)
+    assert api.run("sales", source=frame).status == "succeeded"
