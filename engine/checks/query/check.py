@@ -16,11 +16,11 @@ from gatepost.engine.checks.base import (
     one_line,
     passes_if,
 )
-from gatepost.engine.checks.query.undecided import hidden_by_empty_listed, tested_rows
+from gatepost.engine.checks.query.undecided import hidden_by_empty_listed, rows_found, tested_rows
 from gatepost.engine.config.fields import Count, Parameters, Text
 from gatepost.engine.english import count
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.query import prepare, run_query, tables_named
+from gatepost.engine.tables.query import prepare, tables_named
 from gatepost.engine.tables.sql import parse
 from gatepost.engine.tables.table import Table
 
@@ -67,15 +67,7 @@ class Query(FindingsCheck):
         return tree
 
     def findings(self, subject: Subject, into: Path, timeout: timedelta) -> Table:
-        return run_query(
-            self.sql,
-            subject.tables,
-            into,
-            parameters=subject.parameters,
-            zone=subject.zone,
-            timeout=timeout,
-            only_shown=True,
-        )
+        return rows_found(self.sql, subject, into, timeout)
 
     def scan(self, subject: Subject, into: Path, timeout: timedelta) -> Numbers:
         tree = self._parsed(subject.tables, subject.parameters)

@@ -39,7 +39,7 @@ def tested_rows(query: exp.Expr, subject: Subject, timeout: timedelta) -> list[T
     for probe in _probes(query):
         with scratch_table() as into:
             try:
-                counts = _run(probe, subject, into, timeout)
+                counts = rows_found(to_sql(probe), subject, into, timeout)
             except GatepostError:
                 return None
             [(rows, decided)] = fetch({"counts": counts}, "SELECT tested, decided FROM counts")
@@ -65,7 +65,7 @@ def hidden_by_empty_listed(
     if root.this == query:
         return 0
     with scratch_table() as into:
-        return max(_run(root.this, subject, into, timeout).rows - found, 0)
+        return max(rows_found(to_sql(root.this), subject, into, timeout).rows - found, 0)
 
 
 def _only_finds(whole: exp.Expr, test: exp.Expr) -> bool:
@@ -77,9 +77,10 @@ def _only_finds(whole: exp.Expr, test: exp.Expr) -> bool:
     return is_filter and not isinstance(test, exp.All)
 
 
-def _run(query: exp.Expr, subject: Subject, into: Path, timeout: timedelta) -> Table:
+def rows_found(sql: str, subject: Subject, into: Path, timeout: timedelta) -> Table:
+    """Runs a query over the subject's tables, for rows that go to no output."""
     return run_query(
-        to_sql(query),
+        sql,
         subject.tables,
         into,
         parameters=subject.parameters,
