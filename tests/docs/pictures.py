@@ -3,6 +3,7 @@
 python -m tests.docs.pictures
 """
 
+import subprocess
 import tempfile
 from pathlib import Path
 from random import Random
@@ -132,7 +133,7 @@ def draw(browser, site, run, mail):
         tab.screenshot(path=IMAGES / f"slack-{name}.png", full_page=True)
     tab.set_viewport_size(PHONE)
     tab.set_content(mail.html)
-    tab.screenshot(path=IMAGES / "mail-request.png", full_page=True)
+    tab.screenshot(path=IMAGES / "mail-request.png")
     tab = signed_in(browser, site, DESKTOP)
     for name, path in {
         "monitor": "",
@@ -146,6 +147,8 @@ def draw(browser, site, run, mail):
 
 
 def main():
+    if not subprocess.check_output(["fc-list", ":charset=1f6d1"]):
+        raise SystemExit("Install an emoji font, such as Noto Color Emoji, or signs become boxes.")
     with tempfile.TemporaryDirectory() as folder, FakeSlack() as slack, Mailbox("none") as mailbox:
         run = fill(project := ExampleProject(Path(folder)))
         relay = {"SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}"}

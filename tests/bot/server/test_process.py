@@ -121,6 +121,12 @@ def test_broken_yaml_at_the_first_start(project):
     assert "other.yml:1" in refusal("serve", "--port", 0, "--rules", project.folder)
 
 
+def test_a_buildpack_finds_the_project_and_its_pins():
+    root = Path(__file__).parents[3]
+    *_, pins, package = (root / "requirements.txt").read_text().splitlines()
+    assert package == "." and (root / pins.removeprefix("--constraint ")).is_file()
+
+
 def test_the_procfile_needs_a_state_folder(project):
     [line] = (Path(__file__).parents[3] / "Procfile").read_text().splitlines()
     _, program, *arguments = shlex.split(line)

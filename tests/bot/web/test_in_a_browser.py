@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.browser import DESKTOP, PHONE
 from tests.support.feeds import DUE_AT_SIX, ExampleFeed
 from tests.support.projects import BAD, GOOD
@@ -67,6 +69,7 @@ def test_with_no_slack_approving_takes_six_taps_and_then_three_until_signing_out
     assert "15.50" not in tab.content() and tab.context.cookies() == []
 
 
+@pytest.mark.slow
 def test_slack_refuses_the_mail_comes_a_scanner_looks_and_the_approver_approves(idle_site, tab):
     site = idle_site.start("http", **idle_site.mailbox.env())
     site.slack.fail("chat.postMessage", "channel_not_found", times=None)
