@@ -36,6 +36,10 @@ def note_undone(track: Track, at: datetime) -> None:
     # In `freshness` mode a new arrival can change the periods that went before.
     if not isinstance(track, Timetabled):
         return
+    # Until the files of the first look have settled, every period would be noted.
+    feed, first_look = track.feed_state.feed, track.feed_state.first_look or at
+    if feed and at < first_look + timedelta(seconds=feed.settle_seconds):
+        return
     if (row := _noted(track)) and stamp(at - HOUR) < row["until"] <= stamp(at):
         return
     standings = (track.standing(period, at) for period in perhaps_undone(track, at))

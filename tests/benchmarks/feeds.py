@@ -74,8 +74,8 @@ def main(feeds):
             return measure(label, lambda: tick(ws, ws.project()))
 
         print(f"{feeds} feeds, {feeds * DAYS:,} files. Each tick also reloads the project.")
-        assert len(one_tick("The first look ever, which records every file")) == feeds
-        one_tick("Every folder polled, with a year waiting to run", minutes=1)
+        assert one_tick("The first look ever, which records every file") == []
+        assert len(one_tick("Every folder polled, with a year waiting to run", minutes=1)) == feeds
         ws.store.execute("update batches set pending = 0")
         assert one_tick("Every folder polled, with no runs", minutes=1) == []
         ws.store.execute("update batches set pending = 1")
@@ -87,7 +87,8 @@ def main(feeds):
         assert one_tick("Every feed late at once", hours=2) == []
         assert ws.store.value("select count(*) from notices") == 1
         deliver(project, names, clock.now)
-        assert len(one_tick("A new file in every folder", minutes=1)) == feeds
+        one_tick("A new file in every folder", minutes=1)
+        assert len(one_tick("Those files have settled", minutes=1)) == feeds
 
 
 if __name__ == "__main__":

@@ -8,12 +8,15 @@ All but the last two figures are of a warm process, as a server's is.
 """
 
 import gc
+import os
 import re
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from gatepost.bot.slack.layout.home import home_blocks
@@ -23,7 +26,6 @@ from gatepost.engine.feeds.tick import tick
 from gatepost.engine.overview import overview
 from gatepost.engine.workspace import system_clock
 from tests.benchmarks.feeds import DAYS, FEED, record_runs
-from tests.benchmarks.measuring import median, timed
 from tests.support.projects import ExampleProject
 from tests.support.site import NO_SLACK, Site
 from tests.support.slack import FakeSlack
@@ -79,14 +81,18 @@ def fill(project, feeds, kind="daily"):
     tick(ws, ws.project())
 
 
-def median_seconds(label, work):
+def _childrens_time():
+    return os.times().children_user + os.times().children_system
+
+
+def median_seconds(label, work, clock=time.process_time):
     work()
-    walls, cpu = [], time.process_time()
+    walls, cpu = [], clock()
     for _ in range(REPEATS):
         began = time.perf_counter()
         work()
         walls.append(time.perf_counter() - began)
-    cpu = (time.process_time() - cpu) / REPEATS
+    cpu = (clock() - cpu) / REPEATS
     print(f"{label:<40}{statistics.median(walls):6.2f} s  ({cpu:.2f} s of CPU)", flush=True)
     return statistics.median(walls)
 
@@ -111,8 +117,9 @@ def main(feeds, kind="daily"):
         )
         for options in ([], ["--json"]):
             command = [sys.executable, "-m", "gatepost", "status", *options, "--rules", folder]
-            times.append(median([timed(*command) for _ in range(REPEATS)]).seconds)
-            print(f"{' '.join(['A new process:', *command[2:-2]]):<40}{times[-1]:6.2f} s")
+            label = " ".join(["A new process:", *command[2:-2]])
+            run = partial(subprocess.run, command, check=True, capture_output=True)
+            times.append(median_seconds(label, run, clock=_childrens_time))
         site.stop()
     return int(max(times) >= TARGET_SECONDS)
 

@@ -27,6 +27,7 @@ def slack():
         yield slack
 
 
+@pytest.mark.slow
 def test_real_flights_from_the_schedule_through_a_kill_to_the_output(project, slack):
     ops = slack.add_channel("data-ops")
     lead, outsider = slack.add_person("U01LEAD"), slack.add_person("U09OUTSIDE")

@@ -11,6 +11,7 @@ from gatepost.engine.controls.feed import Feed
 from gatepost.engine.controls.milestone import Milestone
 from gatepost.engine.controls.timetable import arrival_timetable, fresh_until, milestone_timetable
 
+ZONES = st.sampled_from(sorted(available_timezones()))
 MINUTE = timedelta(minutes=1)
 DUE_AT_SIX = Arrival(expected="06:00", grace_minutes=30, missing_after_minutes=240)
 DATED = Feed(folder="in", files="a_{date}.csv")
@@ -39,7 +40,7 @@ def clock_changes(zone):
 
 @st.composite
 def zones_and_days(draw):
-    zone = ZoneInfo(draw(st.sampled_from(sorted(available_timezones()))))
+    zone = ZoneInfo(draw(ZONES))
     any_day = st.dates(date(2027, 1, 1), date(2027, 12, 31))
     changes = clock_changes(zone)
     return zone, draw(st.sampled_from(changes) | any_day if changes else any_day)

@@ -89,3 +89,38 @@ def test_a_look_at_an_edited_feed_does_not_go_through_months_of_slots(feed, monk
     monkeypatch.setattr(Deliveries, "_period", lambda t, name: asked.append(1) or period(t, name))
     feed.tick("03 01:01")
     assert len(asked) < 500
+
+
+def late(feed, at=None):
+    return [item.batch for item in feed.status(at).attention]
+
+
+def test_a_late_file_that_goes_away_before_it_has_settled_is_still_outstanding(feed):
+    feed.define(DUE_AT_SIX, rest="", settle_seconds=600)
+    feed.tick()
+    path = feed.deliver("claims_2027-05-03.csv", "03 09:00")
+    feed.tick()
+    path.unlink()
+    feed.tick("03 09:01")
+    assert late(feed, "04 05:00") == ["2027-05-03"]
+
+
+def test_what_has_come_since_is_still_outstanding_at_an_earlier_time(feed):
+    feed.define(DUE_AT_SIX, rest="", since="2027-05-03")
+    feed.tick()
+    feed.deliver("claims_2027-05-03.csv", "04 05:00")
+    feed.tick()
+    assert (late(feed, "04 04:00"), late(feed)) == (["2027-05-03"], [])
+
+
+def test_an_edit_that_brings_deadlines_back_has_them_judged_afresh(feed):
+    milestone = 'milestone: {step: publish, deadline: "07:00", id: out}'
+    feed.define(DUE_AT_SIX, milestone, since="2027-05-03")
+    feed.tick()
+    feed.tick("03 12:00")
+    feed.define(DUE_AT_SIX, milestone, since="2027-05-04")
+    feed.tick("03 23:50")
+    assert feed.status().attention == ()
+    feed.define(DUE_AT_SIX, milestone, since="2027-05-03")
+    feed.tick("04 00:01")
+    assert [item.control for item in feed.status().attention] == ["arrival", "out"]
