@@ -136,6 +136,9 @@ def show_with_evidence(ws: Workspace, run: Run) -> RunView:
         notes = [("Note", caveat.text) for caveat in evidence.caveats]
         for line in (*lines, *map(": ".join, (*evidence.changes, *notes, *view.facts))):
             say(f"  {line}")
+    else:
+        for hold in (hold for hold in run.holds if hold.status == "released"):
+            say(f"  Released at {run.place(hold.position)} by {hold.settled_by}: {hold.reason}")
     return view
 
 

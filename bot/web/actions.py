@@ -68,9 +68,8 @@ def on_run(visit: PageRequest) -> web.Response:
         elif action == Act.RERUN:
             return _rerun(item)
         else:
-            DECISIONS[Act(action)](
-                visit.ws, _target(item, Act(action), ticket), visit.actor, reason_of(visit)
-            )
+            target, promise = _target(item, Act(action), ticket), visit.form.get("promise")
+            DECISIONS[Act(action)](visit.ws, target, visit.actor, reason_of(visit), promise)
         return item.url()
 
     shown = {"item": item, "run": item.run, "action": action, "ticket": ticket, "stale": stale}

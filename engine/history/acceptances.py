@@ -1,4 +1,4 @@
-"""The record of accepted rows. It only grows, and the latest word on a key holds."""
+"""The record of accepted rows. Entries are only added, and a key's latest one counts."""
 
 import hashlib
 import json
@@ -162,7 +162,7 @@ def add(
     keys: Mapping[str, str],
     **terms: str | None,
 ) -> None:
-    """`keys` have their digests. `terms` are `until`, `member` and `reason`."""
+    """Records keys with their digests. `terms` are `until`, `member` and `reason`."""
     about = {"pipeline": run.pipeline, "step": run.step_name(position), "run": run.id}
     rule = rules_at(run, position)[check_id]
     for key, digest in keys.items():

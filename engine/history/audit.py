@@ -36,7 +36,7 @@ def record(
     reason: str | None = None,
     detail: str | None = None,
 ) -> None:
-    """`about` is a run or a pipeline. Call it in the transaction that makes the change."""
+    """Adds an entry about a run or a pipeline, in the transaction that makes the change."""
     run = about if isinstance(about, Run) else None
     ws.store.insert(
         "audit",
@@ -69,7 +69,7 @@ def trail(
     after: int | None = None,
     page: int = 1000,
 ) -> Iterator[Entry]:
-    """Read in pages, as far as it is consumed. `after` is the id of the last entry seen."""
+    """Yields the entries that the viewer may see. `after` is the id of the last one read."""
     onward, order = ("id < ?", "desc") if newest_first else ("id > ?", "asc")
     tests: dict[str, object] = {
         "pipeline = ?": pipeline,

@@ -53,7 +53,7 @@ def remember_measures(
 def _before(
     ws: Workspace, run: Run, steps: Sequence[str], limit: int, *, own_data: bool = False
 ) -> list[Row]:
-    """Newest first. A run with no batch looks at others with none first, and then at batches."""
+    """Returns earlier baselines, newest first. With no batch, others with none come first."""
     values = {
         "pipeline": run.pipeline,
         "steps": json.dumps(steps),
@@ -103,7 +103,7 @@ def last_approved_files(ws: Workspace) -> list[str]:
 def measure_history(
     ws: Workspace, run: Run, position: int
 ) -> Callable[[str], list[Measure]] | None:
-    """Gives a series' earlier measures at this position. None for a pipeline's first data."""
+    """Returns a look-up of what a check measured here before. None for a pipeline's first data."""
     sql = "select distinct step from baselines where pipeline = ?"
     steps = ws.store.values(sql, [run.pipeline])
     if not any(_before(ws, run, [step], 1) for step in steps):

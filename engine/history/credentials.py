@@ -47,7 +47,7 @@ class Credential:
 
     @property
     def actor(self) -> Actor:
-        """A token acts as no member, so the engine lets it decide nothing."""
+        """Who acts with it. A token is no member, so it can decide nothing."""
         if self.kind == "token":
             return Actor(None, "api", f"token {self.name}")
         return Actor(self.member, "web", self.system_user)
@@ -70,7 +70,7 @@ def _digest(secret: str) -> str:
 
 
 def _identity(member: Member) -> str:
-    """A name can pass to another person, whose predecessor's links must then stop working."""
+    """Returns the person's address, so that links stop working if the name passes to another."""
     return (member.mailbox or member.slack or "").lower()
 
 
@@ -107,7 +107,7 @@ def _credential(row: Row) -> Credential:
 
 
 def verify(ws: Workspace, kind: Kind, secret: str) -> Credential | None:
-    """None if it is unknown, expired, revoked, or belongs to somebody who is no member now."""
+    """Returns the credential, unless it is unknown, expired, revoked, or a former member's."""
     sql = "select * from credentials where digest = ? and kind = ? and expires_at > ?"
     row = ws.store.row(sql, [_digest(secret), kind, ws.now()])
     if row is None:
@@ -215,7 +215,7 @@ def create_token(
 
 
 def tokens(ws: Workspace) -> list[Credential]:
-    """Expired ones too, so that their owners can see why a job has stopped."""
+    """Returns every token. Expired ones show their owners why a job has stopped."""
     rows = ws.store.rows("select * from credentials where kind = 'token' order by name")
     return [_credential(row) for row in rows]
 
@@ -230,7 +230,7 @@ def revoke_token(ws: Workspace, actor: Actor, name: str) -> None:
 
 
 def revoke_restored(ws: Workspace, actor: Actor, *, keep_tokens: bool) -> list[str]:
-    """Ends what a backup holds, since any of it may have been revoked since. Names the tokens."""
+    """Ends a backup's credentials, which may have been revoked since. Returns the tokens' names."""
     names = [] if keep_tokens else [token.name or "" for token in tokens(ws)]
     with ws.store.transaction():
         ws.store.execute("delete from credentials where kind != 'token' or not ?", [keep_tokens])

@@ -133,13 +133,15 @@ def withdrawn_twin(ws: Workspace, destination: str, run: Run) -> LedgerEntry | N
     return found if found and not found.stands else None
 
 
-def last_of_period(ws: Workspace, run: Run) -> LedgerEntry | None:
-    """Returns the last publication of this run's batch, other than those that are its own."""
+def published_before(ws: Workspace, run: Run) -> LedgerEntry | None:
+    """Returns another run's last publication of this batch or, with no batch, of this data."""
+    same = "pipeline = ? and period = ?" if run.period else "+pipeline = ? and data = ?"
     test = (
-        "l.run in (select id from runs where pipeline = ? and period = ? and period != '') "
+        f"l.run in (select id from runs where {same}) "
         "and l.id not in (select value from json_each(?))"
     )
-    return _first(ws, test, run.pipeline, run.period, [s.entry for s in run.steps if s.entry])
+    own = [step.entry for step in run.steps if step.entry]
+    return _first(ws, test, run.pipeline, run.period or run.data, own)
 
 
 def destination_at(ws: Workspace, address: str) -> str:

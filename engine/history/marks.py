@@ -86,7 +86,7 @@ def _records(tables: Mapping[str, Table]) -> dict[str, str]:
 
 
 def expected_names(pipeline: Pipeline, table: str, others: Iterable[str] = ()) -> ExpectedNames:
-    """`others` are the columns of the other delivered tables, which the steps may mean instead."""
+    """Returns the names that its header should have. `others` are other tables' columns."""
     used: list[str] = []
     for step in pipeline.steps if table == SOURCE else ():
         used += _read_by(step)
@@ -176,7 +176,7 @@ def _code(ws: Workspace, plan: Plan, step: Step) -> str:
 
 
 def _by_values(before: Table, made: Table, code: str) -> Table:
-    """For a step whose work cannot be read, so that only its result can show anything."""
+    """Marks what a `python` step made, by comparing its values with those that it was given."""
     has_private = any(column.private for column in before.columns)
     public: Iterable[str] = made.names
     if has_private:

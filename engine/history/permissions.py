@@ -66,7 +66,7 @@ def require_member(settings: Settings, actor: Actor) -> str:
 
 
 def require_admin(settings: Settings, actor: Actor, act: str) -> str:
-    """`act` completes "only an admin can …"."""
+    """Refuses anybody but an admin. `act` completes "only an admin can …"."""
     member = require_member(settings, actor)
     if member not in settings.admins:
         ask = f"Ask {listing(settings.admins, 'or')}." if settings.admins else "There is none yet."
@@ -75,7 +75,7 @@ def require_admin(settings: Settings, actor: Actor, act: str) -> str:
 
 
 def is_trusted(actor: Actor) -> bool:
-    """Whoever has the state folder, a token or the clock may look and start runs unnamed."""
+    """Whether this is the terminal, a token or the scheduler, which need not name a member."""
     return actor.member is None and (
         actor.is_local or actor.via in ("api", "schedule", "feed", "after")
     )
@@ -93,7 +93,7 @@ def seen_by(ws: Workspace, actor: Actor) -> Workspace:
 
 
 def seen_by_member(ws: Workspace, member: str | None) -> Workspace:
-    """With no member, as for a channel, it holds only what has no `access` at all."""
+    """Returns what a member may see. With none, as for a channel, that is what has no `access`."""
     settings = ws.settings()
     if member in settings.admins:
         return ws.unlimited

@@ -113,7 +113,7 @@ class Plan:
         return self._digest(self.definition, self.parameters, self._contents(), self.code, batch)
 
     def source_digest(self) -> str:
-        """Changes when loading would give other tables."""
+        """Returns a hash that changes when loading would give other tables."""
         keys = ("source", "feed", "inputs", "read", "columns", "engine")
         written = [self.definition.get(key) for key in keys]
         prepare = [self.definition.get("prepare"), self.code.get(SOURCE)]

@@ -39,9 +39,11 @@ def _entries(ws: Workspace, plan: Plan, table: str, file: KeptFile) -> Iterator[
         yield ledger.last_with_mark(ws, file.digest, ending=f"/{file.name}")
     elif source is None:
         assert feed
-        yield ledger.last_with_mark(ws, file.digest, start=f"{_destination(ws, feed.folder)}/")
+        yield ledger.last_with_mark(
+            ws, file.digest, start=f"{ledger.file_destination(ws, feed.folder).rstrip('/')}/"
+        )
     elif source.path:
-        place = _destination(ws, source.path.replace("{date}", plan.day))
+        place = ledger.file_destination(ws, source.path.replace("{date}", plan.day)).rstrip("/")
         yield ledger.head(ws, place)
         # The head leaves out what was withdrawn, and could not be taken back.
         yield ledger.last_with_mark(ws, file.digest, start=place)
@@ -52,10 +54,6 @@ def _entries(ws: Workspace, plan: Plan, table: str, file: KeptFile) -> Iterator[
             output = stored_run(ws, entry.run).definition(entry.position).output
             if output and table_place(output.database, output.table) in places:
                 yield entry
-
-
-def _destination(ws: Workspace, path: str) -> str:
-    return ledger.file_destination(ws, path).rstrip("/")
 
 
 def _may_read(ws: Workspace, plan: Plan, run_id: int, position: int) -> bool:

@@ -48,7 +48,7 @@ class OpenRows:
 def open_rows(
     ws: Workspace, pipeline: str | None = None, step: str | None = None
 ) -> list[OpenRows]:
-    """Oldest first."""
+    """Returns the entries that still have open rows, the oldest first."""
     entries = ws.store.rows(
         f"""
         select q.id, q.pipeline, step, q.run, q.position, batch, at, shared_keys,
@@ -94,7 +94,7 @@ def record(
     shared_keys: Sequence[int],
     cleared: Mapping[int, Sequence[int]],
 ) -> None:
-    """`cleared` has, for earlier entries, the places of the rows that this data deals with."""
+    """Records the rows set aside here. `cleared` has the earlier rows that this data deals with."""
     if not (set_aside or cleared):
         return
     about = {"pipeline": run.pipeline, "step": run.step_name(position), "position": position}
@@ -108,7 +108,7 @@ def record(
 
 
 def carry_over(ws: Workspace, old: Run, new: Run, position: int) -> None:
-    """For a rerun that takes this step over."""
+    """Has a rerun that takes this step over share its quarantined rows."""
     update_step(ws, new.id, position, quarantine_id=_entry_of(ws, old, position))
 
 

@@ -48,7 +48,7 @@ def run_lines(
     before: int | None = None,
     limit: int,
 ) -> list[RunLine]:
-    """Newest first. `before` is the id of the last run seen.
+    """Returns a summary of each run, the newest first. `before` is the id of the last run seen.
 
     `search` is a run's number, or a part of its batch, day, message, fingerprint or a file's name.
     """
@@ -111,7 +111,7 @@ class Unfinished(NamedTuple):
 def unfinished_runs(
     ws: Workspace, pipeline: str | None = None, status: RunStatus | None = None
 ) -> list[Unfinished]:
-    """Oldest first."""
+    """Returns the runs that are running, waiting or paused, the oldest first."""
     tests = {"pipeline = ?": pipeline, "status = ?": status} | in_sight(ws)
     given = {test: value for test, value in tests.items() if value is not None}
     sql = (
@@ -134,15 +134,6 @@ def open_holds(
 
 def holds_of(ws: Workspace, run: int) -> list[int]:
     return ws.store.values("select id from holds where run = ?", [run])
-
-
-def is_withdrawn_since(ws: Workspace, approval: Hold) -> bool:
-    """Whether a run that had this approval, as its own or taken over, has been withdrawn."""
-    sql = """
-        select 1 from runs r indexed by runs_by_status join steps s on s.run = r.id
-        where r.status = 'withdrawn' and s.hold = ?
-    """
-    return bool(ws.store.value(sql, [approval.id]))
 
 
 def run_line(ws: Workspace, run: int) -> RunLine:
@@ -252,7 +243,7 @@ class RunsFor:
         return moment(min(filter(None, times), default=None))
 
     def _tests(self) -> Iterator[tuple[str, str, Sequence[object]]]:
-        """Each comes with its column: sorting by that keeps the query off the older runs."""
+        """Yields each SQL test with its column. Sorting by that keeps the query off older runs."""
         yield "batch", "batch >= ? and batch < ?", self.batches
         if self.begun_since:
             yield "created_at", "created_at >= ?", [self.begun_since]

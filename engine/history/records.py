@@ -244,11 +244,11 @@ class Run:
         return self.plan.pipeline.steps[position - 1]
 
     def place(self, position: int) -> str:
-        """`step 4 of 5 (sign-off)`."""
+        """Names a position, as in `step 4 of 5 (sign-off)`."""
         return f"step {self.numbered(position)}" if position else "the source"
 
     def numbered(self, position: int) -> str:
-        """`4 of 5 (sign-off)`."""
+        """Names a position, as in `4 of 5 (sign-off)`."""
         return (
             f"{position} of {len(self.steps)} ({self.step_name(position)})"
             if position
@@ -259,7 +259,7 @@ class Run:
         return position_in([record.name for record in self.steps], step)
 
     def tables_before(self, position: int) -> dict[str, Table]:
-        """What the step at `position` can see, with the step before it as `input`."""
+        """Returns the tables that this step can read, with the step before it as `input`."""
         tables = dict(self.tables or {})
         if tables:
             tables["input"] = tables[SOURCE]
@@ -270,7 +270,7 @@ class Run:
 
 
 def position_in(names: list[str] | tuple[str, ...], step: str) -> int:
-    """A step by name or number. The source is 0."""
+    """Returns the position of a step, given its name or number. The source is 0."""
     known = [SOURCE, *names]
     if step in known:
         return known.index(step)
@@ -345,7 +345,7 @@ def history(
     limit: int = 10,
     before: int | None = None,
 ) -> list[Run]:
-    """Newest first. `before` is the id of the last run seen."""
+    """Returns the latest runs, the newest first. `before` is the id of the last run seen."""
     tests = {"pipeline = ?": pipeline, "batch = ?": batch, "id < ?": before} | in_sight(ws)
     given = {test: value for test, value in tests.items() if value is not None}
     sql = f"select * from runs where {' and '.join(given) or 'true'} order by id desc limit ?"

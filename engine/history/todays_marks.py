@@ -27,7 +27,7 @@ class Privacy:
 
     @classmethod
     def of(cls, ws: Workspace, pipeline: str, plan: Plan, chain: tuple[str, ...] = ()) -> "Privacy":
-        """With a `chain`, its last known marks hold: a typo must not stop another team's runs."""
+        """Reads today's marks. A producer's last known ones hold, so its typo stops no reader."""
         try:
             file = ws.unlimited.project(pipeline).pipeline(pipeline)
             today = None if file.last_good and not chain else file.definition

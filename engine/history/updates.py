@@ -91,7 +91,7 @@ def set_executing(ws: Workspace, run: int, executing: bool, **more: Any) -> None
 
 
 def forgive_interruptions(ws: Workspace, pipelines: Iterable[str]) -> None:
-    """For an orderly stop that cannot wait for a step: it is no sign that the run is at fault."""
+    """Keeps an orderly stop in the middle of a step from counting as a crash of its run."""
     for pipeline in pipelines:
         ws.store.update(
             "runs", {"status": RunStatus.RUNNING, "pipeline": pipeline}, executing=False

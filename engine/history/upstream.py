@@ -54,7 +54,7 @@ def same_fingerprint(ws: Workspace, one: int, other: int) -> bool:
 
 
 def record_basis(ws: Workspace, run: Run, basis: Mapping[str, int]) -> None:
-    """Files it under the run that copied the data, so that it holds for reruns too."""
+    """Records what a run was built on, under the run that copied the data, so reruns share it."""
     for pipeline, upstream in basis.items():
         ws.store.put("built_on", run=run.captured or run.id, pipeline=pipeline, upstream=upstream)
     note_news(ws, run.id)

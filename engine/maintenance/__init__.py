@@ -1,1 +1,1 @@
-"""Backups, and the removal of old data."""
+"""Backups, the removal of old data, and what goes into an evidence pack."""

@@ -37,7 +37,7 @@ class Backup:
 
 
 def back_up(ws: Workspace, into: Path, actor: Actor) -> Backup:
-    """Safe while runs go on. The folder appears whole or not at all."""
+    """Copies the state into a new folder, which appears whole or not at all. Runs may go on."""
     if not ws.has_state:
         raise Refused(f"There is no state in {ws.state} to back up. Check GATEPOST_STATE.")
     if (into := into.resolve()).is_relative_to(ws.state):
@@ -67,7 +67,7 @@ def back_up(ws: Workspace, into: Path, actor: Actor) -> Backup:
 
 
 def restore(ws: Workspace, backup: Path, actor: Actor, *, keep_tokens: bool = False) -> Backup:
-    """Only into a folder with no state, so that nothing is lost by it."""
+    """Restores a backup, but only into a folder with no state, so that nothing is lost."""
     try:
         label = json.loads((backup / _LABEL).read_text())
         made_at, expected = datetime.fromisoformat(label["made_at"]), label["database"]

@@ -75,7 +75,7 @@ class Pack:
 def gather_pack(
     ws: Workspace, pipeline: str, since: str | None, until: str | None, actor: Actor
 ) -> Pack:
-    """Both days belong to the period, in the pipeline's time zone. It may have been removed."""
+    """Gathers a period's records, with both its days. The pipeline may have been removed."""
     ws = seen_by(ws, actor)
     project = ws.project()
     if pipeline not in pipelines_on_record(ws):
@@ -118,7 +118,7 @@ def gather_pack(
 
 
 def record_pack(ws: Workspace, pack: Pack, actor: Actor, digest: str) -> None:
-    """The trail keeps the zip's hash, so that a pack can be shown to be the one that was made."""
+    """Audits a pack with its hash, so that it can be shown to be the one that was made."""
     detail = f"{pack.period}, runs: {len(pack.runs):,}, SHA-256 {digest}"
     audit.record(ws, actor, "evidence", pack.pipeline, detail=detail)
 
@@ -144,7 +144,7 @@ def definition_text(run: Run) -> str:
 
 
 def _without_secrets(written: Any) -> Any:
-    """An address that is written out may hold a token or a password."""
+    """Returns a definition without the tokens and passwords that its addresses may hold."""
     if isinstance(written, list):
         return [_without_secrets(item) for item in written]
     if not isinstance(written, dict):
@@ -158,7 +158,7 @@ def _without_secrets(written: Any) -> Any:
 
 
 def _definition_changes(ws: Workspace, runs: Sequence[Run]) -> Iterator[DefinitionChange]:
-    """Finds edits of the file too, which the audit trail cannot see."""
+    """Yields how each run's definition differs from the last. This shows edits of the file too."""
     before = history(ws, runs[0].pipeline, before=runs[0].id, limit=1) if runs else []
     texts = ((run, definition_text(run).splitlines()) for run in (*before, *runs))
     for (earlier, old), (run, new) in pairwise(texts):

@@ -98,7 +98,7 @@ def _release_runs(ws: Workspace) -> int:
 
 
 def _own_retentions(ws: Workspace) -> Iterator[tuple[str, timedelta]]:
-    """Where a pipeline's file is broken or gone, its latest run says what it was."""
+    """Yields the pipelines' own retentions. If a file is broken or gone, its latest run has it."""
     today = ws.project().pipelines
     for name in pipelines_on_record(ws):
         if name in today:
@@ -126,5 +126,5 @@ def _remove_files(ws: Workspace, recorded_within: timedelta) -> int:
 
 
 def _age(path: Path) -> timedelta:
-    """By the system's clock, which is the one that dates files."""
+    """Returns a file's age by the system's clock, which is the one that dates files."""
     return timedelta(seconds=time.time() - path.lstat().st_mtime)

@@ -53,7 +53,7 @@ class Alarm:
 
 
 def called_off(row: Row, headline: str) -> Alarm:
-    """The end of an alarm whose cause is gone. It is said only if the alarm was."""
+    """Returns the end of an alarm whose cause is gone. It is announced only if the alarm was."""
     state = "called off" if row["state"] else None
     content = Content(headline, tone="good")
     return Alarm(row["pipeline"], row["topic"], row["subject"], state, content, ended=True)

@@ -41,7 +41,7 @@ def linked_to(ws: Workspace, notice: int) -> list[str]:
 
 
 def owners_of_notice(ws: Workspace, notice: int) -> tuple[str, ...]:
-    """Returns nobody while one of the notice's items has no owner."""
+    """Returns who has acknowledged a notice's items, or nobody while one has no owner."""
     found = ws.store.values(
         "select distinct owner from item_notices join followed_items on key = item "
         "where notice = ? and (owner is not null or ended_at is null) order by owner",
@@ -58,7 +58,7 @@ def own(ws: Workspace, key: str, member: str) -> None:
 
 
 def end(ws: Workspace, keys: Iterable[str]) -> None:
-    """For items that no longer need attention. A notice is closed with the last of its items."""
+    """Ends items that no longer need attention. A notice is closed with the last of its items."""
     keys, now = list(keys), ws.now()
     ws.store.execute(f"update followed_items set ended_at = ? where key {_THESE}", [now, keys])
     going_on = (

@@ -80,7 +80,7 @@ class Delivery:
 
 
 def lease_name(transport: str) -> str:
-    """Only the holder of this lock may lease the transport's rows. Its leases die with it."""
+    """Names the lock that a sender must hold to lease a transport's rows."""
     return f"outbox:{transport}"
 
 
@@ -160,7 +160,7 @@ def lease(ws: Workspace, delivery_id: int) -> Delivery | None:
 
 
 def delivered(ws: Workspace, delivery: Delivery, receipt: Receipt, revision: int) -> None:
-    """`revision` is that of the notice as it was sent. If it has changed since, it is rewritten."""
+    """Records that a copy was sent. It is rewritten if the notice has changed since `revision`."""
     ws.store.execute(
         """
         update outbox set leased = 0, uncertain = 0, attempts = 0, error = null, receipt = ?,
@@ -290,12 +290,12 @@ def _drop(ws: Workspace, test: str, arguments: list[object]) -> None:
 
 
 def discard_unsent(ws: Workspace) -> None:
-    """For the demo, whose notices must reach no real channel."""
+    """Drops every unsent notice, so that the demo reaches no real channel."""
     ws.store.execute("update outbox set pending = 0 where pending")
 
 
 def retry_now(ws: Workspace) -> None:
-    """For a fresh start, when tokens or addresses may have been mended."""
+    """Makes every failed copy due, since a restart may have mended a token or an address."""
     ws.store.execute("update outbox set next_at = ? where pending and attempts > 0", [ws.now()])
 
 

@@ -58,7 +58,7 @@ class Audience:
 
 
 def current_settings(ws: Workspace) -> Settings | None:
-    """A run must be able to stop and say so, even while gatepost.yml is broken."""
+    """Returns the settings, or None while gatepost.yml is broken. Runs can still stop then."""
     try:
         return ws.settings()
     except GatepostError:
@@ -66,7 +66,7 @@ def current_settings(ws: Workspace) -> Settings | None:
 
 
 def audience_of(ws: Workspace, notifying: Notifying | None = None) -> Audience:
-    """Whom `notify` names. Else the project's channel, else its admins, else all its members."""
+    """Returns whom `notify` names, or else the project's channel, its admins or all its members."""
     always = notifying is not None and notifying.email == "always"
     deciders = notifying.approvers or () if isinstance(notifying, Releasable) else ()
     if notifying is not None and notifying.notify is not None:
@@ -173,7 +173,7 @@ def tell_too(ws: Workspace, notice: int, member: str) -> None:
 def _present(
     settings: Settings | None, audience: Audience, allowed: Sequence[str] | None
 ) -> Sequence[str]:
-    """A run's own definition may name members who have left since, or have lost their access."""
+    """Returns the recipients, less any who have left or lost their access since the run began."""
     if settings is None or not audience.recipients:
         return audience.recipients
     if allowed is not None and audience.by_default:

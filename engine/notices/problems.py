@@ -257,7 +257,7 @@ def problem_of(ws: Workspace, notice: int) -> OpenProblem | None:
 
 
 def open_topics(ws: Workspace, pipeline: str) -> dict[str, str]:
-    """Each with its signature."""
+    """Returns the topics of a pipeline's open problems, each with its signature."""
     rows = ws.store.rows("select topic, signature from problems where pipeline = ?", [pipeline])
     return {row["topic"]: row["signature"] for row in rows}
 

@@ -1,1 +1,1 @@
-"""Runs: the state machine, decisions and permissions."""
+"""Starts runs, executes their steps, and takes people's decisions on them."""

@@ -13,7 +13,7 @@ from gatepost.engine.history import acceptances, audit
 from gatepost.engine.history.permissions import Actor, require_member, require_reason, seen_by
 from gatepost.engine.history.records import Run, get_run, is_in_sight
 from gatepost.engine.history.todays_marks import with_todays_marks
-from gatepost.engine.notices.post import Content, audience_of, post
+from gatepost.engine.notices.post import Content, audience_of, post_about
 from gatepost.engine.runs.accepted_rows import digest_sql
 from gatepost.engine.runs.acts import Act, may
 from gatepost.engine.runs.lapses import end_lapsed
@@ -131,7 +131,7 @@ def offer_to_accept(ws: Workspace, named: NamedRows, actor: Actor) -> AcceptOffe
 def accept(
     ws: Workspace, named: NamedRows, actor: Actor, until: str | None, reason: str | None
 ) -> str:
-    """`until` is the last day, in the pipeline's time zone. Returns what was done."""
+    """Accepts rows through the day `until`, in the pipeline's time zone. Says what was done."""
     offer = offer_to_accept(ws, named, actor)
     last_day, reason = _last_day(until, offer.today), require_reason(reason, "accept it")
     what = f'{count(len(offer.keys), "key")} against "{offer.check.words}" until {last_day}'
@@ -171,15 +171,7 @@ def _record(
         acceptances.add(ws, run, position, offer.check.id, offer.keys, **terms)
         audit.record(ws, actor, action, run, reason=reason, detail=detail)
         audience = audience_of(ws, run.definition(position).data_check)
-        post(
-            ws,
-            "announcement",
-            content,
-            audience,
-            pipeline=run.pipeline,
-            run=run.id,
-            position=position,
-        )
+        post_about(ws, run, position, "announcement", content, audience)
 
 
 def _last_day(until: str | None, today: date) -> date:

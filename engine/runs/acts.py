@@ -1,6 +1,7 @@
 """Says which acts a member may take on a run. Decisions and every surface's buttons ask here."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -24,6 +25,7 @@ from gatepost.engine.runs.rerun import require_latest
 from gatepost.engine.runs.sign_off import SignOff, cover_of, releasers, sign_off, todays_pipeline
 from gatepost.engine.workspace import Workspace
 
+LOOK_AGAIN = "Nothing was decided, since things have changed. Look again"
 Target = int | str
 """A run's id, or the ticket of one of its stops."""
 
@@ -53,6 +55,17 @@ class Offer:
     """What a button or form carries, so that it acts on what it showed and on nothing later."""
     effect: str
     """What the act would do, as things stand."""
+    promise: str
+    """A hash of what the person is told. Given with the act, it is refused if that has changed."""
+
+
+class Changed(Refused):
+    """The act would no longer do what its confirmation said. `offer` says what it would do now."""
+
+    def __init__(self, run: Run, offer: Offer, cautions: Sequence[str]) -> None:
+        now = " ".join([*cautions, offer.effect])
+        super().__init__(f"{LOOK_AGAIN}: {now}")
+        self.run, self.offer = run, offer
 
 
 def offers(ws: Workspace, run: Run, member: str | None) -> list[Offer]:
@@ -67,11 +80,31 @@ def offers(ws: Workspace, run: Run, member: str | None) -> list[Offer]:
 def offer(
     ws: Workspace, run: Run, act: Act, member: str | None, ticket: str | None = None
 ) -> Offer:
-    """Refuses, with the reason, if the act is not allowed. `ticket` is the stop that was shown."""
+    """Says what an act would do, or refuses it. `ticket` is the stop that was shown."""
     shown = hold_by_ticket(ws, ticket) if ticket else None
     require_allowed(ws, run, act, member, shown if shown and not shown.open else None)
+    return _offer(ws.unlimited, run, act)[0]
+
+
+def _offer(ws: Workspace, run: Run, act: Act) -> tuple[Offer, Sequence[str]]:
+    """Returns the offer, and the cautions that are shown beside it."""
+    effect = outcome = _EFFECTS[act](ws, run)
+    cautions: Sequence[str] = ()
+    if run.hold and act is Act.APPROVE:
+        state = sign_off(ws, run, run.hold.position)
+        # How many others have approved is no matter until this approval is the last.
+        outcome, cautions = effect if state.missing <= 1 else "", state.cautions
+    promise = hashlib.sha256(repr([outcome, cautions]).encode()).hexdigest()[:16]
     target = run.hold.ticket if run.hold and act.decides_a_stop else run.id
-    return Offer(act, target, _EFFECTS[act](ws.unlimited, run))
+    return Offer(act, target, effect, promise), cautions
+
+
+def require_as_promised(ws: Workspace, run: Run, act: Act, promise: str | None) -> None:
+    """Holds an act that moves data to its confirmation. One that only stops a run is never held."""
+    if promise and act in (Act.APPROVE, Act.RELEASE, Act.WITHDRAW):
+        now, cautions = _offer(ws.unlimited, run, act)
+        if now.promise != promise:
+            raise Changed(run, now, cautions)
 
 
 def may(ws: Workspace, run: Run, act: Act, member: str | None) -> bool:
@@ -85,7 +118,7 @@ def may(ws: Workspace, run: Run, act: Act, member: str | None) -> bool:
 def require_allowed(
     ws: Workspace, run: Run, act: Act, member: str | None, settled: Hold | None = None
 ) -> None:
-    """`settled` is the stop that the person was shown, if that is no longer open."""
+    """Refuses an act that is not allowed. `settled` is the stop shown, if that has closed since."""
     try:
         if settled:
             raise Refused(_too_late(ws, run, settled))

@@ -10,7 +10,7 @@ from gatepost.engine.project.step_kinds import Transform
 
 
 def reaching_around(run: Run, position: int) -> Iterator[str]:
-    """Says which quarantines before this step its table is not wholly behind."""
+    """Warns if this step's table draws on rows that an earlier step quarantined."""
     for name, rows in _quarantines(run, position):
         if position in _drawing_on(run, SOURCE, without=name):
             yield (
@@ -38,7 +38,7 @@ def _quarantines(run: Run, position: int) -> list[tuple[str, int]]:
 
 
 def _drawing_on(run: Run, table: str, without: str | None = None) -> set[int]:
-    """The positions of the steps that get rows from `table`, other than through `without`."""
+    """Returns the steps that get rows from `table`, other than through the step `without`."""
     reached, positions, previous = {table}, set(), SOURCE
     for position, step in enumerate(run.plan.pipeline.steps, 1):
         reads = step.work.tables_read() if isinstance(step.work, Transform) else {"input"}

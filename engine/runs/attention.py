@@ -59,7 +59,7 @@ class Attention:
 
 
 def item_key(*names: object) -> str:
-    """It fits in a button or an address, and gives nothing away there."""
+    """Returns a short key that can go into a button or an address, and gives nothing away."""
     return hashlib.sha256(repr(names).encode()).hexdigest()[:20]
 
 
@@ -70,7 +70,7 @@ def with_owners(ws: Workspace, items: Iterable[Attention]) -> list[Attention]:
 
 
 def attention(ws: Workspace, project: LoadedProject) -> list[Attention]:
-    """All but the feeds' deadlines, which `engine.overview` adds."""
+    """Lists what needs a person, apart from the feeds' deadlines, which `engine.overview` adds."""
     mistakes = [
         Attention(
             "mistake",
@@ -112,10 +112,13 @@ def _stopped(ws: Workspace) -> Iterator[Attention]:
         )
 
 
+def _exists(project: LoadedProject, pipeline: str) -> bool:
+    return pipeline in project.pipelines or f"{pipeline}.yml" in project.mistakes
+
+
 def _problems(ws: Workspace, project: LoadedProject) -> Iterator[Attention]:
     for problem in problems.open_problems(ws, listed=True):
-        # A pipeline whose file is broken is not gone.
-        if problem.pipeline in project.pipelines or f"{problem.pipeline}.yml" in project.mistakes:
+        if _exists(project, problem.pipeline):
             yield Attention(
                 problem.kind,
                 problem.pipeline,
@@ -136,7 +139,7 @@ def _problems(ws: Workspace, project: LoadedProject) -> Iterator[Attention]:
 def _quarantined(ws: Workspace, project: LoadedProject) -> Iterator[Attention]:
     for item in quarantine_items(ws):
         latest = item.latest
-        if latest.pipeline in project.pipelines or f"{latest.pipeline}.yml" in project.mistakes:
+        if _exists(project, latest.pipeline):
             about = latest.pipeline, latest.run, item.message, item.since
             key = item_key("quarantine", latest.pipeline, latest.step)
             yield Attention("quarantine", *about, position=latest.position, key=key)
@@ -181,6 +184,6 @@ def _undelivered(ws: Workspace) -> Iterator[Attention]:
 
 
 def activity(ws: Workspace) -> tuple[int, ...]:
-    """Cheap to read, and changes whenever a run or a notice has moved on."""
+    """Returns figures that are cheap to read, and change whenever a run or a notice moves on."""
     last_entry = next((entry.id for entry in trail(ws, newest_first=True, page=1)), 0)
     return (last_entry, count_runs(ws, RunStatus.RUNNING), *notice_counts(ws))

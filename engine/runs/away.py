@@ -31,7 +31,7 @@ def describe_absence(absence: Absence, zone: ZoneInfo) -> str:
 def away(
     ws: Workspace, member: str, until: str, cover: str, actor: Actor, reason: str | None = None
 ) -> str:
-    """Returns what was done, in words. A day in `until` is their last day away."""
+    """Records an absence and says what was done. A day in `until` is their last day away."""
     settings, ws, now = ws.settings(), ws.unlimited, ws.now()
     _require_self_or_admin(ws, member, actor)
     _require_known(ws, cover)

@@ -21,7 +21,7 @@ _FURTHER_UP = "A pipeline before {} has newer data that has not passed."
 
 
 def why_unfit(ws: Workspace, pipeline: str, published: int, batch: str) -> str | None:
-    """Says so if nothing may be built on this run now."""
+    """Says why nothing may be built on this run now, or returns None."""
     if outdated(ws, published, batch):
         return f"What {pipeline} published is out of date."
     if unsettled(ws, published, batch):
@@ -30,7 +30,7 @@ def why_unfit(ws: Workspace, pipeline: str, published: int, batch: str) -> str |
 
 
 def outdated(ws: Workspace, run: int, batch: str) -> str | None:
-    """Says so if anything that the run rests on has been withdrawn or replaced since."""
+    """Says which data that the run was built on has been withdrawn or replaced, if any has."""
     for pipeline, built_on, current, through in chain_of(ws, run, batch):
         if not (current and same_fingerprint(ws, built_on, current)):
             fate = "replaced" if current and current > built_on else "withdrawn"

@@ -14,7 +14,7 @@ from gatepost.engine.history.updates import open_hold, update_control, update_ru
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
-from gatepost.engine.runs.outcomes import control_topic, supersede_older
+from gatepost.engine.runs.outcomes import control_topic, for_batch, supersede_older
 from gatepost.engine.runs.transitions import require_running, set_status
 from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace
@@ -99,7 +99,7 @@ def _record(
         note(status=finding.status, message=finding.message, judged=True)
         if finding.status in (ControlStatus.HEALTHY, ControlStatus.WARNING):
             # With no figure: this also goes on the notice of another run, which cannot mask it.
-            resolution = f"{record.id} is no longer at risk."
+            resolution = f"{record.id} is no longer at risk{for_batch(run)}."
             problems.resolve(ws, run.pipeline, topic, resolution, run=run.id, position=position)
         if finding.status is not ControlStatus.AT_RISK:
             continue

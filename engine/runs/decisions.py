@@ -1,6 +1,7 @@
 """A person's decisions on a run. Each commits and returns, and `advance` carries the run on.
 
 A target is a run's id, meaning wherever that run is stopped now, or the ticket of one stop.
+A promise is that of the `Offer` which the person confirmed, if they were shown one.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,7 +23,7 @@ from gatepost.engine.history.records import (
 from gatepost.engine.history.updates import add_vote, settle_hold
 from gatepost.engine.notices.post import Audience, Content, post_about
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.acts import Act, Target, require_allowed
+from gatepost.engine.runs.acts import Act, Target, require_allowed, require_as_promised
 from gatepost.engine.runs.outputs.withdrawal import begin_withdrawal
 from gatepost.engine.runs.sign_off import cover_of, releasers, review_request, sign_off, signature
 from gatepost.engine.runs.timers import expire_due
@@ -31,8 +32,10 @@ from gatepost.engine.workspace import Workspace
 
 
 @contextmanager
-def _deciding(ws: Workspace, target: Target, actor: Actor, act: Act) -> Iterator[tuple[Run, str]]:
-    """Two people can click at once. The second finds what the first has left."""
+def _deciding(
+    ws: Workspace, target: Target, actor: Actor, act: Act, promise: str | None
+) -> Iterator[tuple[Run, str]]:
+    """Checks that the act is allowed, in the transaction that does it. Two may click at once."""
     member = require_member(ws.settings(), actor)
     refusal = None
     with ws.store.transaction():
@@ -41,6 +44,7 @@ def _deciding(ws: Workspace, target: Target, actor: Actor, act: Act) -> Iterator
             with ws.store.transaction():
                 run, settled = _find(seen_by(ws, actor), target)
                 require_allowed(ws, run, act, member, settled)
+                require_as_promised(ws, run, act, promise)
                 yield run, member
         except Refused as error:
             refusal = error
@@ -61,8 +65,14 @@ def _covering(detail: str, away: str | None) -> str:
     return f"{detail}, for {away}" if away else detail
 
 
-def approve(ws: Workspace, target: Target, actor: Actor, reason: str | None = None) -> Run:
-    with _deciding(ws, target, actor, Act.APPROVE) as (run, member):
+def approve(
+    ws: Workspace,
+    target: Target,
+    actor: Actor,
+    reason: str | None = None,
+    promise: str | None = None,
+) -> Run:
+    with _deciding(ws, target, actor, Act.APPROVE, promise) as (run, member):
         assert run.hold and run.hold.evidence
         hold, place = run.hold, run.place(run.hold.position)
         system_user = actor.system_user if actor.is_local else None
@@ -94,8 +104,10 @@ def approve(ws: Workspace, target: Target, actor: Actor, reason: str | None = No
     return get_run(ws, run.id)
 
 
-def reject(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> Run:
-    with _deciding(ws, target, actor, Act.REJECT) as (run, member):
+def reject(
+    ws: Workspace, target: Target, actor: Actor, reason: str | None, promise: str | None = None
+) -> Run:
+    with _deciding(ws, target, actor, Act.REJECT, promise) as (run, member):
         assert run.hold
         reason = require_reason(reason, "reject it")
         away = cover_of(ws, run, sign_off(ws, run, run.hold.position).approvers, member)
@@ -113,8 +125,10 @@ def reject(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> R
     return get_run(ws, run.id)
 
 
-def release(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> Run:
-    with _deciding(ws, target, actor, Act.RELEASE) as (run, member):
+def release(
+    ws: Workspace, target: Target, actor: Actor, reason: str | None, promise: str | None = None
+) -> Run:
+    with _deciding(ws, target, actor, Act.RELEASE, promise) as (run, member):
         assert run.hold
         hold, reason = run.hold, require_reason(reason, "release it")
         away = cover_of(ws, run, releasers(ws, run), member)
@@ -130,16 +144,20 @@ def release(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> 
     return get_run(ws, run.id)
 
 
-def cancel(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> Run:
-    with _deciding(ws, target, actor, Act.CANCEL) as (run, member):
+def cancel(
+    ws: Workspace, target: Target, actor: Actor, reason: str | None, promise: str | None = None
+) -> Run:
+    with _deciding(ws, target, actor, Act.CANCEL, promise) as (run, member):
         reason = require_reason(reason, "cancel it")
         end_run(ws, run, RunStatus.CANCELLED, f"Cancelled by {member}: {reason}", member, reason)
         audit.record(ws, actor, "cancel", run, reason=reason)
     return get_run(ws, run.id)
 
 
-def withdraw(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> Run:
-    with _deciding(ws, target, actor, Act.WITHDRAW) as (run, member):
+def withdraw(
+    ws: Workspace, target: Target, actor: Actor, reason: str | None, promise: str | None = None
+) -> Run:
+    with _deciding(ws, target, actor, Act.WITHDRAW, promise) as (run, member):
         reason = require_reason(reason, "withdraw it")
         asked = [hold.position for hold in run.holds if hold.kind == "approval"]
         approvers = [name for position in asked for name in sign_off(ws, run, position).approvers]
@@ -150,13 +168,15 @@ def withdraw(ws: Workspace, target: Target, actor: Actor, reason: str | None) ->
     return get_run(ws, run.id)
 
 
-def dismiss(ws: Workspace, target: Target, actor: Actor, reason: str | None) -> Run:
-    with _deciding(ws, target, actor, Act.DISMISS) as (run, _):
+def dismiss(
+    ws: Workspace, target: Target, actor: Actor, reason: str | None, promise: str | None = None
+) -> Run:
+    with _deciding(ws, target, actor, Act.DISMISS, promise) as (run, _):
         unpublished.dismiss_run(ws, run, actor, reason)
     return get_run(ws, run.id)
 
 
-DECISIONS: dict[Act, Callable[[Workspace, Target, Actor, str | None], Run]] = {
+DECISIONS: dict[Act, Callable[[Workspace, Target, Actor, str | None, str | None], Run]] = {
     Act.APPROVE: approve,
     Act.REJECT: reject,
     Act.RELEASE: release,

@@ -1,6 +1,8 @@
 """Says what each act would really do to a run, for the confirmation that a person reads first."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 from gatepost.engine.controls.facts import SOURCE
@@ -8,6 +10,7 @@ from gatepost.engine.english import count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.ledger import standing_entries, withdrawn_together
 from gatepost.engine.history.records import Run, RunStatus
+from gatepost.engine.project.steps import Step
 from gatepost.engine.runs.open_rows import OF_DISMISSING_ROWS, open_in
 from gatepost.engine.runs.outputs.destinations import place_of
 from gatepost.engine.runs.outputs.order import Ruling, rule
@@ -28,7 +31,7 @@ class Forecast:
 
 
 def forecasts(ws: Workspace, run: Run) -> list[Forecast]:
-    """Covers the outputs that the run has not got past. A held one is taken as released."""
+    """Says what would become of each output that is still to come, if a held one is released."""
     found = []
     for step in run.steps:
         if not step.settled and run.definition(step.position).publishes:
@@ -45,17 +48,21 @@ def forecasts(ws: Workspace, run: Run) -> list[Forecast]:
     return found
 
 
+def _next_approval(run: Run, after: int) -> int | None:
+    later = (step for step in run.steps[after:] if not step.settled)
+    return next((step.position for step in later if _asks(run.definition(step.position))), None)
+
+
+def _asks(step: Step) -> bool:
+    return bool(step.enabled and step.checkpoint and step.checkpoint.type == "approval")
+
+
 def _onward(ws: Workspace, run: Run, after: int) -> str:
-    """What follows once the run has got past this position, up to the next approval."""
+    """Says what follows once the run has got past this position, up to the next approval."""
     later = [
         (step, run.definition(step.position)) for step in run.steps[after:] if not step.settled
     ]
-    asks = (
-        s.position
-        for s, d in later
-        if d.enabled and d.checkpoint and d.checkpoint.type == "approval"
-    )
-    stop = next(asks, None)
+    stop = _next_approval(run, after)
     coming = [f for f in forecasts(ws, run) if stop is None or f.position < stop]
     said = []
     if written := [forecast for forecast in coming if forecast.outcome == "written"]:
@@ -98,7 +105,18 @@ def of_releasing(ws: Workspace, run: Run) -> str:
     if run.hold.kind == "order":
         names = listing(file.name for file in run.plan.inputs[SOURCE])
         said.append(f"{names} alone becomes the batch, in place of its earlier files.")
-    return " ".join([*said, _onward(ws, run, position)])
+    return " ".join([*said, _onward(ws, run, position), *_too_few_left(ws, run, position)])
+
+
+def _too_few_left(ws: Workspace, run: Run, position: int) -> Iterator[str]:
+    """Warns if the next approval needs the very people whom a release would bar from it."""
+    if (stop := _next_approval(run, position)) and not (now := sign_off(ws, run, stop)).impasse:
+        released = replace(run, involved=(*run.involved, *now.awaited[:1]))
+        if sign_off(ws, released, stop).impasse:
+            yield (
+                f"If {listing(now.awaited, 'or')} releases it, too few are left to approve it, "
+                "since nobody may approve a run that they released."
+            )
 
 
 def of_ending(ws: Workspace, run: Run) -> str:
@@ -108,9 +126,12 @@ def of_ending(ws: Workspace, run: Run) -> str:
 def of_rerunning(ws: Workspace, run: Run) -> str:
     data = f"the stored data of run {run.id}" if run.has_stored_data else "fresh data"
     definition = "today's definition"
-    if ws.project(run.pipeline).pipeline(run.pipeline).last_good:
+    if (file := ws.project(run.pipeline).pipeline(run.pipeline)).last_good:
         definition = f"the last good definition, since {run.pipeline}.yml has a mistake"
     again = " What paused it is judged again." if run.status is RunStatus.PAUSED else ""
+    unasked = takewhile(lambda step: not _asks(step), file.definition.steps)
+    if any(step.enabled and step.publishes for step in unasked):
+        again += " It publishes as soon as its checks pass, and asks for no approval first."
     return f"A new run takes {data} through {definition}.{again}"
 
 

@@ -74,7 +74,7 @@ def _failures(run: Run, position: int) -> Iterator[Caveat]:
 
 
 def _accepted(ws: Workspace, run: Run, position: int) -> Iterator[Caveat]:
-    """Names no key, since a key is a cell."""
+    """Yields who accepted how many rows. It names no key, since a key is a cell."""
     for step in run.steps[: position - 1]:
         for result in (result for result in step.checks if result.accepted):
             terms = dict.fromkeys(
@@ -88,10 +88,11 @@ def _accepted(ws: Workspace, run: Run, position: int) -> Iterator[Caveat]:
 
 
 def _history(ws: Workspace, run: Run) -> Iterator[str]:
-    """What is known of this data from earlier runs."""
-    if published := ledger.last_of_period(ws, run):
+    """Yields what earlier runs show about this data."""
+    if published := ledger.published_before(ws, run):
         since = "" if published.stands else ", and then withdrawn"
-        yield f"This batch has been published before, by run {published.run}{since}"
+        what = "same data" if published.data == run.data else "batch"
+        yield f"This {what} has been published before, by run {published.run}{since}"
     if rejection := earlier_rejection(ws, run):
         yield (
             f"This same data was rejected in run {rejection.run} by "
@@ -111,7 +112,7 @@ def _history(ws: Workspace, run: Run) -> Iterator[str]:
 
 
 def _exceptions(run: Run, position: int) -> Iterator[str]:
-    """Everything else before `position` that was out of the ordinary."""
+    """Yields everything else before `position` that was out of the ordinary."""
     if run.plan.last_good:
         yield f"{run.pipeline}.yml has a mistake, so its last good definition was used"
     for step in run.steps[: position - 1]:
@@ -135,7 +136,7 @@ def _exceptions(run: Run, position: int) -> Iterator[str]:
 
 
 def _unseen(run: Run, position: int) -> Iterator[str]:
-    """How what goes out will differ from the rows that the approver is shown."""
+    """Yields how what goes out will differ from the rows that the approver is shown."""
     steps = run.plan.pipeline.steps
     changed, later_changes = any(step.makes_table for step in steps[:position]), []
     for at, step in enumerate(steps[position:], position + 1):
@@ -185,7 +186,7 @@ def _changes(now: dict[str, Any], before: dict[str, Any]) -> Iterator[Labelled]:
 
 
 def _named(columns: Sequence[str], doubtful: Collection[str]) -> str:
-    """Names that may be cells are only counted."""
+    """Lists columns by name, and only counts those whose names may be cells."""
     sure = [name for name in columns if name not in doubtful]
     others = len(columns) - len(sure)
     return listing([*sure, *[count(others, "other column" if sure else "column")] * bool(others)])

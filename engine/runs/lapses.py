@@ -14,7 +14,7 @@ _EDITED = "The check, its key or its step's name was edited"
 
 
 def end_lapsed(ws: Workspace, only: str | None = None) -> list[int]:
-    """Returns the runs that it superseded. With nothing to end, it takes no write lock."""
+    """Supersedes the runs that rest on an ended acceptance, and returns their ids."""
     ws, ended = ws.unlimited, []
     for pipeline in acceptances.pipelines(ws, only):
         _end_outdated(ws, pipeline)
@@ -25,7 +25,7 @@ def end_lapsed(ws: Workspace, only: str | None = None) -> list[int]:
 
 
 def _end_outdated(ws: Workspace, pipeline: str) -> None:
-    """Records the end, so that undoing the edit does not bring the acceptance back."""
+    """Ends the acceptances of edited rules, so that undoing an edit does not bring them back."""
     try:
         file = ws.project(pipeline).pipeline(pipeline)
     except GatepostError:

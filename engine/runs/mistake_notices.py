@@ -15,7 +15,7 @@ _SHOWN = 10
 
 
 def report_mistakes(ws: Workspace, project: LoadedProject) -> list[Mistake]:
-    """Returns those that are news. The problem is kept under the file's name."""
+    """Announces the mistakes that are new, and returns them. Each file has one thread."""
     said = {found.pipeline: found.message for found in problems.open_problems(ws, topic=_TOPIC)}
     now = {file: "\n".join(map(str, found)) for file, found in project.mistakes.items()}
     news = [file for file, message in now.items() if said.get(file) != message]

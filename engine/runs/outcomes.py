@@ -35,6 +35,11 @@ def order_topic(run: Run) -> str:
     return f"order {run.period}"
 
 
+def for_batch(run: Run) -> str:
+    """Says which batch has recovered, since another may still be paused in the same thread."""
+    return f" for batch {run.batch}" if run.batch else ""
+
+
 def explained(error: Exception, run: Run) -> GatepostError:
     """Turns any error into one whose message quotes no cell."""
     if isinstance(error, GatepostError):
@@ -141,7 +146,7 @@ def supersede(ws: Workspace, run: Run, message: str) -> None:
 
 
 def supersede_outdated(ws: Workspace, run: Run, why: str) -> None:
-    """For a run whose basis in another pipeline has been withdrawn or replaced."""
+    """Ends a run that was built on data which has been withdrawn or replaced."""
     supersede(ws, run, message := f"{why} {how_to_rebuild(ws, run)}")
     unpublished.report(ws, run, "Its data is out of date", message)
 

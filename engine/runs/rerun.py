@@ -9,7 +9,6 @@ from gatepost.engine.history import acceptances, audit, ledger, quarantines
 from gatepost.engine.history.audit import DOUBLE_CLICK
 from gatepost.engine.history.permissions import Actor, require_admin, require_member, seen_by
 from gatepost.engine.history.plan import Plan
-from gatepost.engine.history.queries import is_withdrawn_since
 from gatepost.engine.history.records import (
     Hold,
     Run,
@@ -185,7 +184,9 @@ def _carry_over(ws: Workspace, old: Run, new: Run, start: int) -> None:
         update_run(ws, new.id, repeats=old.repeats, flagged=True)
     for step in old.steps[: start - 1]:
         if step.hold and step.hold.kind == "approval":
-            _carry_approval(ws, old, new, step, step.hold)
+            set_step(ws, new, step.position, data=step.table)
+            if _approvals_still_count(old, new, start):
+                _carry_approval(ws, old, new, step, step.hold)
             continue
         gate = step.kind in ("data_check", "checkpoint")
         set_step(
@@ -208,11 +209,13 @@ def _carry_over(ws: Workspace, old: Run, new: Run, start: int) -> None:
     supersede_older(ws, new)
 
 
+def _approvals_still_count(old: Run, new: Run, start: int) -> bool:
+    """An approval covers one fingerprint, and lets its data go to each destination once."""
+    is_used = old.status is RunStatus.WITHDRAWN or any(s.entry for s in old.steps[start - 1 :])
+    return old.fingerprint == new.fingerprint and not is_used
+
+
 def _carry_approval(ws: Workspace, old: Run, new: Run, step: StepRecord, hold: Hold) -> None:
-    """Takes an approval or a request over, unless the fingerprint differs or it was withdrawn."""
-    set_step(ws, new, step.position, data=step.table)
-    if old.fingerprint != new.fingerprint or is_withdrawn_since(ws, hold):
-        return
     assert hold.evidence
     hold_files(ws, new.id, *hold.evidence.files)
     if step.status == "approved":

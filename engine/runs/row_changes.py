@@ -65,7 +65,7 @@ def _sheets(run: Run, position: int) -> dict[tuple[str, str], Table]:
 
 
 def _sheet_in_words(ws: Workspace, run: Run, before: Table | None, after: Table) -> str | None:
-    """Returns None if the sheet is the same."""
+    """Says how a sheet has changed, or returns None if it is the same."""
     if before is None:
         return "new"
     if set(before.names) != set(after.names):
@@ -133,7 +133,7 @@ def not_compared(why: str) -> ComparedRows:
 
 
 def _with_limits(words: str | None, before: Table, after: Table, sheets: OtherSheets) -> str:
-    """Says that no row differs only if all that goes out was compared."""
+    """Adds to a summary of the changes what could not be compared."""
     limits = []
     if unshared := len({*before.names} ^ {*after.names}):
         limits.append(f"{count(unshared, 'column')} that only one run has could not be compared")
@@ -147,7 +147,7 @@ def _with_limits(words: str | None, before: Table, after: Table, sheets: OtherSh
 
 
 def _in_words(changes: RowChanges, sure_names: Collection[str]) -> str:
-    """`3 added, 1 removed, 12 changed (amount in 11, payee in 1)`. A doubtful name is not said."""
+    """Sums changes up, as in `3 added, 1 removed, 12 changed (amount in 11, payee in 1)`."""
     said = f"{changes.added:,} added, {changes.removed:,} removed"
     if changes.changed is None:
         return f"{said} (with no key, a changed row counts as both)"

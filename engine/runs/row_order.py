@@ -15,7 +15,7 @@ from gatepost.engine.tables.table import Table
 
 
 def require_known_last(plan: Plan, step: Step, given: Table, made: Table, into: Path) -> None:
-    """Rows that are alike in every column leave nothing to choose."""
+    """Fails if the step chose between duplicates that differ, and their order is not known."""
     chose = isinstance(step.work, RemoveDuplicates) and step.work.depends_on_order()
     if not chose or made.rows == given.rows or not (mend := _how_to_order(plan, step)):
         return
@@ -27,7 +27,7 @@ def require_known_last(plan: Plan, step: Step, given: Table, made: Table, into: 
 
 
 def _how_to_order(plan: Plan, step: Step) -> str | None:
-    """None if the rows have an order at this step."""
+    """Says how to give the rows an order at this step, or returns None if they have one."""
     before = takewhile(lambda other: other.name != step.name, plan.pipeline.steps)
     if any(other.python or _sorts(other.sql) for other in before):
         return None

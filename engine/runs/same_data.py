@@ -31,7 +31,7 @@ def same_request(ws: Workspace, run: Run, plan: Plan) -> bool:
 
 
 def source_has_changed(ws: Workspace, run: Run) -> bool:
-    """For a gate, whose success vouches for data that stays where it is."""
+    """Whether a gate's source now holds other data than the run checked."""
     plan, pipeline = run.plan, run.plan.pipeline
     if plan.other_source or any(step.publishes for step in pipeline.steps):
         return False
@@ -49,7 +49,7 @@ def _delivered(plan: Plan) -> list[tuple[str, str]]:
 
 
 def _is_replaced(ws: Workspace, feed: Feed, name: str, digest: str) -> bool:
-    """A file that has been archived is not."""
+    """Whether a delivered file has other content now. One that was archived has not."""
     with ws.files.scratch() as scratch:
         try:
             filesystem.fetch(f"{filesystem.locate(ws.folder, feed.folder)}/{name}", scratch / "now")

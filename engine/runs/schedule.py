@@ -36,7 +36,7 @@ def next_slot(
 def _latest_slot(
     ws: Workspace, file: PipelineFile, after: datetime, now: datetime
 ) -> datetime | None:
-    """Looks back in growing strides, so that a year of downtime is not walked minute by minute."""
+    """Returns the last slot between two times. It looks back in growing strides, to stay quick."""
     latest, stride = None, timedelta(minutes=2)
     suspensions = suspensions_of(ws, file.name)
     while latest is None:
@@ -50,7 +50,7 @@ def _latest_slot(
 
 
 def due_slots(ws: Workspace, project: LoadedProject) -> dict[str, datetime]:
-    """Each pipeline's latest slot that has not run, since its schedule was first seen."""
+    """Returns each pipeline's latest slot that has not run, since its schedule was first seen."""
     now, due = ws.now(), {}
     known = {row["pipeline"]: row for row in ws.store.rows("select * from schedules")}
     scheduled = {n: f for n, f in project.pipelines.items() if f.definition.schedule}
@@ -98,11 +98,11 @@ def _missed_days(ws: Workspace, file: PipelineFile, after: datetime, slot: datet
 
 
 class _Taken(Exception):
-    pass
+    """Another process has started this slot."""
 
 
 def run_slot(ws: Workspace, pipeline: str, slot: datetime, seen_at: datetime) -> Run | None:
-    """Returns None if the slot has run already, or must wait for another pipeline.
+    """Starts a slot's run. Returns None if it has run, or waits for another pipeline.
 
     The run is late if its slot was not seen when it was due.
     """

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,15 +14,14 @@ from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.history import audit
 from gatepost.engine.history.absences import absences
 from gatepost.engine.history.permissions import GATEPOST, members_with_access
-from gatepost.engine.history.queries import holds_of, open_holds, unfinished_runs
-from gatepost.engine.history.records import HoldKind, Run, RunStatus, get_run
+from gatepost.engine.history.queries import open_holds, status_of
+from gatepost.engine.history.records import HoldKind, Run, RunStatus, get_run, latest_of_batch
 from gatepost.engine.history.updates import update_hold
 from gatepost.engine.notices.post import (
     Audience,
     Content,
     current_settings,
     post_about,
-    refresh_stops,
 )
 from gatepost.engine.project.loader import LoadedProject, PipelineFile
 from gatepost.engine.project.pipeline import Pipeline
@@ -75,7 +74,7 @@ class SignOff:
 
     @property
     def _spent(self) -> tuple[str, ...]:
-        """If the quorum has been lowered to what it has, any of them may complete it."""
+        """Those who cannot approve now. If the quorum was lowered, a voter may confirm it."""
         done = (*self.approvals, *self.given_for.values()) if self.missing else ()
         return (*self.barred, *done)
 
@@ -100,11 +99,13 @@ class SignOff:
             return self.obstacle
         who = f"only {listing(self.awaited)}" if self.awaited else "nobody"
         barred = [name for name in self.barred if name in self.approvers]
-        why = f", since {listing(barred)} started or released the run" if barred else ""
-        return (
-            f"It needs {count(self.missing, 'more approval')}, and {who} may give one{why}. "
-            "Change the approvers or the quorum, or cancel it and have somebody else start it."
-        )
+        needs = f"It needs {count(self.missing, 'more approval')}, and {who} may give one"
+        if barred:
+            return (
+                f"{needs}, since {listing(barred)} started or released the run. Cancel it and have "
+                "somebody else start it, or change the approvers or the quorum and rerun it."
+            )
+        return f"{needs}. Rerun it, so that it asks today's approvers, once those are enough."
 
     @property
     def stranded(self) -> str | None:
@@ -148,11 +149,19 @@ def asked_of(ws: Workspace, run: Run) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*named, *(cover for cover, _ in covers_for(ws, run, named))]))
 
 
-def todays_pipeline(ws: Workspace, run: Run, project: LoadedProject | None = None) -> Pipeline:
-    """Refuses if the pipeline has been removed, or its file has a mistake."""
+def todays_pipeline(ws: Workspace, run: Run) -> Pipeline:
+    """Returns the definition that a rerun would use, which may be the last good one."""
+    return _todays_file(ws, run, last_good=True).definition
+
+
+def _todays_file(
+    ws: Workspace, run: Run, project: LoadedProject | None = None, *, last_good: bool = False
+) -> PipelineFile:
+    """Returns the pipeline's file. A broken one is refused, as it may take an approver off."""
     project = project or ws.project(run.pipeline)
-    if run.pipeline in project.pipelines:
-        return project.pipelines[run.pipeline].definition
+    file = project.pipelines.get(run.pipeline)
+    if file and (last_good or not file.last_good):
+        return file
     if f"{run.pipeline}.yml" in project.mistakes:
         raise Refused(
             f"{run.pipeline}.yml has a mistake, so who may decide is not known. Mend it first."
@@ -165,11 +174,13 @@ def sign_off(
 ) -> SignOff:
     own, hold = run.definition(position).checkpoint, run.steps[position - 1].hold
     assert own
-    terms, obstacle, cautions = [own], None, list(reaching_around(run, position))
+    terms, obstacle = [own], None
+    cautions = [*reaching_around(run, position), *_newer_delivery(ws, run)]
     try:
         project = project or ws.project(run.pipeline)
-        terms += _counterparts(run, position, todays_pipeline(ws, run, project))
-        if newer := _newer_checks(run, project.pipelines[run.pipeline]):
+        today = _todays_file(ws, run, project)
+        terms += _counterparts(run, position, today.definition)
+        if newer := _newer_checks(run, today):
             cautions.append(
                 f"It was not judged by {count(newer, 'check')} added or edited since. Rerun it "
                 "to apply today's."
@@ -199,16 +210,26 @@ def sign_off(
     )
 
 
+def _newer_delivery(ws: Workspace, run: Run) -> Iterator[str]:
+    """Warns of newer data that did not load. Had it loaded, it would have ended the request."""
+    latest = latest_of_batch(ws, run.pipeline, run.batch)
+    if latest and latest > run.id and status_of(ws, latest) in (RunStatus.FAILED, RunStatus.PAUSED):
+        yield f"Newer data has come since, in run {latest}, and could not be loaded."
+
+
 def _newer_checks(run: Run, today: PipelineFile) -> int:
     """Counts today's checks that did not judge the run, as written or with today's parameters."""
 
     def checks(definition: Raw, parameters: Mapping[str, str]) -> list[object]:
         steps = (step.get("data_check") or {} for step in definition.get("steps") or ())
-        return [
-            (check, [parameters.get(name) for name in re.findall(r"\$(\w+)", json.dumps(check))])
+        # An edit in Slack writes out the ids of the other checks, which demand no more for that.
+        texts = (
+            json.dumps([kind, {**(options or {}), "id": None, "prompt": None}], sort_keys=True)
             for step in steps
             for check in step.get("checks") or ()
-        ]
+            for kind, options in check.items()
+        )
+        return [(t, [parameters.get(name) for name in re.findall(r"\$(\w+)", t)]) for t in texts]
 
     plan, parameters = run.plan, run.plan.parameters
     with suppress(Refused):
@@ -233,7 +254,7 @@ def releasers(ws: Workspace, run: Run) -> tuple[str, ...] | None:
     A Data Check or control that today's definition lacks may have been renamed, so then the terms
     of every new one count.
     """
-    hold, today = run.hold, todays_pipeline(ws, run)
+    hold, today = run.hold, _todays_file(ws, run).definition
     assert hold
     if hold.kind == "order":
         return None
@@ -245,7 +266,7 @@ def releasers(ws: Workspace, run: Run) -> tuple[str, ...] | None:
 
 def accepters(ws: Workspace, run: Run, position: int) -> tuple[str, ...]:
     """Returns who may accept rows at a Data Check: its approvers or, with none, the admins."""
-    terms = _terms(run, todays_pipeline(ws, run), "check", [run.step_name(position)])
+    terms = _terms(run, _todays_file(ws, run).definition, "check", [run.step_name(position)])
     allowed, admins = _named_by_all(ws, run, terms), ws.settings().admins
     are_named = all(term.approvers for term in terms)
     return allowed if are_named else tuple(name for name in allowed if name in admins)
@@ -305,13 +326,7 @@ def review_request(ws: Workspace, run: Run, project: LoadedProject | None = None
 
 
 def review_requests(ws: Workspace, project: LoadedProject) -> None:
-    """Call it when the definitions may have changed."""
+    """Brings every open request up to date, after the definitions may have changed."""
     for hold in open_holds(ws):
         if hold.kind == "approval" and (run := get_run(ws, hold.run)).status is RunStatus.WAITING:
             review_request(ws, run, project)
-
-
-def refresh_promises(ws: Workspace, pipeline: str) -> None:
-    """Has open stops say afresh what deciding them would do, after the ledger has changed."""
-    stopped = [run.id for run in unfinished_runs(ws, pipeline) if run.status != RunStatus.RUNNING]
-    refresh_stops(ws, [hold for run in stopped for hold in holds_of(ws, run)])

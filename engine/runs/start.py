@@ -34,7 +34,7 @@ _SHOWN_AFTER_SECONDS = 1.0
 
 
 def parse_batch(text: str) -> str:
-    """`2027-01-04` or `2027-01-04T10:00`, in one spelling."""
+    """Returns a batch in its one spelling: `2027-01-04` or `2027-01-04T10:00`."""
     try:
         if len(text) <= len("2027-01-04"):
             return date.fromisoformat(text).isoformat()
@@ -51,7 +51,7 @@ def make_plan(
     env: str | None,
     overrides: Mapping[str, str],
 ) -> Plan:
-    """Today's definition with these parameters, before any file is copied."""
+    """Returns the plan of a new run, before any file is copied. Only admins may set parameters."""
     settings = ws.settings()
     if (overrides or env != ws.env) and (not actor.is_local or actor.member):
         require_admin(settings, actor, "change the parameters of a run")

@@ -6,7 +6,7 @@ from typing import Any
 from gatepost.engine import waits
 from gatepost.engine.english import full_stop, listing
 from gatepost.engine.history import updates
-from gatepost.engine.history.queries import holds_of, status_of
+from gatepost.engine.history.queries import holds_of, status_of, unfinished_runs
 from gatepost.engine.history.records import Run, RunStatus
 from gatepost.engine.history.upstream import note_news
 from gatepost.engine.notices.post import refresh_stops
@@ -28,8 +28,16 @@ def set_status(
     changes = {"status": status, "message": message, "updated_at": ws.now(), "executing": False}
     updates.update_run(ws, run.id, **changes | more)
     refresh_stops(ws, holds_of(ws, run.id))
+    if run.tables is None and status in (RunStatus.FAILED, RunStatus.PAUSED):
+        refresh_open_stops(ws, run.pipeline)
     if status in (RunStatus.SUCCEEDED, RunStatus.WITHDRAWN):
         note_news(ws, run.id)
+
+
+def refresh_open_stops(ws: Workspace, pipeline: str) -> None:
+    """Has a pipeline's requests and pauses redrawn, since what they say depends on other runs."""
+    stopped = [run.id for run in unfinished_runs(ws, pipeline) if run.status != RunStatus.RUNNING]
+    refresh_stops(ws, [hold for run in stopped for hold in holds_of(ws, run)])
 
 
 def set_step(ws: Workspace, run: Run, position: int, **values: Any) -> None:

@@ -25,7 +25,7 @@ _MISSED = "missed slots"
 
 
 def report(ws: Workspace, run: Run, headline: str, message: str, parent: int | None = None) -> None:
-    """For a run that has ended with its data unpublished."""
+    """Announces and lists a run that has ended with its data unpublished."""
     problem = Problem(
         run.pipeline,
         f"unpublished {run.period}",
@@ -45,7 +45,7 @@ def _left_topic(run: Run, position: int) -> str:
 
 
 def report_left(ws: Workspace, run: Run, step: StepRecord) -> None:
-    """For one output that was not written, in a run that wrote others. A backfill is one thread."""
+    """Announces an output that a run left while it wrote others. A backfill is one thread."""
     place = place_of(run, step.position)
     problem = Problem(
         run.pipeline,
@@ -70,7 +70,7 @@ def written(ws: Workspace, run: Run, position: int) -> None:
 
 
 def report_still_out(ws: Workspace, run: Run, position: int, message: str) -> None:
-    """For withdrawn data that a destination may still have."""
+    """Announces that a destination may still have withdrawn data."""
     message = f"Run {run.id} was withdrawn. {message}"
     content = Content("Withdrawn data may still be out", [message], "bad")
     topic = f"still out {place_of(run, position)}"
@@ -94,7 +94,7 @@ def report_missed(ws: Workspace, pipeline: str, days: Sequence[str]) -> None:
 
 
 def forget_missed_after(ws: Workspace, pipeline: str, today: str) -> None:
-    """For a clock that was ahead, and made days that are still to come look missed."""
+    """Takes back the reports of missed days that a clock made while it was ahead."""
     for day in problems.periods_of(ws, pipeline, _MISSED):
         if day >= today:
             settle(ws, pipeline, day, "The clock was wrong.", recovered=False)

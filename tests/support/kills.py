@@ -170,7 +170,7 @@ class Ordeal:
         if label == "Approve" and self.chance.random() < 0.1:
             label = "Reject"
         _, button = message.find(lambda node: node.get("action_id") == label.lower(), label)
-        self.intend(label.lower(), hold_by_ticket(self.ws, button["value"]).run, member)
+        self.intend(label.lower(), hold_by_ticket(self.ws, button["value"].split()[0]).run, member)
         person.click(message, label)
 
     def watch_outputs(self, over):

@@ -65,8 +65,12 @@ def _for_act(run: Run, offer: Offer, position: int) -> Block:
         return button(name, act, packed(run.id, position))
     if act is not Act.APPROVE:
         return button(name, act, str(offer.target), style="danger" if act is Act.REJECT else None)
+    return approve(run, offer)
+
+
+def approve(run: Run, offer: Offer) -> Block:
     assert run.hold and run.hold.evidence
-    evidence = run.hold.evidence
+    name, evidence = act_label(offer.act), run.hold.evidence
     question = (
         f"You approve {count(evidence.summary['rows'], 'row')} with the fingerprint "
         f"{run.short_fingerprint}."
@@ -74,7 +78,8 @@ def _for_act(run: Run, offer: Offer, position: int) -> Block:
     if exceptions := len(evidence.caveats):
         question += f" The request lists {count(exceptions, 'exception')}."
     confirm = confirmation(f"Approve {run.pipeline}?", f"{question} {offer.effect}", name)
-    return button(name, act, str(offer.target), style="primary", confirm=confirm)
+    value = f"{offer.target} {offer.promise}"
+    return button(name, offer.act, value, style="primary", confirm=confirm)
 
 
 def for_rows(run: Run, position: int) -> list[Block]:

@@ -6,17 +6,19 @@ from datetime import timedelta
 from typing import Any
 
 from gatepost.bot.slack.layout import blocks as b
+from gatepost.bot.slack.layout import buttons
 from gatepost.bot.slack.layout.buttons import Action
 from gatepost.bot.slack.layout.notices import notice_blocks
 from gatepost.bot.slack.layout.phrases import check_line, first
 from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.bot.views.notices import view_notice
 from gatepost.bot.views.runs import SNOOZE_HOURS, act_label, subject
+from gatepost.bot.views.statuses import mark
 from gatepost.engine.errors import Repeated
 from gatepost.engine.history.records import Run, get_run, hold_by_ticket
 from gatepost.engine.notices.notice import get_notice
 from gatepost.engine.notices.problems import snooze
-from gatepost.engine.runs.acts import Act, Offer, Target, offer
+from gatepost.engine.runs.acts import LOOK_AGAIN, Act, Changed, Offer, Target, offer
 from gatepost.engine.runs.decisions import DECISIONS, approve
 from gatepost.engine.runs.effects import OF_DISMISSING
 from gatepost.engine.runs.unpublished import dismiss_item, require_dismissible
@@ -32,9 +34,9 @@ _QUESTIONS = {
 }
 
 
-def reason_field(placeholder: str) -> b.Block:
+def reason_field(placeholder: str, typed: str | None = None) -> b.Block:
     hint = "It goes into the audit trail, and everybody who was notified can read it."
-    box = b.text_input(placeholder=placeholder, multiline=True)
+    box = b.text_input(typed, placeholder=placeholder, multiline=True)
     return b.field(REASON, "Reason", box, hint=hint)
 
 
@@ -54,7 +56,13 @@ async def once(visit: Visit, act: Callable[..., Run], *arguments: Any, **options
 
 
 async def on_approve(visit: Visit) -> None:
-    await receipt(visit, await visit.change(approve, visit.value, visit.actor))
+    ticket, _, promise = visit.value.partition(" ")
+    try:
+        await receipt(visit, await visit.change(approve, ticket, visit.actor, promise=promise))
+    except Changed as changed:
+        # The message that was clicked may be one that is never redrawn.
+        again = b.actions(buttons.approve(changed.run, changed.offer))
+        await visit.reply(b.Message(changed.message, [b.section(changed.message), again]))
 
 
 def _offered(ws: Workspace, target: Target, act: Act, member: str | None) -> tuple[Run, Offer]:
@@ -66,20 +74,26 @@ def _offered(ws: Workspace, target: Target, act: Act, member: str | None) -> tup
 
 async def ask_why(visit: Visit, act: Act, target: Target) -> None:
     run, offered = await visit.call(_offered, target, act, visit.actor.member)
-    blocks = [b.lines([b.bold(f"Run {run.id} of {subject(run)}")], offered.effect)]
+    await visit.open(_reason_form(run, offered))
+
+
+def _reason_form(run: Run, offered: Offer, typed: str | None = None) -> b.Block:
+    """`typed` is the reason that was given before things changed."""
+    act = offered.act
+    blocks = [] if typed is None else [b.section(f"{mark('warning')} {LOOK_AGAIN}.")]
+    blocks.append(b.lines([b.bold(f"Run {run.id} of {subject(run)}")], offered.effect))
     if act is Act.RELEASE and run.hold:
         checks = run.steps[run.hold.position - 1].checks if run.hold.kind == "check" else ()
         failing = [check_line(check) for check in checks if check.failing]
         blocks.append(b.quote(*first(failing, 10) or [run.message or ""]))
-    form = b.modal(
+    return b.modal(
         f"{act.capitalize()} this run",
-        [*blocks, reason_field(_QUESTIONS[act])],
+        [*blocks, reason_field(_QUESTIONS[act], typed)],
         callback=act,
         submit="Cancel the run" if act is Act.CANCEL else act_label(act),
         close="Back",
-        metadata={"target": offered.target},
+        metadata={"target": offered.target, "promise": offered.promise},
     )
-    await visit.open(form)
 
 
 async def on_act(visit: Visit) -> None:
@@ -87,14 +101,21 @@ async def on_act(visit: Visit) -> None:
     await ask_why(visit, act, visit.value if act.decides_a_stop else int(visit.value))
 
 
-async def decide(visit: Visit, act: Act, target: Target, reason: str | None) -> Run:
-    return await once(visit, DECISIONS[act], target, visit.actor, reason)
+async def decide(
+    visit: Visit, act: Act, target: Target, reason: str | None, promise: str | None = None
+) -> Run:
+    return await once(visit, DECISIONS[act], target, visit.actor, reason, promise)
 
 
 async def on_reason(visit: Visit) -> None:
     act = Act(visit.body["view"]["callback_id"])
+    kept, reason = visit.metadata, visit.answers[REASON]
     with refusals_under(REASON):
-        run = await decide(visit, act, visit.metadata["target"], visit.answers[REASON])
+        try:
+            run = await decide(visit, act, kept["target"], reason, kept.get("promise"))
+        except Changed as changed:
+            await visit.show(_reason_form(changed.run, changed.offer, reason or ""))
+            return
     await visit.close()
     await receipt(visit, run, act)
 

@@ -43,6 +43,11 @@ async def follow(visit: Visit, started: Run | Idle) -> None:
         await asyncio.sleep(5 if waited > 30 else 0.2)
         run = await visit.call(get_run, run.id)
     outcome = run.message or "It is still running."
+    if started.status in (RunStatus.WITHDRAWN, RunStatus.REJECTED, RunStatus.EXPIRED):
+        outcome += (
+            " Nothing was started, since the data is the same. "
+            f"To try it again all the same, use `rerun {run.id} from source`."
+        )
     if run.plan.last_good:
         outcome += f" {run.pipeline}.yml has a mistake, so its last good definition was used."
     await visit.reply(f"{mark(run.status)} Run {run.id} of {subject(run)}: {outcome}")

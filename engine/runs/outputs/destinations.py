@@ -88,7 +88,7 @@ class Replaceable(Destination):
 
 
 def _dated(template: str, run: Run) -> str:
-    """A batch's time of day is part of its date, or one day's batches would replace each other."""
+    """Fills in `{date}`, with its time of day, so that one day's batches stay apart."""
     return template.replace("{date}", (run.batch or run.plan.day).replace(":", ""))
 
 
@@ -287,7 +287,7 @@ class _Table(Replaceable):
         self._table.rollback()
 
     def _tables(self, run: Run, position: int) -> list[Table]:
-        """A step that appends also writes again what the run's earlier steps wrote there."""
+        """Returns the tables to write. An append includes the run's earlier appends there."""
         output = run.definition(position).output
         earlier = [
             step.position
@@ -347,7 +347,7 @@ class _Mail(Destination):
             finish()
 
     def _recall_replaced(self) -> None:
-        """After an outage, the file that was corrected must not arrive behind its correction."""
+        """Stops the unsent files that this one corrects."""
         ws, run = self._ws, self._run
         for waiting in unsent_files(ws, run.pipeline):
             earlier = get_run(ws, waiting.run)

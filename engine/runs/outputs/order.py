@@ -125,7 +125,7 @@ def _holder(ws: Workspace, run: Run, head: LedgerEntry | None, found: Found) -> 
 
 
 def _is_older(run: Run, holder: _Holder) -> bool:
-    """Between two batches the date decides, and within one the order in which they were read."""
+    """Whether the run has an earlier batch, or the same batch as it was read earlier."""
     if run.batch == holder.batch:
         return bool(holder.captured_later)
     return bool(run.batch and holder.batch and run.batch < holder.batch)
@@ -146,7 +146,7 @@ def _written_since_backup(ws: Workspace, head: LedgerEntry | None, found: Found)
 
 
 def _may_have_been_sent(ws: Workspace, run: Run, position: int, head: LedgerEntry | None) -> bool:
-    """Mail leaves nothing to look at. An output before it has been looked at, and speaks for it."""
+    """Whether this mail may have gone out since the backup. An output before it would show so."""
     restored_at = ledger.last_restore(ws)
     if not (restored_at and ledger.backup_behind(ws, head)):
         return False

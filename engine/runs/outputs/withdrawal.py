@@ -35,8 +35,7 @@ from gatepost.engine.runs.outputs.destinations import (
 )
 from gatepost.engine.runs.outputs.order import holds
 from gatepost.engine.runs.outputs.way_back import WayBack, describe_buried, twin_note
-from gatepost.engine.runs.sign_off import refresh_promises
-from gatepost.engine.runs.transitions import set_status
+from gatepost.engine.runs.transitions import refresh_open_stops, set_status
 from gatepost.engine.workspace import Workspace
 
 RETRY_AFTER = timedelta(minutes=5)
@@ -185,7 +184,7 @@ def _record(
             unpublished.no_longer_out(ws, run, entry.position)
         for run_id in ledger.runs_with(ws, entry.id):
             _announce(ws, get_run(ws, run_id))
-        refresh_promises(ws, run.pipeline)
+        refresh_open_stops(ws, run.pipeline)
 
 
 def _announce(ws: Workspace, run: Run) -> None:

@@ -44,7 +44,7 @@ def reach(ws: Workspace, run: Run, position: int) -> None:
 
 
 def _audience(ws: Workspace, run: Run, position: int, checkpoint: Checkpoint) -> Audience:
-    """A request goes to its named approvers, or else to enough members to make up its quorum."""
+    """Returns who is told. A request reaches its named approvers, or else enough for its quorum."""
     settings = current_settings(ws)
     told = checkpoint.recipients(settings.channel if settings else None)
     told = tuple(settings.expanded(told)) if settings else told
@@ -72,7 +72,7 @@ def _audience(ws: Workspace, run: Run, position: int, checkpoint: Checkpoint) ->
 def _times(
     ws: Workspace, run: Run, position: int, checkpoint: Checkpoint
 ) -> dict[str, datetime | None]:
-    """Reminders count from the first unanswered request, or hourly data would never earn one."""
+    """Returns a request's deadlines. Reminders count from the first one that went unanswered."""
     now = first = ws.now()
     remind_at = None
     before = earlier_request(ws, run, run.step_name(position))

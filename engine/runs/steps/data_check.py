@@ -24,14 +24,14 @@ from gatepost.engine.notices.problems import Problem
 from gatepost.engine.project.steps import DataCheck
 from gatepost.engine.runs.accepted_rows import judge_with_acceptances
 from gatepost.engine.runs.open_rows import QuarantineItem, dealt_with, shared_keys
-from gatepost.engine.runs.outcomes import check_topic, got_past
+from gatepost.engine.runs.outcomes import check_topic, for_batch, got_past
 from gatepost.engine.runs.transitions import require_running, set_status, set_step
 from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace
 
 
 def subject_at(ws: Workspace, run: Run, position: int) -> Subject:
-    """What a Data Check at this position sees. One past the last step sees the final table."""
+    """Returns what a Data Check here would judge. Past the last step, that is the final table."""
     tables, plan = run.tables_before(position), run.plan
     return Subject(
         tables.pop("input"),
@@ -77,7 +77,7 @@ def check(ws: Workspace, run: Run, position: int) -> None:
             _report(ws, run, position, data_check, results, action, lines, hold)
         elif results:
             news = "passes again" if status == "passed" else "no longer fails"
-            resolution = f"{name} {news}: {summary(results)}."
+            resolution = f"{name} {news}{for_batch(run)}: {summary(results)}."
             if still_open := quarantines.open_rows(ws, run.pipeline, name):
                 resolution += f" {QuarantineItem(still_open).message}"
             topic = check_topic(name)
@@ -110,7 +110,7 @@ def _without_closed_history(
 def _set_aside(
     ws: Workspace, run: Run, data_check: DataCheck, results: Sequence[CheckResult], subject: Subject
 ) -> tuple[Table, Table | None, str | None]:
-    """The rows that go on, those set aside, and why the run must pause all the same."""
+    """Returns the rows that go on, those set aside, and why the run must pause all the same."""
     failing = [result for result in results if result.failing]
     named = checks_with_rows(data_check.checks, failing, subject)
     objection = None

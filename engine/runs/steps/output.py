@@ -22,8 +22,7 @@ from gatepost.engine.runs.outputs.destinations import (
     settle_interrupted,
 )
 from gatepost.engine.runs.outputs.order import RESTORED, holds, rule
-from gatepost.engine.runs.sign_off import refresh_promises
-from gatepost.engine.runs.transitions import require_running, set_step
+from gatepost.engine.runs.transitions import refresh_open_stops, require_running, set_step
 from gatepost.engine.workspace import Workspace
 
 
@@ -118,7 +117,7 @@ def _finish(ws: Workspace, run: Run, position: int) -> None:
         audit.record(ws, GATEPOST, "send" if step.kind == "send" else "publish", run, detail=detail)
         got_past(ws, run, position)
         unpublished.written(ws, run, position)
-        refresh_promises(ws, run.pipeline)
+        refresh_open_stops(ws, run.pipeline)
 
 
 def _amount(run: Run, position: int) -> str:

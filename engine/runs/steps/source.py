@@ -1,4 +1,4 @@
-"""A run's first act: from its own copies of the files to typed tables."""
+"""Loads a run's own copies of its files into typed tables, before its first step."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -90,7 +90,7 @@ def test_a_run_from_pause_to_publish(project):
     assert project.cli("show", 1).code == 0
     assert project.cli("approve", 1, "--as", "finance-lead").code == 0
     assert project.output() == [["DE", "15.50"], ["FR", "-20.00"]]
-    assert project.cli("rerun", "sales", "--from", "publish", "--as", "analyst").code == 0
+    assert project.cli("rerun", "sales", "--from", "publish", "--as", "analyst").code == 3
     [entry] = [e for e in project.cli("audit", "--json").json if e["action"] == "approve"]
     assert (entry["member"], entry["via"]) == ("finance-lead", "terminal")
     assert entry["system_user"]

@@ -17,6 +17,7 @@ from gatepost.engine.history.records import RunStatus, get_run
 from gatepost.engine.runs import decisions
 from gatepost.engine.runs.acts import Act, may
 from gatepost.engine.runs.executor import execution_lock
+from gatepost.engine.runs.rerun import rerun
 from gatepost.engine.runs.start import start_run
 from tests.support.projects import ANALYST, BAD, CONTROLLER, GOOD, LEAD, OPERATOR
 from tests.support.slack.screens import Message
@@ -131,3 +132,17 @@ def test_beside_a_request_no_surface_offers_to_dismiss_its_quarantined_rows(proj
     assert may(project.ws, run, Act.DISMISS, "analyst")
     offered = {act_label(offer.act) for offer in view_run(project.ws, run, "analyst").offers}
     assert offered == EXPECTED["waiting"]
+
+
+def test_a_released_step_and_a_bypassed_one_are_called_so_everywhere(project, idle_site):
+    project.write("sales.csv", BAD)
+    released = project.finish(decisions.release(project.ws, project.run().id, LEAD, "A refund"))
+    bypassed = project.finish(rerun(project.ws, released.id, "totals", LEAD))
+    site = idle_site.start("http")
+    for word, run in {"released": released, "bypassed": bypassed}.items():
+        shown = (
+            site.lead.ask(f"status {run.id}", f"Run {run.id}: ").text,
+            site.member().get(f"/runs/{run.id}").text,
+            project.cli("show", run.id).out,
+        )
+        assert [word in text.lower() for text in shown] == [True] * 3, shown

@@ -180,6 +180,14 @@ def test_one_failure_is_one_thread_and_a_snooze_lets_nothing_through(project):
     assert "passes again" in root.resolution
 
 
+def test_a_recovery_names_its_batch_while_another_is_still_paused(project):
+    project.write("sales.csv", BAD)
+    project.run(batch="2027-01-03")
+    project.write("sales.csv", GOOD)
+    project.run(batch="2027-01-04")
+    assert "passes again for batch 2027-01-04" in project.notices()[0].resolution
+
+
 def test_a_snooze_does_not_cover_a_new_failure(project):
     project.write("sales.csv", BAD)
     project.run()

@@ -98,11 +98,21 @@ def test_a_pending_approval_stays_pending_and_only_the_new_run_can_be_decided(pr
     assert (run.id, run.status) == (first.id + 1, "succeeded")
 
 
-def test_an_approval_holds_only_for_an_identical_fingerprint(project):
+@pytest.mark.parametrize("step", ["output: out/revenue.csv", "send: {to: bank@example.com}"])
+def test_an_approval_lets_its_data_out_once(project, step):
+    project.edit("sales.yml", "output: out/revenue.csv", step)
     project.finish(approve(project.ws, project.run().id, LEAD))
-    (project.folder / "out/revenue.csv").unlink()
-    assert statuses(again(project, "publish")) == ["bypassed", "done", "approved", "done"]
-    assert project.output() is not None
+    run = again(project, "publish")
+    assert statuses(run) == ["bypassed", "done", "pending", "not_run"]
+    said = [caveat.text for caveat in run.hold.evidence.caveats]
+    assert "This same data has been published before, by run 1" in said
+
+
+def test_an_approval_that_was_not_used_holds_for_an_identical_fingerprint(project):
+    obstacle = project.write("out", "A file where the folder should be")
+    assert project.finish(approve(project.ws, project.run().id, LEAD)).status == "failed"
+    assert statuses(again(project, "publish")) == ["bypassed", "done", "approved", "failed"]
+    obstacle.unlink()
     project.edit("sales.yml", "out/revenue.csv", "out/public.csv")
     assert statuses(again(project, "publish")) == ["bypassed", "done", "pending", "not_run"]
     assert project.output("out/public.csv") is None

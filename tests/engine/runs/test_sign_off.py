@@ -11,7 +11,7 @@ from gatepost.engine.history.records import get_run
 from gatepost.engine.runs.acts import offers
 from gatepost.engine.runs.decisions import approve
 from gatepost.engine.runs.rerun import rerun
-from gatepost.engine.runs.sign_off import review_requests
+from gatepost.engine.runs.sign_off import review_requests, sign_off
 from tests.support.projects import ANALYST, BAD, CONTROLLER, GOOD, LEAD, gatepost
 from tests.support.publications import MON, TUE, WED
 
@@ -41,14 +41,18 @@ def test_loosening_todays_definition_does_not_loosen_the_run(words):
     assert words.act("approve", run).status == "waiting"
 
 
-@pytest.mark.parametrize("text", [None, "steps: ["])
-def test_without_todays_definition_a_run_can_only_be_ended(words, text):
+@pytest.mark.parametrize(
+    ("text", "served"), [(None, True), ("steps: [", True), ("steps: [", False)]
+)
+def test_without_todays_definition_a_run_can_only_be_ended(words, text, served):
+    words.project.restart(keep_last_good=served)
     terms(words, "quorum: 1")
     run, file = words.run("A"), words.project.folder / "words.yml"
     file.write_text(text) if text else file.unlink()
     with pytest.raises(Refused, match="has a mistake" if text else "has been removed"):
         words.act("approve", run)
-    assert [o.act for o in offers(words.ws, run, "analyst")] == ["reject", "cancel"]
+    offered = {offer.act for offer in offers(words.ws, run, "analyst")}
+    assert offered == {"reject", "cancel", *["rerun"] * bool(served and text)}
 
 
 def test_a_quorum_that_is_lowered_again_can_be_completed(words):
@@ -106,6 +110,42 @@ def test_confirmations_say_what_will_happen(words):
     assert words.effect("approve", older, "analyst").startswith(
         "Not written: out/latest.csv holds newer"
     )
+
+
+def test_a_release_warns_if_it_would_leave_too_few_to_approve(words):
+    def effect(options):
+        ask = f"checkpoint: {{type: approval, self_approval: false, {options}}}"
+        words.define("data_check: {checks: [row_count: {at_least: 9}]}", ask)
+        return words.effect("release", words.run("A"))
+
+    two = "approvers: [analyst, controller]"
+    assert "If controller or analyst releases it, too few" in effect(f"{two}, quorum: 2")
+    assert "too few" not in effect(two)
+
+
+def test_a_rerun_says_when_it_would_publish_unasked(words):
+    terms(words, "quorum: 1")
+    run = words.run("A")
+    assert "no approval" not in words.effect("rerun", run)
+    terms(words, "enabled: false")
+    assert "asks for no approval first" in words.effect("rerun", run)
+
+
+def test_a_request_whose_approvers_were_swapped_says_to_rerun_it(words):
+    terms(words, "approvers: [analyst]")
+    run = words.run("A")
+    terms(words, "approvers: [controller]")
+    review_requests(words.ws, words.ws.project())
+    assert "Rerun it, so that it asks today's approvers" in get_run(words.ws, run.id).message
+    again = words.project.finish(rerun(words.ws, run.id, "s2", ANALYST))
+    assert words.act("approve", again, CONTROLLER).status == "succeeded"
+
+
+def test_a_request_counts_only_the_checks_that_demand_something_new(project):
+    run = project.run()
+    project.edit("sales.yml", "{column: amount", "{id: named, column: amount")
+    project.edit("sales.yml", "checks:", "checks:\n        - unique: {column: order_id}")
+    assert "by 1 check added" in sign_off(project.ws, run, 3).cautions[0]
 
 
 def test_the_printed_rerun_names_its_run(project):

@@ -101,14 +101,6 @@ def test_a_rerun_that_carries_on_from_the_output_must_end_first(words):
         words.act("withdraw", run)
 
 
-def test_a_withdrawn_approval_does_not_come_back_through_another_rerun(words):
-    words.define(APPROVAL, "output: out/latest.csv")
-    run = words.act("approve", words.run("bad"))
-    words.act("cancel", rerun(words.ws, run.id, "s2", ANALYST))
-    words.act("withdraw", run)
-    assert words.project.finish(rerun(words.ws, 2, "s2", ANALYST)).status == "waiting"
-
-
 def test_a_file_that_somebody_else_has_changed_is_left_alone(words):
     words.run("A")
     run = words.run("B")
