@@ -68,7 +68,7 @@ def flag_repeat(ws: Workspace, run: Run, source: Table) -> None:
     pipeline = run.plan.pipeline
     if not (pipeline.feed or "{date}" in ((pipeline.source and pipeline.source.path) or "")):
         return
-    earlier = same_content_earlier(ws, run) if source.rows else None
+    earlier = same_content_earlier(ws, get_run(ws, run.id)) if source.rows else None
     if earlier is None:
         resolution = f"Run {run.id} has new content."
         problems.resolve(ws, run.pipeline, _REPEAT, resolution, run=run.id)

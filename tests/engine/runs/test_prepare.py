@@ -1,7 +1,7 @@
 import pytest
 
 from gatepost.engine.runs.rerun import rerun
-from tests.support.feeds import ROWS, ExampleFeed
+from tests.support.feeds import PUBLISH, ROWS, ExampleFeed
 from tests.support.pgp import example
 from tests.support.projects import ANALYST
 
@@ -29,6 +29,15 @@ def test_the_manuals_example_decrypts_and_refuses_a_file_that_was_cut_off(projec
     assert (cut.status, project.output("out/2027-05-03.csv")) == ("failed", None)
     assert "pgp.py:decrypt raised CalledProcessError at pgp.py, line" in cut.message
     assert "gpg:" in cut.detail
+
+
+def test_the_same_rows_encrypted_anew_are_flagged_as_a_repeat(project, encrypt):
+    feed = ExampleFeed(project)
+    project.write("pgp.py", example("python", "pgp.py"))
+    feed.define(files="claims_{date}.csv.gpg", rest=f"prepare: pgp.py:decrypt\n{PUBLISH}")
+    for day, rows in ((1, ROWS), (2, ROWS), (3, f"{ROWS}3,30\n")):
+        (feed.landing / f"claims_2027-05-0{day}.csv.gpg").write_bytes(encrypt(rows))
+    assert [run.repeats for run in feed.tick()] == [None, 1, None]
 
 
 def test_the_code_is_part_of_the_fingerprint_and_a_rerun_reads_the_delivered_file(project):
