@@ -39,7 +39,7 @@ def snapshot(lake: Lake, cluster: Cluster, link: Path) -> Path | None:
     """Returns a link to the snapshot, or None if Spark cannot read the files as they are."""
     if (earlier := cluster.earlier(identity(lake))).exists():
         return earlier
-    with spark_session(cluster.timeout, "UTC") as spark, waits.interruptible(spark.interruptAll):
+    with spark_session(cluster.timeout, "UTC") as spark:
         try:
             with explained():
                 rows = _rows(spark, lake)

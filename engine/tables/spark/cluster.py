@@ -6,14 +6,16 @@ import socket
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
 from gatepost.engine.english import missing_extra
 from gatepost.engine.errors import GatepostError
+from gatepost.engine.waits import interruptible
 
 _CONNECT_PORT = 15002
 _SETTINGS = {
@@ -71,36 +73,52 @@ def _remote(address: str) -> Any:
 
 @contextmanager
 def spark_session(timeout: timedelta, zone: str) -> Iterator[Any]:
-    """A session of its own, whose work is interrupted when time is up."""
-    try:
-        import pyspark  # noqa: F401
-    except ImportError:
-        raise GatepostError(missing_extra("Spark", "spark")) from None
-    # These print whole errors, which quote cells.
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
-        logging.getLogger(name).disabled = True
-    warnings.filterwarnings("ignore", module="pyspark")
-    address = os.environ.get("SPARK_REMOTE")
-    with _starting:
-        spark = _remote(address) if address else _local().newSession()
-    alarm = threading.Timer(timeout.total_seconds(), spark.interruptAll)
-    alarm.daemon = True
-    alarm.start()
-    try:
+    """Opens a session of its own, whose work is interrupted when time is up."""
+    if not find_spec("pyspark"):
+        raise GatepostError(missing_extra("Spark", "spark"))
+    with ExitStack() as stack:
+        stack.enter_context(_errors_unlogged())
+        address = os.environ.get("SPARK_REMOTE")
+        with _starting, warnings.catch_warnings(action="ignore"):
+            spark = _remote(address) if address else _local().newSession()
+        if address:
+            stack.callback(_stop, spark)
+        alarm = threading.Timer(timeout.total_seconds(), spark.interruptAll)
+        alarm.daemon = True
+        alarm.start()
+        stack.callback(alarm.cancel)
+        stack.enter_context(interruptible(spark.interruptAll))
         with explained():
             for key, value in (_SETTINGS | {"spark.sql.session.timeZone": zone}).items():
                 spark.conf.set(key, value)
         yield spark
-    finally:
-        alarm.cancel()
-        if address:
-            with suppress(Exception):
-                spark.stop()
+
+
+def _stop(spark: Any) -> None:
+    with suppress(Exception):
+        spark.stop()
+
+
+@contextmanager
+def _errors_unlogged() -> Iterator[None]:
+    """Stops PySpark from logging this thread's errors, which quote cells."""
+    from pyspark.logger import PySparkLogger
+
+    thread = threading.get_ident()
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return threading.get_ident() != thread
+
+    with ExitStack() as stack:
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            (logger := PySparkLogger.getLogger(name)).addFilter(is_from_elsewhere)
+            stack.callback(logger.removeFilter, is_from_elsewhere)
+        yield
 
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Only errors about the SQL itself are free of cell values and addresses."""
+    """Rewords Spark's errors. Only those about the SQL itself are free of cells and addresses."""
     from py4j.protocol import Py4JError
     from pyspark.errors import AnalysisException, PySparkException
 

@@ -1,4 +1,4 @@
-"""DuckDB's SQL, as Spark must be told it to give the same answers.
+"""Translates DuckDB's SQL into Spark SQL that gives the same answers.
 
 sqlglot writes the dialect. Where the two engines would differ in silence, the meaning is spelt
 out here. Whatever has not been tested on both is refused.
@@ -39,6 +39,8 @@ _MAKE_FLOATS = (exp.Column, exp.Literal, exp.Cast, exp.Var, exp.Pow, exp.Sqrt, e
 _SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _TYPES = {Kind.INTEGER: "BIGINT", Kind.NUMBER: "DECIMAL(18, 2)", Kind.OTHER: "VARIANT"}
+_BOUNDARY = r"(?<=\w)(?!\w)|(?<!\w)(?=\w)"
+_IN_JAVA = {"$": r"\z", r"\b": f"(?:{_BOUNDARY})", r"\B": f"(?!{_BOUNDARY})"}
 _JAVA_DIFFERS = re.compile(r"\[:\^?\w+:\]|&&|\(\?P<|\\[Cv]|\\[pP]\{[A-Z][a-z]{2}|\(\?\w*[mU]")
 
 
@@ -49,7 +51,7 @@ def sql_type(column: Column) -> str:
 
 
 def require_portable(tree: exp.Expr) -> None:
-    """Needs no table, so `validate` can say it."""
+    """Refuses SQL that is not known to mean the same on Spark. It needs no table."""
     for node in tree.walk():
         if not _is_portable(node):
             raise GatepostError(
@@ -83,7 +85,7 @@ def _is_portable(node: exp.Expr) -> bool:
 
 
 def to_spark(query: str, schema: Mapping[str, Sequence[Column]], view: Callable[[str], str]) -> str:
-    """`view` gives Spark's name for one of the tables in `schema`."""
+    """Translates a query. `view` gives Spark's name for one of the tables in `schema`."""
     types: dict[str, object] = {
         quoted(name): {quoted(c.name): "UNKNOWN" if c.untyped else sql_type(c) for c in columns}
         for name, columns in schema.items()
@@ -108,7 +110,7 @@ def to_spark(query: str, schema: Mapping[str, Sequence[Column]], view: Callable[
 
 
 def _spark(template: str, **parts: exp.Expr) -> exp.Expr:
-    """Spark's own SQL, which sqlglot must not translate again."""
+    """Fills in a template of Spark's own SQL, which sqlglot will not translate again."""
     texts = {
         name: f"({part.sql('spark', unsupported_level=ErrorLevel.RAISE, comments=False)})"
         for name, part in parts.items()
@@ -117,7 +119,7 @@ def _spark(template: str, **parts: exp.Expr) -> exp.Expr:
 
 
 def _floats(node: exp.Expr) -> bool:
-    """sqlglot takes `1.5` for a double. To DuckDB only `1.5e0` is one."""
+    """Whether DuckDB has it as floating point. sqlglot says so of `1.5`, and DuckDB of `1.5e0`."""
     if node.is_type("double", "float"):
         sources = (part for part in node.walk() if isinstance(part, _MAKE_FLOATS))
         return any(
@@ -167,9 +169,10 @@ def _same_meaning(node: exp.Expr) -> exp.Expr:
 
 
 def _round_float(value: exp.Expr, places: exp.Expr) -> exp.Expr:
-    """DuckDB rounds the binary value, in which 2.675 is just under a tie. Spark rounds the digits.
+    """Rounds the binary value as DuckDB does, where Spark would round the digits.
 
-    Splitting the value in two halves gives the exact error of scaling it, which settles a tie.
+    In binary, 2.675 is just under a tie. Splitting the value in two halves gives the exact error
+    of scaling it, which settles a tie.
     """
     high = "({x} * 134217729 - ({x} * 134217729 - {x}))"
     error = f"({high} * {{scale}} - {{x}} * {{scale}} + ({{x}} - {high}) * {{scale}})"
@@ -202,14 +205,12 @@ def _cast(node: exp.Cast) -> exp.Expr:
 
 
 def _java_pattern(node: exp.Expr) -> exp.Expr:
-    """In Java, `.` stops at more line ends, `$` allows a last one, and case is ASCII's."""
+    """Rewrites a pattern for Java, which differs on `.`, `$`, `\\b`, case and nested classes."""
     pieces = re.findall(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|.", node.expression.name, re.DOTALL)
     pattern = "".join(
-        r"\z"
-        if piece == "$"
-        else piece[0] + re.sub(r"(?<!\\)\[", r"\\[", piece[1:])
+        "[" + re.sub(r"(?<!\\)\[", r"\\[", piece[1:])
         if piece[0] == "["
-        else piece
+        else _IN_JAVA.get(piece, piece)
         for piece in pieces
     )
     whole = isinstance(node, exp.RegexpFullMatch)
@@ -217,7 +218,7 @@ def _java_pattern(node: exp.Expr) -> exp.Expr:
 
 
 def _boundaries_between(node: exp.DateDiff) -> exp.Expr:
-    """DuckDB counts the boundaries that are crossed, and Spark the whole units that pass."""
+    """Counts the boundaries crossed, as DuckDB does. Spark would count the whole units."""
     unit = _unit(node)
     count = {
         "year": "year({})",

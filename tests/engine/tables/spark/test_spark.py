@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import shutil
 from dataclasses import replace
@@ -55,7 +56,7 @@ ROW_VALUES = r"""
     length(s); lower(s); upper(s); trim(s); ltrim(s); rtrim(s); substring(s, 2, 2); left(s, 2); right(s, 2)
     replace(s, 'b', 'x'); s || 'x'; concat(s, n, f); strpos(s, 'b'); split_part(s, 'b', 2); split_part(s, 'b', 9); s < 'b'
     contains(s, '${x}'); starts_with(s, ' A'); ends_with(s, 'c '); s like '%\c%'; s not like '_A%'; s ilike '%AB%'
-    regexp_matches(s, '}$'); regexp_matches(s, '(?i)É'); regexp_matches(s, '[[a]')
+    regexp_matches(s, '}$'); regexp_matches(s, '(?i)É'); regexp_matches(s, '[[a]'); regexp_matches(s, '^\b'); regexp_matches(s, '^\B')
     regexp_full_match(s, '.a.'); regexp_full_match(s, 'é|.*'); regexp_full_match(s, '\s\w+\\c\s')
     year(a); quarter(a); month(a); day(a); dayofweek(a); isodow(a); hour(t); minute(t); extract(month from t)
     date_diff('day', a, b); date_diff('month', a, b); date_diff('year', a, b); date_diff('day', t, b)
@@ -253,6 +254,8 @@ def test_an_error_quotes_no_cell(spark, project, capfd):
     run = project.run()
     assert (run.status, "hidden-cell" in run.detail) == ("failed", True)
     assert "hidden-cell" not in run.message + "".join(capfd.readouterr())
+    logger = logging.getLogger("SQLQueryContextLogger")
+    assert (logger.disabled, logger.filters) == (False, []), "The caller's own logging is back."
 
 
 def test_a_server_that_is_away_is_named_by_its_setting_alone(spark, monkeypatch):
