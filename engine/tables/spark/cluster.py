@@ -79,18 +79,18 @@ def spark_session(timeout: timedelta, zone: str) -> Iterator[Any]:
     with ExitStack() as stack:
         stack.enter_context(_errors_unlogged())
         address = os.environ.get("SPARK_REMOTE")
-        with _starting, warnings.catch_warnings(action="ignore"):
+        # PySpark warns about the version of pandas, and about one of the settings.
+        with _starting, warnings.catch_warnings(action="ignore"), explained():
             spark = _remote(address) if address else _local().newSession()
-        if address:
-            stack.callback(_stop, spark)
+            if address:
+                stack.callback(_stop, spark)
+            for key, value in (_SETTINGS | {"spark.sql.session.timeZone": zone}).items():
+                spark.conf.set(key, value)
         alarm = threading.Timer(timeout.total_seconds(), spark.interruptAll)
         alarm.daemon = True
         alarm.start()
         stack.callback(alarm.cancel)
         stack.enter_context(interruptible(spark.interruptAll))
-        with explained():
-            for key, value in (_SETTINGS | {"spark.sql.session.timeZone": zone}).items():
-                spark.conf.set(key, value)
         yield spark
 
 

@@ -245,6 +245,7 @@ def test_order_survives_snapshots_of_many_parts(spark, project):
     assert [int(row[0]) for row in published(project)] == list(range(499, -1, -1))
 
 
+@pytest.mark.filterwarnings("error:::pyspark.sql.connect.conf")
 def test_an_error_quotes_no_cell(spark, project, capfd):
     project.write("sales.csv", "note\nhidden-cell\n")
     project.write(
