@@ -12,9 +12,9 @@ from gatepost.engine.history.absences import Absence, absences
 from gatepost.engine.history.records import Run, latest_run
 from gatepost.engine.history.suspensions import Suspension, covering
 from gatepost.engine.project.loader import LoadedProject, PipelineFile
-from gatepost.engine.runs.after import AwaitedBatch, awaited_batches
 from gatepost.engine.runs.attention import Attention, attention
-from gatepost.engine.runs.dependents import follow_upstream
+from gatepost.engine.runs.chains.after import AwaitedBatch, awaited_batches
+from gatepost.engine.runs.chains.dependents import follow_upstream
 from gatepost.engine.runs.schedule import next_slot
 from gatepost.engine.runs.sign_off import review_requests
 from gatepost.engine.runs.timers import expire_due

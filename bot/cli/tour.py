@@ -16,7 +16,7 @@ from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run
 from gatepost.engine.notices.outbox import discard_unsent
 from gatepost.engine.runs.decisions import approve, reject
 from gatepost.engine.runs.executor import advance
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from gatepost.engine.workspace import Workspace
 
 APPROVER = "finance-lead"

@@ -19,7 +19,7 @@ from gatepost.engine.history.absences import absences
 from gatepost.engine.history.records import Run
 from gatepost.engine.maintenance.retention import prune_if_due
 from gatepost.engine.project.loader import LoadedProject
-from gatepost.engine.runs.dependents import follow_upstream, start_awaited
+from gatepost.engine.runs.chains.dependents import follow_upstream, start_awaited
 from gatepost.engine.runs.executor import advance, runnable
 from gatepost.engine.runs.mistake_notices import report_mistakes
 from gatepost.engine.runs.schedule import due_slots, run_slot

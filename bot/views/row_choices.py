@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from gatepost.engine.history.quarantines import open_at
 from gatepost.engine.history.records import Run
-from gatepost.engine.runs.rows import Selection
+from gatepost.engine.runs.review.rows import Selection
 from gatepost.engine.workspace import Workspace
 
 

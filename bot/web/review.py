@@ -13,7 +13,7 @@ from gatepost.bot.web.rows import FIRST_ROWS, rows_view
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import history
 from gatepost.engine.notices.notice import get_notice
-from gatepost.engine.runs.privacy import error_detail
+from gatepost.engine.runs.review.privacy import error_detail
 
 
 def notice_page(visit: PageRequest) -> web.Response:

@@ -7,9 +7,9 @@ from gatepost.bot.web.page_request import PageRequest
 from gatepost.bot.web.reviewed import find_item
 from gatepost.bot.web.site import Denied
 from gatepost.engine.errors import Refused
-from gatepost.engine.runs.accept import NamedRows, accept, offer_to_accept, stop_accepting
-from gatepost.engine.runs.open_rows import OF_DISMISSING_ROWS, dismiss_rows, item_up_to
 from gatepost.engine.runs.rerun import rerun
+from gatepost.engine.runs.review.accept import NamedRows, accept, offer_to_accept, stop_accepting
+from gatepost.engine.runs.review.open_rows import OF_DISMISSING_ROWS, dismiss_rows, item_up_to
 
 
 def on_accept(visit: PageRequest) -> web.Response:

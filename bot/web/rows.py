@@ -13,9 +13,9 @@ from gatepost.bot.web.site import Denied
 from gatepost.engine.checks.violations import REASON
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.quarantines import OpenRows, open_rows
-from gatepost.engine.runs.noted_rows import NotedRows, noted_rows
-from gatepost.engine.runs.privacy import why_all_masked
-from gatepost.engine.runs.rows import Selection, download_rows
+from gatepost.engine.runs.review.noted_rows import NotedRows, noted_rows
+from gatepost.engine.runs.review.privacy import why_all_masked
+from gatepost.engine.runs.review.rows import Selection, download_rows
 from gatepost.engine.tables.changes import CHANGE
 from gatepost.engine.tables.lookup import MOST_FILTERS, ColumnFilter, Lookup, Operator
 

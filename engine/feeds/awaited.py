@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from gatepost.engine.connectors import filesystem
 from gatepost.engine.errors import Absent, GatepostError
 from gatepost.engine.feeds.state import FeedState
-from gatepost.engine.runs.after import AwaitedBatch, await_batch, upstream_wait
+from gatepost.engine.runs.chains.after import AwaitedBatch, await_batch, upstream_wait
 from gatepost.engine.store.database import stamp
 
 

@@ -10,7 +10,7 @@ from gatepost.engine.english import count, listing
 from gatepost.engine.feeds.awaited import awaited
 from gatepost.engine.feeds.state import FeedState
 from gatepost.engine.history.queries import unfinished_runs
-from gatepost.engine.runs.after import AwaitedBatch
+from gatepost.engine.runs.chains.after import AwaitedBatch
 from gatepost.engine.store.database import Row, moment
 
 MOST_NOTES = 10

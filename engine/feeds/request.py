@@ -11,8 +11,8 @@ from gatepost.engine.history.permissions import Actor, require_member, seen_by
 from gatepost.engine.history.plan import KeptFile
 from gatepost.engine.history.queries import started_lately
 from gatepost.engine.history.records import Run, get_run
-from gatepost.engine.runs.after import NotReady, awaited_batches
-from gatepost.engine.runs.dependents import follow_upstream, ready_batch
+from gatepost.engine.runs.chains.after import NotReady, awaited_batches
+from gatepost.engine.runs.chains.dependents import follow_upstream, ready_batch
 from gatepost.engine.runs.rerun import require_latest
 from gatepost.engine.runs.start import parse_batch, start_run
 from gatepost.engine.workspace import Workspace

@@ -21,7 +21,7 @@ from gatepost.engine.history.queries import unfinished_runs
 from gatepost.engine.history.records import RunStatus, latest_run
 from gatepost.engine.notices import alarms
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.after import stop_awaiting
+from gatepost.engine.runs.chains.after import stop_awaiting
 from gatepost.engine.runs.decisions import cancel
 from gatepost.engine.runs.start import parse_batch
 from gatepost.engine.workspace import Workspace

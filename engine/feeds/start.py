@@ -26,7 +26,7 @@ from gatepost.engine.history.permissions import Actor, seen_by
 from gatepost.engine.history.plan import keep_copy
 from gatepost.engine.history.records import Run
 from gatepost.engine.history.suspensions import require_not_suspended
-from gatepost.engine.runs.after import AwaitedBatch
+from gatepost.engine.runs.chains.after import AwaitedBatch
 from gatepost.engine.runs.start import DeliveredBatch, parse_batch, start_run
 from gatepost.engine.workspace import Workspace
 

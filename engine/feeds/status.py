@@ -19,8 +19,8 @@ from gatepost.engine.feeds.undone import RATE_WINDOW, perhaps_undone
 from gatepost.engine.history.suspensions import Suspension
 from gatepost.engine.notices.alarms import own_thread
 from gatepost.engine.project.loader import PipelineFile
-from gatepost.engine.runs.after import AwaitedBatch
 from gatepost.engine.runs.attention import Attention, item_key, with_owners
+from gatepost.engine.runs.chains.after import AwaitedBatch
 from gatepost.engine.workspace import Workspace
 
 _UNDECIDED = (None, ArrivalState.NOT_DUE, ArrivalState.EXPECTED)

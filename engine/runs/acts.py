@@ -20,8 +20,8 @@ from gatepost.engine.history.records import (
 )
 from gatepost.engine.notices import problems
 from gatepost.engine.runs import effects
-from gatepost.engine.runs.open_rows import open_in
 from gatepost.engine.runs.rerun import require_latest
+from gatepost.engine.runs.review.open_rows import open_in
 from gatepost.engine.runs.sign_off import SignOff, cover_of, releasers, sign_off, todays_pipeline
 from gatepost.engine.workspace import Workspace
 

@@ -18,7 +18,7 @@ from gatepost.engine.notices.outbox import Stranded, notice_counts, stranded
 from gatepost.engine.notices.post import notice_of
 from gatepost.engine.project.loader import LoadedProject
 from gatepost.engine.runs.executor import execution_lock
-from gatepost.engine.runs.open_rows import quarantine_items
+from gatepost.engine.runs.review.open_rows import quarantine_items
 from gatepost.engine.runs.start import is_being_captured
 from gatepost.engine.store.locks import is_held
 from gatepost.engine.workspace import Workspace

@@ -11,10 +11,10 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.ledger import standing_entries, withdrawn_together
 from gatepost.engine.history.records import Run, RunStatus
 from gatepost.engine.project.steps import Step
-from gatepost.engine.runs.open_rows import OF_DISMISSING_ROWS, open_in
 from gatepost.engine.runs.outputs.destinations import place_of
 from gatepost.engine.runs.outputs.order import Ruling, rule
 from gatepost.engine.runs.outputs.way_back import describe_withdrawing
+from gatepost.engine.runs.review.open_rows import OF_DISMISSING_ROWS, open_in
 from gatepost.engine.runs.sign_off import sign_off
 from gatepost.engine.runs.transitions import with_what_went_out
 from gatepost.engine.workspace import Workspace

@@ -16,14 +16,14 @@ from gatepost.engine.history.updates import set_executing
 from gatepost.engine.project.step_kinds import Publication, Transform
 from gatepost.engine.project.steps import Checkpoint, DataCheck
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.controls import judge_controls
 from gatepost.engine.runs.doubts import pause_held, pause_resent
-from gatepost.engine.runs.lapses import end_lapsed
 from gatepost.engine.runs.outcomes import complete, explained, fail_run, supersede
 from gatepost.engine.runs.outputs.withdrawal import undo_withdrawn
+from gatepost.engine.runs.review.lapses import end_lapsed
 from gatepost.engine.runs.same_data import source_has_changed
 from gatepost.engine.runs.start import is_being_captured, resume_captures
 from gatepost.engine.runs.steps import checkpoint, data_check, output, source, transform
+from gatepost.engine.runs.steps.controls import judge_controls
 from gatepost.engine.runs.transitions import require_running, set_step
 from gatepost.engine.workspace import Workspace
 

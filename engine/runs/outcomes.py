@@ -15,7 +15,7 @@ from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.basis import how_to_rebuild
+from gatepost.engine.runs.chains.basis import how_to_rebuild
 from gatepost.engine.runs.transitions import end_run, set_status, set_step, with_what_went_out
 from gatepost.engine.tables.doubtful_names import without_doubtful
 from gatepost.engine.workspace import Workspace

@@ -31,7 +31,7 @@ from gatepost.engine.history.updates import (
 )
 from gatepost.engine.notices.post import move_stop
 from gatepost.engine.project.loader import PipelineFile
-from gatepost.engine.runs.basis import outdated
+from gatepost.engine.runs.chains.basis import outdated
 from gatepost.engine.runs.outcomes import supersede_older
 from gatepost.engine.runs.sign_off import review_request
 from gatepost.engine.runs.start import capture_lock, captured, parse_batch, plan_for

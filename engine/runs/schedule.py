@@ -12,7 +12,7 @@ from gatepost.engine.history.records import Run
 from gatepost.engine.history.suspensions import Suspension, covering, suspended_now, suspensions_of
 from gatepost.engine.project.loader import LoadedProject, PipelineFile
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.after import NotReady, await_batch
+from gatepost.engine.runs.chains.after import NotReady, await_batch
 from gatepost.engine.runs.start import start_run
 from gatepost.engine.workspace import CLOCK_DRIFT, Workspace
 

@@ -26,7 +26,7 @@ from gatepost.engine.notices.post import (
 from gatepost.engine.project.loader import LoadedProject, PipelineFile
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.project.steps import Checkpoint
-from gatepost.engine.runs.around_quarantine import reaching_around
+from gatepost.engine.runs.outputs.around_quarantine import reaching_around
 from gatepost.engine.runs.transitions import set_status
 from gatepost.engine.workspace import Workspace
 

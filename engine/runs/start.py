@@ -21,8 +21,8 @@ from gatepost.engine.history.suspensions import require_not_suspended
 from gatepost.engine.history.updates import insert_run, set_plan
 from gatepost.engine.history.upstream import record_basis
 from gatepost.engine.project.loader import PipelineFile, bound
-from gatepost.engine.runs.after import require_basis, stop_awaiting
-from gatepost.engine.runs.basis import require_inputs_of_batch
+from gatepost.engine.runs.chains.after import require_basis, stop_awaiting
+from gatepost.engine.runs.chains.basis import require_inputs_of_batch
 from gatepost.engine.runs.outcomes import fail_run
 from gatepost.engine.runs.outputs.order import rule
 from gatepost.engine.runs.same_data import same_request

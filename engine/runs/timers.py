@@ -10,7 +10,7 @@ from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.history.updates import update_hold
 from gatepost.engine.notices.post import Content, notice_of, notices_of, recall, reply
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.lapses import end_lapsed
+from gatepost.engine.runs.review.lapses import end_lapsed
 from gatepost.engine.runs.transitions import end_run
 from gatepost.engine.workspace import CLOCK_DRIFT, Workspace
 

@@ -16,8 +16,8 @@ from gatepost.engine.editing.review import review
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.audit import trail
 from gatepost.engine.runs.decisions import approve
-from gatepost.engine.runs.privacy import error_detail
-from gatepost.engine.runs.rows import Selection, download_rows, view_rows
+from gatepost.engine.runs.review.privacy import error_detail
+from gatepost.engine.runs.review.rows import Selection, download_rows, view_rows
 from tests.support.markers import (
     HEADER,
     MARKER,

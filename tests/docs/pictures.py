@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-from gatepost.engine.runs.accept import NamedRows, accept
 from gatepost.engine.runs.decisions import approve
+from gatepost.engine.runs.review.accept import NamedRows, accept
 from tests.docs.slack_preview import preview
 from tests.support.browser import DESKTOP, PHONE, chromium
 from tests.support.feeds import ExampleFeed

@@ -57,7 +57,7 @@ def show(
     """Show one run."""
     from gatepost.bot.cli.outcome import TerminalProject, show_with_next_steps
     from gatepost.engine.history.records import get_run
-    from gatepost.engine.runs.privacy import error_detail
+    from gatepost.engine.runs.review.privacy import error_detail
 
     project = TerminalProject(rules)
     result, found = project.show(run), get_run(project.workspace, run)
@@ -117,8 +117,8 @@ def rows(
     from gatepost.engine.checks.violations import REASON, shown_apart
     from gatepost.engine.english import count
     from gatepost.engine.history.records import get_run
-    from gatepost.engine.runs.privacy import why_all_masked
-    from gatepost.engine.runs.rows import Selection, all_open_rows, download_rows, view_rows
+    from gatepost.engine.runs.review.privacy import why_all_masked
+    from gatepost.engine.runs.review.rows import Selection, all_open_rows, download_rows, view_rows
     from gatepost.engine.tables.lookup import ColumnFilter, Lookup
 
     ws = open_workspace(rules)

@@ -12,7 +12,7 @@ from gatepost.engine.english import count
 from gatepost.engine.history.records import Run
 from gatepost.engine.overview import PipelineStatus
 from gatepost.engine.runs.acts import Act, Offer
-from gatepost.engine.runs.rows import Selection
+from gatepost.engine.runs.review.rows import Selection
 
 
 class Action(StrEnum):

@@ -8,7 +8,7 @@ from gatepost.bot.slack.text import clip
 from gatepost.bot.views.statuses import label
 from gatepost.engine.checks.violations import REASON
 from gatepost.engine.english import count
-from gatepost.engine.runs.noted_rows import NotedRow, NotedRows
+from gatepost.engine.runs.review.noted_rows import NotedRow, NotedRows
 from gatepost.engine.tables.pages import Page
 from gatepost.engine.tables.table import loose
 

@@ -19,7 +19,7 @@ from gatepost.engine.english import count
 from gatepost.engine.errors import Refused
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.records import get_run
-from gatepost.engine.runs.rows import Selection, download_rows, view_rows
+from gatepost.engine.runs.review.rows import Selection, download_rows, view_rows
 from gatepost.engine.workspace import Workspace
 
 LARGEST_DOWNLOAD_MB = 200

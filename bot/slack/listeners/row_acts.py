@@ -12,10 +12,10 @@ from gatepost.bot.slack.text import clip
 from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.engine.history.permissions import Actor, require_reason
 from gatepost.engine.history.records import get_run
-from gatepost.engine.runs.accept import NamedRows, accept, offer_to_accept, stop_accepting
-from gatepost.engine.runs.noted_rows import NotedRows
-from gatepost.engine.runs.open_rows import OF_DISMISSING_ROWS, dismiss_rows, item_up_to
 from gatepost.engine.runs.rerun import rerun
+from gatepost.engine.runs.review.accept import NamedRows, accept, offer_to_accept, stop_accepting
+from gatepost.engine.runs.review.noted_rows import NotedRows
+from gatepost.engine.runs.review.open_rows import OF_DISMISSING_ROWS, dismiss_rows, item_up_to
 from gatepost.engine.workspace import Workspace
 
 _UNTIL, _THEN = "until", "then"

@@ -16,9 +16,9 @@ from gatepost.engine.checks.violations import shown_apart
 from gatepost.engine.english import count
 from gatepost.engine.history.permissions import Actor, seen_by
 from gatepost.engine.history.records import get_run
-from gatepost.engine.runs.noted_rows import noted_rows
-from gatepost.engine.runs.privacy import error_detail, why_all_masked
-from gatepost.engine.runs.rows import Selection
+from gatepost.engine.runs.review.noted_rows import noted_rows
+from gatepost.engine.runs.review.privacy import error_detail, why_all_masked
+from gatepost.engine.runs.review.rows import Selection
 from gatepost.engine.workspace import Workspace
 
 PAGE_ROWS = 10

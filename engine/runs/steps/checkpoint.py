@@ -12,8 +12,8 @@ from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.history.updates import hold_files, open_hold
 from gatepost.engine.notices.post import Audience, Content, current_settings, post_about
 from gatepost.engine.project.steps import Checkpoint
-from gatepost.engine.runs.evidence import gather_evidence
 from gatepost.engine.runs.outcomes import got_past
+from gatepost.engine.runs.review.evidence import gather_evidence
 from gatepost.engine.runs.sign_off import review_request, sign_off
 from gatepost.engine.runs.transitions import require_running, set_status, set_step
 from gatepost.engine.workspace import Workspace

@@ -22,9 +22,9 @@ from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.project.steps import DataCheck
-from gatepost.engine.runs.accepted_rows import judge_with_acceptances
-from gatepost.engine.runs.open_rows import QuarantineItem, dealt_with, shared_keys
 from gatepost.engine.runs.outcomes import check_topic, for_batch, got_past
+from gatepost.engine.runs.review.accepted_rows import judge_with_acceptances
+from gatepost.engine.runs.review.open_rows import QuarantineItem, dealt_with, shared_keys
 from gatepost.engine.runs.transitions import require_running, set_status, set_step
 from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace

@@ -10,9 +10,9 @@ from gatepost.engine.history.records import Run, get_run, stored_run
 from gatepost.engine.history.updates import hold_files
 from gatepost.engine.project.overwrites import overwrites
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.around_quarantine import require_quarantine_in_effect
-from gatepost.engine.runs.basis import outdated, unsettled
+from gatepost.engine.runs.chains.basis import outdated, unsettled
 from gatepost.engine.runs.outcomes import got_past, supersede_outdated
+from gatepost.engine.runs.outputs.around_quarantine import require_quarantine_in_effect
 from gatepost.engine.runs.outputs.destinations import (
     Destination,
     Found,

@@ -12,9 +12,9 @@ from gatepost.engine.history.plan import Plan, capture_code, spark_folder
 from gatepost.engine.history.records import Run
 from gatepost.engine.history.todays_marks import Privacy
 from gatepost.engine.project.pipeline import Pipeline
-from gatepost.engine.runs.controls import pause_unloadable, pause_unopened
 from gatepost.engine.runs.doubts import flag_repeat
 from gatepost.engine.runs.outcomes import got_past, supersede_older
+from gatepost.engine.runs.steps.controls import pause_unloadable, pause_unopened
 from gatepost.engine.runs.transitions import require_running, set_tables
 from gatepost.engine.tables.database_types import with_database_types
 from gatepost.engine.tables.doubtful_names import has_value, with_doubts, without_doubtful

@@ -8,7 +8,7 @@ from gatepost.engine.history.records import Run
 from gatepost.engine.project.step_kinds import TableJob, Transform
 from gatepost.engine.project.steps import Step
 from gatepost.engine.runs.outcomes import got_past
-from gatepost.engine.runs.row_order import require_known_last
+from gatepost.engine.runs.steps.row_order import require_known_last
 from gatepost.engine.runs.transitions import require_running, set_step
 from gatepost.engine.tables.reader import apply_columns
 from gatepost.engine.tables.table import Table

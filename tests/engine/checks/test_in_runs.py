@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from tests.support.projects import BAD, GOOD, LEAD, gatepost
 
 POSITIVE = "value_range: {column: amount, is: positive"

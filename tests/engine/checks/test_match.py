@@ -2,7 +2,7 @@ import pyarrow.parquet
 import pytest
 
 from gatepost.engine.checks.match import check
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from tests.support.projects import LEAD
 
 LEDGER = "ref,amount\nA,0.10\nA,0.20\nB,5.00\nC,7.00\n"

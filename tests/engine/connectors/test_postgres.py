@@ -10,7 +10,7 @@ import pytest
 from gatepost.engine.connectors.postgres import reader, writer
 from gatepost.engine.runs.decisions import approve
 from gatepost.engine.runs.rerun import rerun
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from tests.support.check_cases import CASES, CODES, PADDED
 from tests.support.databases import PASSWORD, free_port
 from tests.support.flights import BY_ORIGIN, PIPELINE, add_flights

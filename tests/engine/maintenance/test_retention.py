@@ -20,7 +20,7 @@ from gatepost.engine.maintenance.retention import (
 from gatepost.engine.notices import outbox
 from gatepost.engine.runs.decisions import approve, reject
 from gatepost.engine.runs.rerun import rerun
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from gatepost.engine.store import locks
 from gatepost.engine.workspace import system_clock
 from tests.support.projects import GOOD, LEAD

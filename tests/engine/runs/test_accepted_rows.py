@@ -2,11 +2,11 @@ import pytest
 
 from gatepost.engine.errors import Refused
 from gatepost.engine.history.audit import trail
-from gatepost.engine.runs.accept import NamedRows, accept, stop_accepting
 from gatepost.engine.runs.decisions import approve
-from gatepost.engine.runs.noted_rows import noted_rows
 from gatepost.engine.runs.rerun import rerun
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.accept import NamedRows, accept, stop_accepting
+from gatepost.engine.runs.review.noted_rows import noted_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from tests.support.projects import ANALYST, CONTROLLER, LEAD
 
 ROWS = "id,code,amount\nA-007,x,-5\nB-7,,1\nC-9,x,2\n"

@@ -4,8 +4,8 @@ from gatepost.engine.errors import Refused
 from gatepost.engine.history.records import get_run
 from gatepost.engine.notices.problems import open_problems
 from gatepost.engine.overview import overview
+from gatepost.engine.runs.chains.dependents import follow_upstream, start_awaited
 from gatepost.engine.runs.decisions import approve, cancel, reject, release, withdraw
-from gatepost.engine.runs.dependents import follow_upstream, start_awaited
 from gatepost.engine.runs.rerun import rerun
 from gatepost.engine.runs.schedule import due_slots, run_slot
 from gatepost.engine.runs.unpublished import dismiss_pipeline

@@ -4,7 +4,7 @@ import pytest
 
 from gatepost.engine.maintenance.retention import prune
 from gatepost.engine.runs.decisions import approve, reject
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from gatepost.engine.tables.lookup import Lookup
 from tests.support.projects import LEAD
 

@@ -6,7 +6,7 @@ from gatepost.bot.views.notices import view_notice
 from gatepost.engine.errors import Refused
 from gatepost.engine.notices.problems import snooze
 from gatepost.engine.runs.decisions import approve, release
-from gatepost.engine.runs.rows import Selection, download_rows, view_rows
+from gatepost.engine.runs.review.rows import Selection, download_rows, view_rows
 from gatepost.engine.runs.start import start_run
 from tests.support.projects import ANALYST, BAD, GOOD, LEAD, OPERATOR, OUTSIDER
 

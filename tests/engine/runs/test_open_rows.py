@@ -5,9 +5,9 @@ import pytest
 from gatepost.engine.errors import Refused
 from gatepost.engine.maintenance.retention import prune
 from gatepost.engine.runs.decisions import approve, dismiss, reject, release, withdraw
-from gatepost.engine.runs.open_rows import dismiss_rows, quarantine_items
 from gatepost.engine.runs.rerun import rerun
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.open_rows import dismiss_rows, quarantine_items
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from gatepost.engine.runs.unpublished import dismiss_pipeline
 from tests.support.projects import LEAD
 

@@ -11,7 +11,7 @@ from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import get_run, history
 from gatepost.engine.runs.attention import attention
 from gatepost.engine.runs.decisions import approve
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from gatepost.engine.tables.doubtful_names import with_names_masked
 from gatepost.engine.tables.pages import MASK, page
 from gatepost.engine.tables.query import run_query

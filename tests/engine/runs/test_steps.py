@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gatepost.engine.runs.decisions import approve
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from tests.support.projects import LEAD
 
 

@@ -7,8 +7,8 @@ from gatepost.engine.history.permissions import seen_by
 from gatepost.engine.history.records import get_run
 from gatepost.engine.project.lint import all_mistakes
 from gatepost.engine.runs.decisions import approve, withdraw
-from gatepost.engine.runs.privacy import error_detail
-from gatepost.engine.runs.rows import Selection, view_rows
+from gatepost.engine.runs.review.privacy import error_detail
+from gatepost.engine.runs.review.rows import Selection, view_rows
 from gatepost.engine.tables.pages import MASK
 from tests.support.feeds import ExampleFeed
 from tests.support.projects import ANALYST, LEAD

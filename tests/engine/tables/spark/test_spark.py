@@ -15,9 +15,9 @@ from gatepost.engine.checks.base import Subject
 from gatepost.engine.connectors.lakes import reader
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.maintenance.retention import prune
-from gatepost.engine.runs.accept import NamedRows, accept
 from gatepost.engine.runs.decisions import approve
-from gatepost.engine.runs.rows import Selection, download_rows, view_rows
+from gatepost.engine.runs.review.accept import NamedRows, accept
+from gatepost.engine.runs.review.rows import Selection, download_rows, view_rows
 from gatepost.engine.tables.engines import open_tables
 from gatepost.engine.tables.guard import ALLOWED, QUANTILES, parse_condition
 from gatepost.engine.tables.pages import page

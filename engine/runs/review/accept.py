@@ -14,10 +14,10 @@ from gatepost.engine.history.permissions import Actor, require_member, require_r
 from gatepost.engine.history.records import Run, get_run, is_in_sight
 from gatepost.engine.history.todays_marks import with_todays_marks
 from gatepost.engine.notices.post import Content, audience_of, post_about
-from gatepost.engine.runs.accepted_rows import digest_sql
 from gatepost.engine.runs.acts import Act, may
-from gatepost.engine.runs.lapses import end_lapsed
-from gatepost.engine.runs.rows import judged_subject
+from gatepost.engine.runs.review.accepted_rows import digest_sql
+from gatepost.engine.runs.review.lapses import end_lapsed
+from gatepost.engine.runs.review.rows import judged_subject
 from gatepost.engine.runs.sign_off import accepters, cover_of, signature
 from gatepost.engine.tables.keys import (
     has_columns,

@@ -16,7 +16,7 @@ from gatepost.engine.history.permissions import Actor, seen_by
 from gatepost.engine.history.quarantines import OpenRows, open_at, open_rows
 from gatepost.engine.history.records import Run, get_run
 from gatepost.engine.history.todays_marks import with_todays_marks
-from gatepost.engine.runs.row_changes import changed_rows
+from gatepost.engine.runs.review.row_changes import changed_rows
 from gatepost.engine.runs.steps.data_check import subject_at
 from gatepost.engine.tables.doubtful_names import with_names_masked
 from gatepost.engine.tables.engines import as_one_file

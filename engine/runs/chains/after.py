@@ -7,7 +7,7 @@ from gatepost.engine.english import listing
 from gatepost.engine.errors import Refused
 from gatepost.engine.history.upstream import published_run
 from gatepost.engine.project.loader import PipelineFile
-from gatepost.engine.runs.basis import why_unfit
+from gatepost.engine.runs.chains.basis import why_unfit
 from gatepost.engine.workspace import Workspace
 
 _PATIENCE = timedelta(days=1)

@@ -11,8 +11,8 @@ from gatepost.engine.checks.violations import BETWEEN_REASONS, REASON, reason_fo
 from gatepost.engine.history import acceptances
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.records import Run
-from gatepost.engine.runs.accept import may_accept
-from gatepost.engine.runs.rows import Selection, selected_rows
+from gatepost.engine.runs.review.accept import may_accept
+from gatepost.engine.runs.review.rows import Selection, selected_rows
 from gatepost.engine.tables.changes import BETWEEN_NAMES, CHANGE, CHANGED_IN, before_name
 from gatepost.engine.tables.keys import KeyTokens, has_columns, key_columns
 from gatepost.engine.tables.lookup import EVERY_ROW, Lookup

@@ -11,8 +11,8 @@ from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.project.access import pipeline_of
 from gatepost.engine.project.loader import LoadedProject, PipelineFile
-from gatepost.engine.runs.after import await_batch, awaited_batches, stop_awaiting
-from gatepost.engine.runs.basis import how_to_rebuild, outdated
+from gatepost.engine.runs.chains.after import await_batch, awaited_batches, stop_awaiting
+from gatepost.engine.runs.chains.basis import how_to_rebuild, outdated
 from gatepost.engine.runs.outcomes import supersede_outdated
 from gatepost.engine.runs.start import start_run
 from gatepost.engine.workspace import Workspace
