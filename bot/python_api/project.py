@@ -38,10 +38,11 @@ from gatepost.engine.history.plan import KeptFile, keep_copy
 from gatepost.engine.history.queries import unfinished_runs
 from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run
 from gatepost.engine.history.upstream import run_news
-from gatepost.engine.runs import accept, away, decisions, rerun
+from gatepost.engine.runs import away, decisions, rerun
 from gatepost.engine.runs.chains.dependents import follow_upstream
 from gatepost.engine.runs.executor import advance
 from gatepost.engine.runs.outputs.withdrawal import not_taken_back
+from gatepost.engine.runs.review import accept
 from gatepost.engine.runs.review.open_rows import open_in
 from gatepost.engine.runs.start import parse_batch
 from gatepost.engine.runs.timers import expire_due

@@ -93,7 +93,7 @@ class RunNews(NamedTuple):
 
 
 def note_news(ws: Workspace, run: int) -> None:
-    """Notes a change that may matter to `after`, until `runs.dependents` has followed it up."""
+    """Notes a change that may matter to `after`, until `follow_upstream` has dealt with it."""
     ws.store.put("run_news", run=run)
 
 
