@@ -1,7 +1,7 @@
 """Publishes to a table. The rows and the record of what it holds commit together."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -39,6 +39,10 @@ class TableRecord:
         return f"run {self.run}, captured at {self.captured_at.timestamp():.6f}"
 
 
+def _in_batches(labels: Iterable[str]) -> str:
+    return f"{BATCH_COLUMN} in ({', '.join(map(literal, labels)) or 'null'})"
+
+
 class LockedTable:
     """A table to publish to, locked against other publishers until the transaction ends."""
 
@@ -70,7 +74,7 @@ class LockedTable:
         )
         self.identity = f"postgres {place} {self._table} {label or ''}"
         """The same however the database's address and the table's name are spelt."""
-        self._key_values = [name, label or ""]
+        self._bare_name = name
         self._lock(self._table)
         if not self._exists(self._records):
             self._lock(self._records)
@@ -89,6 +93,12 @@ class LockedTable:
         [(found,)] = self._db.execute("select to_regclass(%s) is not null", [table])
         return bool(found)
 
+    def _by_label(self) -> dict[str, TableRecord]:
+        """Returns the table's records. That of its last replacement has an empty label."""
+        columns = "label, batch, captured_at, captured, run"
+        rows = self._db.execute(f"select {columns} from {self._records} where {self._of_table}")
+        return {label: TableRecord(*facts) for label, *facts in rows}
+
     def holds(self) -> TableRecord | None:
         query = f"select batch, captured_at, captured, run from {self._records} where {self._key}"
         row = self._db.execute(query).fetchone()
@@ -96,13 +106,7 @@ class LockedTable:
 
     def appended(self) -> list[TableRecord]:
         """Returns the records of the appended batches that replacing the table would remove."""
-        columns, others = "batch, captured_at, captured, run", f"{self._of_table} and label != ''"
-        rows = (
-            ()
-            if self._label
-            else self._db.execute(f"select {columns} from {self._records} where {others}")
-        )
-        return [TableRecord(*row) for row in rows]
+        return [] if self._label else [rec for label, rec in self._by_label().items() if label]
 
     def write(self, tables: Sequence[Table], contents: TableRecord, scratch: Path) -> None:
         """Replaces what it holds with the rows of all these tables."""
@@ -113,39 +117,48 @@ class LockedTable:
             if index == 0:
                 self.clear()
             self._insert_staged(types)
-        self._insert_record(astuple(contents))
+        self._insert_record(self._label or "", astuple(contents))
 
     def save(self, into: Path) -> bool:
-        """Copies the rows that `write` would replace, apart from other appended batches.
+        """Copies the rows that `write` would replace, less the batches that other runs appended.
 
-        The file's first line has their columns and their record. Returns whether there was
+        The file's first line has their columns and their records. Returns whether there was
         anything to save.
         """
-        record = self.holds()
-        if not self._exists(self._table) or (self._label and not record):
+        held = self.holds()
+        if not self._exists(self._table) or (self._label and not held):
             return False
+        records = {
+            label: astuple(record)
+            for label, record in self._by_label().items()
+            if label == self._label or (record == held and not self._label)
+        }
         types = {name: type_ for name, (type_, _) in self._columns(stored_only=True).items()}
+        own = self._own_rows(spare_appended=True)
         if self._label:
             types.pop(BATCH_COLUMN, None)
-        names, own = ", ".join(map(quoted, types)), self._own_rows(spare_appended=True)
-        rows = f"select {names} from {self._table} where {own}"
+        elif BATCH_COLUMN in types:
+            own += f" or {_in_batches(records)}"
+        rows = f"select {', '.join(map(quoted, types))} from {self._table} where {own}"
         with self._db.cursor() as cursor, into.open("wb") as file:
-            file.write(f"{json.dumps([types, record and astuple(record)], default=str)}\n".encode())
+            file.write(f"{json.dumps([types, records], default=str)}\n".encode())
             with cursor.copy(f"copy ({rows}) to stdout") as copy:
                 file.writelines(copy)
-            return bool(record or cursor.rowcount)
+            return bool(held or cursor.rowcount)
 
     def restore(self, saved: Path) -> None:
         """Replaces what it holds with what `save` copied, less any column that is gone since."""
         with saved.open("rb") as file:
-            types, record = json.loads(file.readline())
+            types, records = json.loads(file.readline())
             stage_file(self._db, types, file, "format text")
         self._make_ready()
         self.clear()
-        there = self._columns(stored_only=True)
+        newer, there = self._by_label(), self._columns(stored_only=True)
+        if BATCH_COLUMN in types:
+            self._db.execute(f"delete from pg_temp.staged where {_in_batches(newer)}")
         self._insert_staged({n: t for n, t in types.items() if n in there}, keep_identities=True)
-        if record:
-            self._insert_record(record)
+        for label in records.keys() - newer.keys():
+            self._insert_record(label, records[label])
 
     def _make_ready(self) -> None:
         """Creates the table like the staged rows if it is missing, and its column of batches."""
@@ -156,8 +169,8 @@ class LockedTable:
         if self._label and BATCH_COLUMN not in self._columns():
             self._add_batch_column()
 
-    def _insert_record(self, contents: Sequence[object]) -> None:
-        facts = (*self._key_values, *contents)
+    def _insert_record(self, label: str, contents: Sequence[object]) -> None:
+        facts = (self._bare_name, label, *contents)
         record = ", ".join("null" if fact is None else literal(str(fact)) for fact in facts)
         self._db.execute(f"insert into {self._records} values ({record})")
 

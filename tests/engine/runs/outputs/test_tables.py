@@ -102,6 +102,16 @@ def test_two_appends_to_one_table_keep_all_rows(words, postgres):
     assert held(postgres) == ["A", "A2", "B", "B2"]
 
 
+def test_a_withdrawal_brings_back_what_the_earlier_run_appended_to_its_own_rows(words, postgres):
+    words.define(to(), "sql: \"select word || '2' as word from input\"", to(mode="append"))
+    first, second = words.run("A", MON), words.run("B", TUE)
+    assert held(postgres) == ["B", "B2"]
+    words.act("withdraw", second)
+    assert held(postgres) == ["A", "A2"]
+    words.act("withdraw", first)
+    assert (held(postgres), words.attention()) == ([], [])
+
+
 def test_a_second_append_that_was_cut_off_is_not_taken_for_done(words, postgres, monkeypatch):
     words.define(to(mode="append"), "sql: select 'second' as word from input", to(mode="append"))
     commit, calls = LockedTable.commit, []
