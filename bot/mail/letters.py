@@ -11,7 +11,7 @@ from gatepost.engine.english import count
 from gatepost.engine.history.credentials import LOGIN_LIFETIME
 from gatepost.engine.notices.notice import Notice
 from gatepost.engine.runs.acts import Act
-from gatepost.engine.runs.outputs.destinations import filled
+from gatepost.engine.runs.outputs.contents import filled
 
 MOST_CHECKS = 100
 

@@ -12,7 +12,7 @@ from gatepost.engine.history import ledger, quarantines
 from gatepost.engine.history.records import Run, StepRecord
 from gatepost.engine.history.todays_marks import Privacy
 from gatepost.engine.maintenance.matched_columns import with_matched_private
-from gatepost.engine.runs.outputs.destinations import file_name, write_output
+from gatepost.engine.runs.outputs.contents import file_name, write_output
 from gatepost.engine.runs.review.rows import Selection, selected_table
 from gatepost.engine.tables.doubtful_names import with_names_masked
 from gatepost.engine.tables.engines import as_one_file

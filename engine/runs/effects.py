@@ -11,7 +11,7 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.ledger import standing_entries, withdrawn_together
 from gatepost.engine.history.records import Run, RunStatus
 from gatepost.engine.project.steps import Step
-from gatepost.engine.runs.outputs.destinations import place_of
+from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.order import Ruling, rule
 from gatepost.engine.runs.outputs.way_back import describe_withdrawing
 from gatepost.engine.runs.review.open_rows import OF_DISMISSING_ROWS, open_in

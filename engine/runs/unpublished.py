@@ -17,7 +17,7 @@ from gatepost.engine.history.records import Run, StepRecord, get_run
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import OpenProblem, Problem
-from gatepost.engine.runs.outputs.destinations import place_of
+from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.review.open_rows import QuarantineItem, open_in
 from gatepost.engine.workspace import Workspace
 

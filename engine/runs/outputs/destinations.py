@@ -1,37 +1,30 @@
 """Writes to files, tables and mail, each locked against other publishers while it is open."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from gatepost.engine.connectors import filesystem
 from gatepost.engine.connectors.database import Database
 from gatepost.engine.connectors.postgres.connection import connected
 from gatepost.engine.connectors.postgres.writer import LockedTable, TableRecord
-from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import listing
 from gatepost.engine.errors import Absent, GatepostError
 from gatepost.engine.history import ledger
 from gatepost.engine.history.audit import record
 from gatepost.engine.history.ledger import NOTHING
 from gatepost.engine.history.permissions import GATEPOST
-from gatepost.engine.history.plan import KeptFile
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run, get_run
 from gatepost.engine.history.updates import hold_files, update_run
 from gatepost.engine.notices.post import Audience, Content, post_about, recall, unsent_files
-from gatepost.engine.project.step_kinds import Publication
 from gatepost.engine.project.steps import Output
+from gatepost.engine.runs.outputs.contents import content_of, dated, file_name, place_of
 from gatepost.engine.store.kept_files import digest_of
-from gatepost.engine.tables.engines import as_one_file
-from gatepost.engine.tables.options import ReadOptions
-from gatepost.engine.tables.reader.formats import PACKED, format_of
 from gatepost.engine.tables.table import Table
-from gatepost.engine.tables.writer import write_sheets, write_table
 from gatepost.engine.workspace import Workspace
 
 LARGEST_ATTACHMENT = 18_000_000
@@ -87,28 +80,12 @@ class Replaceable(Destination):
     def clear(self) -> None: ...
 
 
-def _dated(template: str, run: Run) -> str:
-    """Fills in `{date}`, with its time of day, so that one day's batches stay apart."""
-    return template.replace("{date}", (run.batch or run.plan.day).replace(":", ""))
-
-
-def filled(template: str, run: Run) -> str:
-    return _dated(template, run).replace("{run}", str(run.id))
-
-
-def place_of(run: Run, position: int) -> str:
-    """Returns where this step publishes, in words."""
-    work = run.definition(position).work
-    assert isinstance(work, Publication)
-    return work.place(partial(filled, run=run))
-
-
 def address_of(ws: Workspace, run: Run, position: int) -> str:
     """Returns the step's destination as it is spelt, without asking any service."""
     step = run.definition(position)
     if step.send:
         # A later mail replaces an earlier one of the same name, whatever the run's number.
-        return f"mail {run.pipeline} {_dated(step.send.file or '{date}', run)}"
+        return f"mail {run.pipeline} {dated(step.send.file or '{date}', run)}"
     assert step.output
     if step.output.database:
         return f"{step.output.database} {step.output.table} {_label(ws, run, step.output) or ''}"
@@ -161,68 +138,6 @@ def _label(ws: Workspace, run: Run, output: Output) -> str | None:
     return f"{run.pipeline} {run.batch or captured}"
 
 
-def _original(run: Run) -> KeptFile:
-    files = run.plan.inputs[SOURCE]
-    if len(files) > 1:
-        raise GatepostError(f"`original` needs one delivered file, but there are {len(files)}.")
-    if files[0].from_folder:
-        raise GatepostError("A folder has no original file to pass on. Remove `original`.")
-    if any(step.quarantine for step in run.steps):
-        raise GatepostError(
-            "`original` would let the quarantined rows out. Remove it, or use `on_fail: pause`."
-        )
-    return files[0]
-
-
-def _require_same_format(run: Run, name: str) -> None:
-    """Stops the delivered bytes from going out under the ending of another format."""
-    delivered = _original(run).name
-    wanted = _stored_as(name, ReadOptions())
-    names_a_format = wanted != "text" or name.lower().endswith((".csv", ".tsv", ".tab"))
-    actual = _stored_as(delivered, run.plan.pipeline.read_options(SOURCE))
-    same_ending = PurePath(name).suffix.lower() == PurePath(delivered).suffix.lower()
-    if names_a_format and wanted != actual and not same_ending:
-        raise GatepostError(
-            f"`original` would write the delivered {actual} file as {PurePath(name).name}, whose "
-            "ending names another format. Change the ending, or remove `original` to convert it."
-        )
-
-
-def _stored_as(name: str, options: ReadOptions) -> str:
-    if (ending := PurePath(name.lower()).suffix) in PACKED:
-        return ending[1:]
-    form = format_of(name, options)
-    return "text" if form in ("csv", "tsv", "fixed") else form
-
-
-def _content(ws: Workspace, run: Run, position: int, name: str, scratch: Path) -> Path:
-    if run.definition(position).passes_original:
-        _require_same_format(run, name)
-        return ws.files.path(_original(run).digest)
-    write_output(run, position, run.tables_before(position), scratch / "content", name)
-    return scratch / "content"
-
-
-def write_output(
-    run: Run, position: int, tables: Mapping[str, Table], into: Path, name: str
-) -> None:
-    """Writes the file that this step makes of these tables."""
-    if sheets := run.definition(position).sheets:
-        write_sheets({title: tables[table] for title, table in sheets.items()}, into, name)
-    else:
-        write_table(as_one_file(tables["input"], into.with_name(f"{into.name}-whole")), into, name)
-
-
-def file_name(run: Run, position: int) -> str:
-    """Returns the name of the file that this step writes or attaches."""
-    send = run.definition(position).send
-    if send is None:
-        return PurePath(place_of(run, position)).name
-    ending = "xlsx" if send.sheets else "csv"
-    default = _original(run).name if send.original else f"{run.pipeline}-{{date}}.{ending}"
-    return PurePath(filled(send.file or default, run)).name
-
-
 class _File(Replaceable):
     def __init__(self, ws: Workspace, path: str, scratch: Path) -> None:
         self.name = ledger.file_destination(ws, path)
@@ -241,7 +156,7 @@ class _File(Replaceable):
         return self._found
 
     def prepare(self, run: Run, position: int) -> str:
-        made = _content(self._ws, run, position, place_of(run, position), self._scratch)
+        made = content_of(self._ws, run, position, place_of(run, position), self._scratch)
         self.prepare_copy(digest := self._ws.files.keep(made))
         hold_files(self._ws, run.id, digest)
         return digest
@@ -325,7 +240,7 @@ class _Mail(Destination):
         step = run.definition(position).send
         assert step
         name = file_name(run, position)
-        file = _content(self._ws, run, position, name, self._scratch)
+        file = content_of(self._ws, run, position, name, self._scratch)
         if (size := file.stat().st_size) > LARGEST_ATTACHMENT:
             raise GatepostError(
                 f"{name} has {size:,} bytes, and email takes {LARGEST_ATTACHMENT:,}. "

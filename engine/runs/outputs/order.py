@@ -10,7 +10,8 @@ from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import LedgerEntry
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run
-from gatepost.engine.runs.outputs.destinations import Found, address_of, place_of
+from gatepost.engine.runs.outputs.contents import place_of
+from gatepost.engine.runs.outputs.destinations import Found, address_of
 from gatepost.engine.workspace import Workspace
 
 RESTORED = "restored"

@@ -7,7 +7,7 @@ from gatepost.engine.english import listing
 from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import NOTHING, LedgerEntry
 from gatepost.engine.history.records import Run, get_run
-from gatepost.engine.runs.outputs.destinations import place_of
+from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.workspace import Workspace
 
 

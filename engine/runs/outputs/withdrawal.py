@@ -26,13 +26,8 @@ from gatepost.engine.notices.post import (
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.outcomes import explained
-from gatepost.engine.runs.outputs.destinations import (
-    Found,
-    Replaceable,
-    opened,
-    place_of,
-    settle_interrupted,
-)
+from gatepost.engine.runs.outputs.contents import place_of
+from gatepost.engine.runs.outputs.destinations import Found, Replaceable, opened, settle_interrupted
 from gatepost.engine.runs.outputs.order import holds
 from gatepost.engine.runs.outputs.way_back import WayBack, describe_buried, twin_note
 from gatepost.engine.runs.transitions import refresh_open_stops, set_status

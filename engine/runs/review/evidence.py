@@ -12,7 +12,7 @@ from gatepost.engine.history import acceptances, baselines, ledger
 from gatepost.engine.history.permissions import is_as_open
 from gatepost.engine.history.queries import earlier_rejection
 from gatepost.engine.history.records import Caveat, Evidence, Hold, Labelled, Run, get_run, history
-from gatepost.engine.runs.outputs.destinations import place_of
+from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.review.row_changes import compare_rows, not_compared, other_sheets
 from gatepost.engine.tables.keys import key_columns
 from gatepost.engine.tables.session import session

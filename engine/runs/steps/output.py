@@ -13,12 +13,12 @@ from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.chains.basis import outdated, unsettled
 from gatepost.engine.runs.outcomes import got_past, supersede_outdated
 from gatepost.engine.runs.outputs.around_quarantine import require_quarantine_in_effect
+from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import (
     Destination,
     Found,
     address_of,
     opened,
-    place_of,
     settle_interrupted,
 )
 from gatepost.engine.runs.outputs.order import RESTORED, holds, rule
