@@ -122,8 +122,12 @@ class Contract(_Part):
     sla_default_element: str | None = None
 
     def dotted_names(self, table: Element) -> list[str]:
-        """Splits a table's stored name into its database, schema and own name, if it has those."""
-        whole = table.stored_name
+        """Returns a table's own name, after those of its database and schema if they are known."""
+        names = self._split(table.stored_name)
+        schemas = {server.schema_ for server in self.servers if server.schema_}
+        return [*schemas, *names] if len(names) == len(schemas) == 1 else names
+
+    def _split(self, whole: str) -> list[str]:
         is_topic = any(server.type in _STREAMS for server in self.servers)
         if is_topic or not re.fullmatch(rf"(?:{_NAME})(?:\.(?:{_NAME})){{0,2}}", whole):
             return [whole]

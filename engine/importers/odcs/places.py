@@ -18,10 +18,7 @@ _TABLE = "{table}"
 
 def in_database(setting: str) -> SourceOf:
     def source_of(contract: Contract, table: Element) -> Raw:
-        schemas = {server.schema_ for server in contract.servers if server.schema_}
         names = contract.dotted_names(table)
-        if len(names) == len(schemas) == 1:
-            names = [*schemas, *names]
         spelt = (
             name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) else quoted(name) for name in names
         )

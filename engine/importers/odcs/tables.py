@@ -37,12 +37,12 @@ from gatepost.engine.tables.table import Column, Kind
 _NO_LIMIT = ("f32", "f64", "i128", "password", "binary")
 """Formats that every value of the column's type has."""
 _MARKER = re.compile(r'(["`]?)\$?\{(?:(?P<table>object|table|model)|property|column|field)\}\1')
-_THIS_TABLE = "this_table_"
-"""Stands for `{object}` until the query is parsed, so that the table's name needs no quoting."""
 
 
 @dataclass
 class TableConverter:
+    """Adds the checks of one table to its pipeline, and notes what it cannot convert."""
+
     contract: Contract
     element: Element
     pipeline: NewPipeline
@@ -204,23 +204,20 @@ class TableConverter:
         dialect = dialect_of(self.contract.servers[0].type if self.contract.servers else "")
 
         def filled(marker: re.Match[str]) -> str:
-            if marker["table"]:
-                return _THIS_TABLE
-            if column is None:
+            if not (marker["table"] or column):
                 raise Unconvertible(f"it has {marker[0]}, but belongs to no column")
-            return exp.to_identifier(column, quoted=identifier(column) != column).sql(dialect)
+            names = self.contract.dotted_names(self.element) if marker["table"] else [column or ""]
+            spelt = (exp.to_identifier(name, quoted=identifier(name) != name) for name in names)
+            return ".".join(name.sql(dialect) for name in spelt)
 
         def name_for(parts: list[str], taken: set[str]) -> str:
-            if parts == [_THIS_TABLE]:
-                found = [self]
-            else:
-                stored = [(self.contract.dotted_names(t.element), t) for t in self.tables]
-                logical = [([t.element.name], t) for t in self.tables]
-                found = tables_named(parts, stored) or tables_named(parts, logical)
+            stored = ((self.contract.dotted_names(t.element), t) for t in self.tables)
+            written = ".".join(parts)
+            found = tables_named(parts, stored) or [
+                table for table in self.tables if table.element.name.lower() == written.lower()
+            ]
             if not (is_own := any(table is self for table in found)) and len(found) != 1:
-                raise Unconvertible(
-                    f"it reads {'.'.join(parts)}, which is not one table of the contract"
-                )
+                raise Unconvertible(f"it reads {written}, which is not one table of the contract")
             names = OWN_TABLE if is_own else [self._input(found[0])]
             if not (free := [name for name in names if name.lower() not in taken]):
                 raise Unconvertible(f"it has a subquery of its own called {names[0]}")

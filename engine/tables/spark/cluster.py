@@ -26,11 +26,12 @@ _SETTINGS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
-    "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.files.maxRecordsPerFile": "0",
     # Or `${name}` in a user's text would be replaced by one of Spark's settings.
     "spark.sql.variable.substitute": "false",
 }
+_OLD_ESCAPES = "spark.sql.parser.escapedStringLiterals"
+"""It is off unless a cluster sets it, and Spark prints a warning whenever it is set."""
 _LOCAL_SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -79,18 +80,21 @@ def spark_session(timeout: timedelta, zone: str) -> Iterator[Any]:
     with ExitStack() as stack:
         stack.enter_context(_errors_unlogged())
         address = os.environ.get("SPARK_REMOTE")
-        # PySpark warns about the version of pandas, and about one of the settings.
-        with _starting, warnings.catch_warnings(action="ignore"), explained():
+        # PySpark warns about the version of pandas when it starts.
+        with _starting, warnings.catch_warnings(action="ignore"):
             spark = _remote(address) if address else _local().newSession()
-            if address:
-                stack.callback(_stop, spark)
-            for key, value in (_SETTINGS | {"spark.sql.session.timeZone": zone}).items():
-                spark.conf.set(key, value)
+        if address:
+            stack.callback(_stop, spark)
         alarm = threading.Timer(timeout.total_seconds(), spark.interruptAll)
         alarm.daemon = True
         alarm.start()
         stack.callback(alarm.cancel)
         stack.enter_context(interruptible(spark.interruptAll))
+        with explained():
+            for key, value in (_SETTINGS | {"spark.sql.session.timeZone": zone}).items():
+                spark.conf.set(key, value)
+            if spark.conf.getAll.get(_OLD_ESCAPES, "").lower() == "true":
+                spark.conf.set(_OLD_ESCAPES, "false")
         yield spark
 
 

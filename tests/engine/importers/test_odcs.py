@@ -214,6 +214,17 @@ def test_a_rule_reads_the_table_of_the_schema_that_it_names(tmp_path):
     assert names == ["a-b", "a_b_2"] and "FROM a_b_2" in written
 
 
+def test_a_table_of_another_schema_is_not_taken_for_the_contracts(tmp_path):
+    queries = ("select count(t.a) from {object}", "select count(*) from archive.t")
+    table = {"name": "t", "quality": [{"query": query, "mustBe": 1} for query in queries]}
+    contract = {"apiVersion": "v3.1.0", "servers": [{"schema": "sales"}], "schema": [table]}
+    (tmp_path / "c.json").write_text(json.dumps(contract))
+    imported = gatepost("import", "odcs", "c.json", "--source", "t.parquet", "--json").json
+    assert ["archive.t" in remark["reason"] for remark in imported["not_converted"]] == [True]
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "t.parquet")
+    assert results("t") == {"quality": "passed"}
+
+
 def test_the_files_of_tables_with_dots_lie_beside_each_other(tmp_path):
     tables = ({"name": "shops"}, {"name": "sales.orders"})
     import_tables(tmp_path, {}, *tables, place=("--source", "sales.orders.csv.gz"))
