@@ -14,8 +14,10 @@ from typing import Any
 from uuid import UUID
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from gatepost.engine.connectors.snapshots import decimal_casts, write_batches
+from gatepost.engine import waits
+from gatepost.engine.connectors.snapshots import decimal_casts
 from gatepost.engine.tables.session import Session, quoted, session
 
 
@@ -45,6 +47,7 @@ _CASTS: dict[frozenset[type], str] = {
     frozenset({_Instant}): "::TIMESTAMPTZ",
 }
 _COMPARED_BY_VALUE: dict[type, str] = {time: "TIME", timedelta: "INTERVAL", UUID: "UUID"}
+_GROUP_BYTES = 16 * 2**20
 
 
 def write_rows(
@@ -59,8 +62,19 @@ def write_rows(
     """
     texts, seen = into.with_name("texts.parquet"), [set[type]() for _ in names]
     schema = pa.schema([(f"c{index}", pa.string()) for index in range(len(names))])
-    columns = (list(map(_as_text, zip(*rows, strict=True), seen)) for rows in batches)
-    write_batches((pa.record_batch(batch, schema=schema) for batch in columns), schema, texts)
+    # `write_batches` would do, but its even groups take over 100 MB more, and this file needs none.
+    with pq.ParquetWriter(texts, schema, use_dictionary=False, write_statistics=False) as writer:
+        group, size = [], 0
+        for rows in batches:
+            waits.require_wanted()
+            group.append(
+                pa.table(list(map(_as_text, zip(*rows, strict=True), seen)), schema=schema)
+            )
+            if (size := size + group[-1].nbytes) > _GROUP_BYTES:
+                writer.write_table(pa.concat_tables(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.concat_tables(group))
     with session(files=[texts, into]) as opened:
         scan = opened.parquet(texts)
         decimals = [
