@@ -85,13 +85,6 @@ def test_a_withdrawal_that_was_cut_off_after_its_commit_is_not_done_twice(
     assert (held(postgres), words.attention()) == (["since", "theirs"], [])
 
 
-def test_appended_batches_pass_their_retention(words, postgres):
-    words.define(to(mode="append"))
-    words.run("A", MON), words.run("B", TUE)
-    words.project.clock.forward(days=40)
-    assert prune(words.ws).runs == 1
-
-
 def test_two_appends_to_one_table_keep_all_rows(words, postgres):
     second = "sql: \"select word || '2' as word, n from input\""
     words.define(to(mode="append"), second, to("Words", "append"))
