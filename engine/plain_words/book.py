@@ -56,6 +56,8 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class BookRule:
+    """One rule of a rule book, before it is drafted."""
+
     id: str
     """Its own, or else the number of its line or row."""
     words: str
@@ -64,6 +66,17 @@ class BookRule:
     """What else the book says of it, which may change its meaning."""
     id_is_guessed: bool = field(default=False, compare=False)
     """It stood before the words on their line, as a column or a value also might."""
+    lines_joined: int = field(default=0, compare=False)
+
+    @property
+    def joining(self) -> str:
+        """Tells that several lines were taken as this one rule, and how to part them."""
+        lines = self.lines_joined + sum(bool(line.strip()) for line in self.words.splitlines())
+        advice = (
+            f"I took {lines} lines as one rule, because a line with no id or dash of its own may "
+            "continue the one above. If they are separate rules, begin each with an id or a dash."
+        )
+        return advice if lines > 1 else ""
 
     @property
     def in_full(self) -> str:
@@ -71,7 +84,7 @@ class BookRule:
 
 
 def from_lines(text: str) -> list[BookRule]:
-    """A rule a line, but a line that may be part of the rule before it is joined to that."""
+    """Reads a rule a line. A line that may be part of the rule before it is joined to that."""
     rules: list[BookRule] = []
     heading, last, has_gap = "", "", False
     for number, whole in enumerate(text.splitlines(), 1):
@@ -94,7 +107,8 @@ def from_lines(text: str) -> list[BookRule]:
             or _continues(words, last)
             or (rules[-1].has_own_id and not bullet and (whole[0].isspace() or not has_gap))
         ):
-            rules[-1] = replace(rules[-1], words=f"{rules[-1].words} {line}")
+            joined = rules[-1].lines_joined + 1
+            rules[-1] = replace(rules[-1], words=f"{rules[-1].words} {line}", lines_joined=joined)
         else:
             rules.append(BookRule(str(number), words))
         heading, last, has_gap = words if _HEADING.search(words) else heading, words, False
@@ -182,13 +196,13 @@ def _checked(rules: list[BookRule], name: str) -> list[BookRule]:
 
 
 def as_lines(rules: Sequence[BookRule]) -> str:
-    """A dash keeps a rule without an id apart from one that has one."""
+    """Writes a rule a line. A dash keeps one without an id from joining the rule above."""
     dash = "- " * any(rule.has_own_id for rule in rules)
     return "\n".join((f"{r.id}: " if r.has_own_id else dash) + r.in_full for r in rules)
 
 
 def save_book(rules: Sequence[tuple[BookRule, str]], path: Path) -> None:
-    """Each rule comes with why it is left. `read_book` reads the file again."""
+    """Writes rules, each with why it was not drafted, as a file that `read_book` reads."""
     with path.open("x", encoding="utf-8", newline="") as file:
         if path.suffix.lower() in _TEXT_ENDINGS:
             file.write(as_lines([rule for rule, _ in rules]) + "\n")

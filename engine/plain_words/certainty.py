@@ -24,7 +24,7 @@ Test = Callable[[Case], bool | None]
 
 
 def can_never_fail(condition: exp.Expr) -> bool:
-    """True only where that is certain.
+    """Whether no data could break the condition. It is true only where that is certain.
 
     Each operand that is compared with constants is tried at, between and beyond them. Any other
     test may come out either way.

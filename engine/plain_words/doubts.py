@@ -1,4 +1,4 @@
-"""Holds a draft against its words, and says what code could not confirm.
+"""Compares a model's draft with its words, and says what code could not confirm.
 
 A substitution is the ordinary work of a model, and is only stated. A warning is kept for what
 contradicts the words or the data, so that warnings stay rare enough to be read.
@@ -25,7 +25,7 @@ from gatepost.engine.tables.sql import parse, to_sql
 from gatepost.engine.tables.table import Column
 
 _FILLER = re.compile(
-    r"no(body|ne|thing)|we|i|you|our|my|be|being|want|would|like|see|keep|get|so|too|out|\w+ly"
+    r"no(body|ne|thing)|we|i|you|our|my|be|being|want|would|like|see|keep|get|so|too|out|tops|\w+ly"
 )
 _DENIALS = re.compile(
     r"no|not|never|no(body|ne|thing)|flag|reject|catch|block|warn|alert|quarantine"
@@ -58,6 +58,8 @@ _CONVERSIONS = (7, 12, 24, 30, 60, 100, 365, 1000, 3600, 10_000)
 
 @dataclass(frozen=True)
 class _Case:
+    """A draft beside the words that it came from."""
+
     draft: RuleDraft
     said: Sequence[Piece]
     tree: exp.Expr
@@ -80,7 +82,7 @@ class _Case:
 
 
 def doubts_about(draft: RuleDraft, subject: Subject, data: ValueProfile) -> tuple[Doubt, ...]:
-    """For a model's draft that has been tried. Warnings come first."""
+    """The doubts about a model's draft, which must have been tried. Warnings come first."""
     [options] = draft.check.values()
     sql = [parse(text) for text in (draft.sql, options.get("where")) if text]
     others = {k: v for k, v in options.items() if k not in ("prompt", "sql", "where", "column")}
@@ -100,25 +102,6 @@ def doubts_about(draft: RuleDraft, subject: Subject, data: ValueProfile) -> tupl
         *_about_sums(case),
     ]
     return tuple(sorted(dict.fromkeys(found), key=lambda doubt: not doubt.is_warning))
-
-
-def skipped_words(sql: str, data: ValueProfile) -> tuple[Doubt, ...]:
-    """A bound on a column that also holds words, where the rule says nothing of those."""
-    tree = parse(sql, exp.Condition).unnest()
-    demand = list(tree.flatten())[-1] if isinstance(tree, exp.Or) else tree
-    bounded = [cast.this.name for cast in demand.find_all(exp.TryCast)]
-    spoken_of = {
-        node.name
-        for node in tree.find_all(exp.Column)
-        if not isinstance(node.parent, exp.TryCast) or isinstance(node.parent.parent, exp.Is)
-    }
-    return tuple(
-        Doubt(
-            f'Rows where {name} holds a word are skipped. To fail them, say "must be a number …".'
-        )
-        for name in dict.fromkeys(bounded)
-        if name not in spoken_of and any(re.search("[A-Za-z]", v) for v in data.texts.get(name, ()))
-    )
 
 
 def _about_columns(case: _Case) -> Iterator[Doubt]:
@@ -313,7 +296,7 @@ def _about_direction(case: _Case, subject: Subject) -> Iterator[Doubt]:
 
 
 def _about_end(case: _Case, condition: exp.Expr, denials: int) -> Iterator[Doubt]:
-    """Whether a value that is exactly at the limit passes, where no number settles it."""
+    """Notes whether a value exactly at the limit passes, where no number settles that."""
     tests, words = list(condition.find_all(*_SIGNS)), case.words
     if len(tests) != 1 or tests[0].find_ancestor(exp.Or, exp.Not):
         return
@@ -379,7 +362,7 @@ def _about_form(case: _Case) -> Iterator[Doubt]:
 
 
 def _about_exemption(case: _Case) -> Iterator[Doubt]:
-    """What follows "unless" must let a row pass, or keep it out of the check's `where`."""
+    """Checks that what follows "unless" lets a row pass, or keeps it out of the `where`."""
     if not (said := _EXEMPTION.search(case.words)):
         return
     [options], clause = case.draft.check.values(), f" {said[2]} "

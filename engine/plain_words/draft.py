@@ -34,6 +34,8 @@ class Doubt:
 
 @dataclass(frozen=True)
 class RuleDraft:
+    """What came of a rule's words: a check to review, a question, or a refusal."""
+
     status: Literal["drafted", "question", "refused"]
     words: str
     message: str | None = None
@@ -83,7 +85,7 @@ def as_check(written: Written, parameters: Parameters | None = None) -> Check:
 
 
 def from_sql(sql: str, words: str | None, subject: Subject, where: str | None = None) -> RuleDraft:
-    """A draft that is not yet tried. Raises the guard's complaint."""
+    """Makes an untried draft from a condition. Raises GatepostError if the SQL is not allowed."""
     chosen = {"where": where} if where else {}
     if key := unique_key(sql):
         names = list(dict.fromkeys(subject.table.column(name).name for name in key))
@@ -103,7 +105,7 @@ def from_sql(sql: str, words: str | None, subject: Subject, where: str | None = 
 
 
 def from_check(written: Written, words: str | None, subject: Subject) -> RuleDraft:
-    """A draft of any kind of check, not yet tried."""
+    """Makes an untried draft from a check of any type."""
     check = as_check(written, subject.parameters)
     meaning = f"The table passes when {check.condition()}."
     found = _drafted(written, words, meaning, subject)

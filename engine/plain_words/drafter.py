@@ -1,4 +1,4 @@
-"""From what a person typed to a check that they can review, a question, or a refusal."""
+"""Turns what a person typed into a check that they can review, a question, or a refusal."""
 
 import json
 import re
@@ -10,7 +10,6 @@ from sqlglot import exp
 
 from gatepost.engine.checks.base import Subject
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.plain_words.doubts import skipped_words
 from gatepost.engine.plain_words.draft import (
     Doubt,
     RuleDraft,
@@ -51,6 +50,8 @@ _RULE_WORDS = re.compile(
 )
 # Valid SQL, but `in [1, 9]` is two values there, and `= 1-9` is minus eight.
 _RANGE_OR_NOT = re.compile(r"(?i)\bin\s*\[[\d\s.-]+,[\d\s.-]+\]|([^<>!]=\s*|\bin\s*\()\d+-\d+\)?$")
+_COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ)
+_CHAIN_QUESTION = Question('Which comparisons do you mean? Join them with "and", or add brackets.')
 _RANGE_QUESTION = Question('Is that a range? Say "between" or "one of".', only_author_knows=True)
 
 
@@ -89,11 +90,11 @@ class Drafter:
         return replace(found, doubts=(), nearest=nearest_check(found.words, self.data))
 
     def asked(self, model: Model, unread: RuleDraft, *, patient: bool = False) -> RuleDraft:
-        """Raises ModelFailed."""
+        """Asks the model for a draft. Raises ModelFailed."""
         return ask(model, unread, self.subject, self.data, self.share_values, patient=patient)
 
     def read(self, typed: str) -> RuleDraft:
-        """As SQL, or by the grammar. A draft is not yet tried."""
+        """Reads the text as SQL or by the grammar, without trying the draft."""
         if len(typed) > MAX_LENGTH:
             return RuleDraft(
                 "refused", typed, f"A rule may have at most {MAX_LENGTH:,} characters."
@@ -111,7 +112,8 @@ class Drafter:
             except GatepostError as error:
                 return RuleDraft("question", words, error.message, wants_model=True)
         if as_sql and meaning is None:
-            return as_sql
+            is_chain = any(map(_is_chain, parse(as_sql.words, exp.Condition).walk()))
+            return self._question(_CHAIN_QUESTION, words) if is_chain else as_sql
         if refusal := self._refusal(words):
             return refusal
         if isinstance(meaning, Question):
@@ -175,7 +177,7 @@ class Drafter:
         if not (where and is_about_table(sql, subject) and not is_about_table(where, subject)):
             where, sql = None, meaning.sql
         found = from_sql(sql, words, subject, where)
-        return replace(found, by="grammar", doubts=skipped_words(sql, self.data))
+        return replace(found, by="grammar", doubts=_skipped_words(sql, self.data))
 
     def _names_no_column(self, sql: str) -> bool:
         try:
@@ -206,7 +208,7 @@ class Drafter:
 
 
 def unanswered(unread: RuleDraft, error: ModelFailed) -> RuleDraft:
-    """Keeps the grammar's own question, if that offers columns to choose from."""
+    """The answer when the model has failed. It keeps a question that offers columns."""
     question = unread.message if unread.candidates else "Try again, or say it more simply."
     return replace(
         unread,
@@ -217,14 +219,37 @@ def unanswered(unread: RuleDraft, error: ModelFailed) -> RuleDraft:
     )
 
 
+def _skipped_words(sql: str, data: ValueProfile) -> tuple[Doubt, ...]:
+    """A doubt for each bound that skips rows because they hold a word in place of a number."""
+    tree = parse(sql, exp.Condition).unnest()
+    demand = list(tree.flatten())[-1] if isinstance(tree, exp.Or) else tree
+    bounded = [cast.this.name for cast in demand.find_all(exp.TryCast)]
+    spoken_of = {
+        node.name
+        for node in tree.find_all(exp.Column)
+        if not isinstance(node.parent, exp.TryCast) or isinstance(node.parent.parent, exp.Is)
+    }
+    return tuple(
+        Doubt(
+            f'Rows where {name} holds a word are skipped. To fail them, say "must be a number …".'
+        )
+        for name in dict.fromkeys(bounded)
+        if name not in spoken_of and any(re.search("[A-Za-z]", v) for v in data.texts.get(name, ()))
+    )
+
+
+def _is_chain(node: exp.Expr) -> bool:
+    return isinstance(node, _COMPARISONS) and isinstance(node.this, _COMPARISONS)
+
+
 def _may_be_words(sql: str) -> bool:
-    """`0 < qty < 9`, `day > 2024-03-01` and `n > 0 or null` mean something else as SQL."""
-    comparisons = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ)
+    """Whether SQL would misread it, as it does `0 < qty < 9` and `day > 2024-03-01`."""
     return any(
-        (isinstance(node, comparisons) and isinstance(node.this, comparisons))
+        _is_chain(node)
         or (isinstance(node, exp.Sub) and node.this.is_number and node.expression.is_number)
         or (isinstance(node, exp.Div) and isinstance(node.this, exp.Div) and node.this.this.is_int)
-        or (isinstance(node, exp.Null) and isinstance(node.parent, (exp.Connector, *comparisons)))
+        or (isinstance(node, exp.Null) and isinstance(node.parent, (exp.Connector, *_COMPARISONS)))
+        or (isinstance(node, exp.Is) and not isinstance(node.expression, exp.Null | exp.Boolean))
         or (isinstance(node, exp.Boolean) and isinstance(node.parent, exp.Or))
         or (isinstance(node, exp.Mod) and node.this.is_number and not node.expression.is_number)
         for node in parse(sql, exp.Condition).walk()

@@ -20,7 +20,7 @@ from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words.draft import RuleDraft, Written, as_check
 from gatepost.engine.plain_words.names import is_dated
-from gatepost.engine.plain_words.read_back import EMAIL, WHOLE_NUMBER, noun
+from gatepost.engine.plain_words.read_back import EMAIL, NUMBER, WHOLE_NUMBER, noun
 from gatepost.engine.scratch import scratch_folder
 from gatepost.engine.tables.guard import AGGREGATES, guard, is_strptime
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
@@ -36,7 +36,7 @@ _MOST_COLUMNS = 12
 _MOST_COMPARED = 40
 _TESTS = (exp.Predicate, exp.RegexpFullMatch, exp.Contains, exp.StartsWith, exp.EndsWith)
 _DAYS_IN = {"WEEK": 7, "MONTH": 31, "YEAR": 366}
-_SPECIMENS = {EMAIL: ["name@example.com", "name"], WHOLE_NUMBER: ["3", "2.5"]}
+_SPECIMENS = {EMAIL: ["name@example.com", "name"], NUMBER: ["3", "abc"], WHOLE_NUMBER: ["3", "2.5"]}
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Example:
 
 
 def examples(draft: RuleDraft, subject: Subject) -> tuple[Example, ...]:
-    """Two to four, or none for a check that single rows cannot show. No value is from the data."""
+    """Makes up two to four rows, or none for a check that single rows cannot show."""
     if not draft.sql or not {"custom", "unique"} & set(draft.check):
         return ()
     with suppress(GatepostError):
@@ -211,7 +211,7 @@ def _neighbours(row: Row, choices: Sequence[Sequence[str]]) -> Iterator[tuple[in
 def _judged(
     written: Written, columns: Sequence[Column], rows: Sequence[Row], subject: Subject
 ) -> list[Verdict]:
-    """The rows go through the reader and the check just as a delivery would."""
+    """Judges made-up rows by putting them through the reader and the check, like a delivery."""
     check = as_check(written)
     texts = {
         c.name: ColumnSpec(type="text") for c in columns if c.kind is Kind.TEXT and not c.untyped

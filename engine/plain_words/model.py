@@ -47,7 +47,7 @@ class _Busy(ModelFailed):
 
 @dataclass
 class Model:
-    """Threads may share one. What one of them learns about the server, all obey."""
+    """A language model on a server. Threads that share one also share its pauses and refusals."""
 
     name: str = DEFAULT_MODEL
     base_url: str = _OPENAI
@@ -67,7 +67,10 @@ class Model:
         )
 
     def reply(self, messages: Messages, *, patient: bool = False) -> str:
-        """Waits as long as a busy server asks. If it names no time, only a `patient` call waits."""
+        """Returns the model's answer, after waiting as long as a busy server asks.
+
+        If the server names no time, only a `patient` call waits.
+        """
         pauses = 0
         while True:
             time.sleep(max(self._paused_until - time.monotonic(), 0))
@@ -144,7 +147,7 @@ class Model:
 
 
 def _failure(error: "openai.APIStatusError") -> ModelFailed:
-    """The server's own text is left out, since it may quote the key."""
+    """Says what an HTTP error means. The server's own text is left out, as it may quote the key."""
     if error.code == "insufficient_quota":
         return ModelFailed("The model's account is over its quota.", "Check its billing.")
     if error.status_code == 429:

@@ -34,7 +34,7 @@ def ask(
     *,
     patient: bool,
 ) -> RuleDraft:
-    """Where the model sees no rule either, the grammar's answer stands. Raises ModelFailed."""
+    """Asks the model for a draft, and returns `unread` if it has none. Raises ModelFailed."""
     table, words = subject.table, unread.words
     unread = replace(unread, wants_model=False)
     shareable = {name for said in share_values for name in matching_names(said, table.names)[:1]}
@@ -103,7 +103,7 @@ def _renamed(node: exp.Column, name: str) -> None:
 
 
 def _in_real_names(sql: str, subject: Subject, data: ValueProfile | None) -> str:
-    """With `data`, its texts also take the letter case that the data has."""
+    """Puts the real column names into a model's SQL, and with `data` its spelling of values."""
     tree = parse(sql, exp.Condition) if unique_key(sql) else parse_condition(sql)
     real = _real_names(subject)
     for node in list(tree.find_all(exp.Column)):

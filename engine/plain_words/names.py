@@ -1,4 +1,4 @@
-"""Which columns some words could mean."""
+"""Finds the columns that some words could mean, and how surely they mean each."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -32,31 +32,30 @@ _ABBREVIATIONS = dict(
         "cat=category int=interest vol=volume"
     )
 )
-# People leave these off a column's name: "ship" for ship_date, "discount" for discount_pct.
-_OMISSIBLE = _words(
-    "id number code key name date time timestamp at on amount percent rate flag type score fee "
-    "level limit count age address site c f celsius fahrenheit"
+# These only say what type of value a column holds, so "ship" is enough for ship_date.
+_TYPE_WORDS = _words("id number code key name date time timestamp at on amount flag age")
+# These say by themselves what a column holds: "price" for unit_price.
+_GENERIC = _words(
+    "id name quantity amount price cost total date weight balance email phone status score age"
 )
-# These too, after a word that says which one: "gross" for gross_pay, "freight" for freight_cost.
-_QUALIFIED = _words("pay salary cost price charge")
-_COUNTED = _words("unit item line hour day")
-# And these say by themselves what a column holds: "quantity" for Qty On Hand.
-_MEASURES = _words("quantity amount price cost total date weight count balance email phone status")
+# With one of these, another order is another name: Number of Claims is not Claim Number.
+_ORDERING = _words("number to from per by over in on for")
 _MOST_LISTED = 40
 _LITTLE = _words("of on at in is has the to by per for a or and")
+_PERIOD = re.compile(r"(?i)(second|minute|hour|day|week|month|year)\W*$")
 
 
 class Fit(IntEnum):
     VAGUE = 1
-    """Worth naming in a question, but no ground for a draft: "units" for unit_price."""
-    STEM = 2
-    PART = 3
-    WHOLE = 4
+    """The words are in the name, but what they leave out matters: "pension" for spouse_pension."""
+    PART = 2
+    """They leave out nothing but its type, or are another form of it: "shipped" for ship_date."""
+    WHOLE = 3
 
 
 @lru_cache(maxsize=4096)
 def parts(text: str) -> tuple[str, ...]:
-    """`ShipQty_2` is ship, quantity, 2."""
+    """Splits a name into singular, unabbreviated words: `ShipQty_2` is ship, quantity, 2."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID)", " ", re.sub(r"(?i)\b(re|e)-", r"\1", text))
     found = re.findall(r"[^\W\d_]+|\d+|[%#€$£]", spaced.casefold())
     return tuple(_ABBREVIATIONS.get(word) or _singular(word) for word in found)
@@ -76,7 +75,7 @@ def _stem(word: str) -> str:
 
 
 def is_slip(typed: str, word: str) -> bool:
-    """Swapped neighbours, a doubled letter, a wrong or lost vowel. Not weight for height."""
+    """Whether it is the word with two letters swapped, one doubled, or a vowel wrong or lost."""
     if min(len(typed), len(word)) < 5 or typed[0] != word[0] or typed == word:
         return False
     swaps = (typed[:i] + typed[i + 1] + typed[i] + typed[i + 2 :] for i in range(len(typed) - 1))
@@ -100,13 +99,13 @@ def name_sql(name: str) -> str:
 
 
 def is_key(column: Column) -> bool:
-    """It names things, so nobody means it by "the customer is over 18"."""
+    """Whether its name marks it as an identifier, which nobody measures or adds up."""
     words = parts(column.name)
     return bool(words) and words[-1] in ("id", "key", "code", "number")
 
 
 def is_count(column: Column) -> bool:
-    """It says how many of something a row has: seats, hrs_worked, item_count."""
+    """Whether its name says how many of something a row has: seats, hrs_worked, item_count."""
     plural = re.search(r"(?<![suiSUI])[sS](?![a-z])(?<=\w{3})", column.name)
     return bool(plural or {"count", "quantity", "number"} & set(parts(column.name)))
 
@@ -117,6 +116,8 @@ def is_dated(column: Column) -> bool:
 
 @dataclass(frozen=True)
 class Names:
+    """The names of one table's columns."""
+
     columns: tuple[Column, ...]
     title: str = ""
     """What the table is called, which often says what one row is."""
@@ -147,7 +148,7 @@ class Names:
 
     @cached_property
     def row_nouns(self) -> frozenset[str]:
-        """A table called orders, or one that starts with order_id, has an order in each row."""
+        """The words for one row: "order", if the table is orders or starts with order_id."""
         first = parts(self.columns[0].name) if self.columns else ()
         keyed = first[:1] if len(first) == 2 and is_key(self.columns[0]) else ()
         return frozenset({"row", "record", "entry", *keyed, *parts(self.title)[-1:]})
@@ -167,7 +168,7 @@ class Names:
         typed = " ".join(words)
         if named := self._by_loose_name.get(loose(typed)):
             return dict.fromkeys([c for c in named if c.name == typed] or named, Fit.WHOLE)
-        said = [part for word in words for part in parts(word)]
+        said = tuple(part for word in words for part in parts(word) if part not in ("of", "the"))
         found = {column: fit for column in self.columns if (fit := self._fit(said, column))}
         whole: dict[Column, Fit] = {c: fit for c, fit in found.items() if fit is Fit.WHOLE}
         return whole or found
@@ -189,57 +190,68 @@ class Names:
         said = " ".join(part for word in words for part in parts(word))
         return f" {said} " in self._spelt
 
-    def _fit(self, said: list[str], column: Column) -> Fit | None:
-        own = parts(column.name)
-        if said == ["date"] and is_dated(column):
-            return Fit.PART
-        matched: set[str] = set()
-        padded = inflected = False
-        for place, word in enumerate(said):
-            if found := _find(word, own):
-                matched.add(found)
-                inflected |= found != word and not is_slip(word, found)
-            elif self._may_add(word, place, len(said), column):
-                padded = True
-            else:
-                return None
-        if not matched - _LITTLE:
-            return None
-        needed = [word for word in own if word not in _LITTLE and word not in UNITS]
-        if not (padded or inflected) and matched >= set(needed):
+    def _fit(self, said: tuple[str, ...], column: Column) -> Fit | None:
+        own, bare = _own_words(column.name)
+        # Legal Entity Identifier (LEI) goes by either of its names.
+        initials = "".join(word[0] for word in own[:-1])
+        aliases = (own[:-1], own[-1:]) if len(initials) > 1 and own[-1] == initials else ()
+        if any(_is_same(said, name) for name in (own, bare, *aliases)):
             return Fit.WHOLE
-        after = own[max(own.index(word) for word in matched) + 1 :]
-        left_off = [word for word in after if word in needed and not word.isdigit()]
-        specific = not (inflected or matched & (_COUNTED | self.row_nouns))
-        omissible = _OMISSIBLE | _QUALIFIED if specific else _OMISSIBLE
-        if not (matched & _MEASURES or omissible.issuperset(left_off)):
-            return Fit.VAGUE
-        return Fit.STEM if inflected else Fit.PART
+        if said == ("date",) and is_dated(column):
+            return Fit.PART
+        said = tuple(_find(word, own) or word for word in said)
+        # People say "order total" for total, and "email address" for email.
+        sayings = {said, said[:-1] if said and _may_follow(said[-1], column) else said}
+        sayings |= {words[1:] for words in sayings if words and words[0] in self.row_nouns}
+        sayings = {words for words in sayings if set(words) - _LITTLE and set(words) <= set(own)}
+        if not sayings:
+            return None
+        names = {own, bare, *map(parts, column.name.split("/"))}
+        names |= {name[:-1] for name in names if name and _is_type_word(name[-1])}
+        names |= {name[1:] for name in names if name and name[0] in {*self.row_nouns, "is", "has"}}
+        names |= {(word,) for word in own if word in _GENERIC}
+        is_named = any(_is_same(words, name) for words in sayings for name in names)
+        return Fit.PART if is_named else Fit.VAGUE
 
-    def _may_add(self, word: str, place: int, length: int, column: Column) -> bool:
-        """People say "order total" for total, and "email address" for email."""
-        if place == 0:
-            return word in self.row_nouns or word in ("item", "column", "field")
-        if place < length - 1 and word == "of":
-            return True
-        own = parts(column.name)
-        return word in ("column", "field", "value") or {
-            "date": is_dated(column),
-            "time": column.kind is Kind.TIMESTAMP,
-            "amount": column.numeric and not is_key(column),
-            "percent": column.numeric and "rate" in own,
-            "rate": "percent" in own,
-            "number": is_key(column) or "phone" in own,
-            "code": column.kind is Kind.TEXT and len(own) == 1,
-            "address": "email" in own,
-            "flag": column.kind is Kind.BOOLEAN or column.name.endswith("?"),
-        }.get(word, False)
+
+@lru_cache(maxsize=4096)
+def _own_words(name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A column's words, with and without its unit. Term Months has one, but Birth Year has none."""
+    own = tuple(word for word in parts(name) if word not in ("of", "the"))
+    has_unit = len(own) > 1 and own[-1] in (*UNITS, "percent", "c", "f")
+    return own, own[:-1] if has_unit and not _PERIOD.search(name) else own
+
+
+def _is_same(said: tuple[str, ...], name: tuple[str, ...]) -> bool:
+    has_order = _ORDERING.intersection(said) or sum(map(str.isdigit, said)) > 1
+    return bool(said) and (said == name or (sorted(said) == sorted(name) and not has_order))
+
+
+def _is_type_word(word: str) -> bool:
+    return word in _TYPE_WORDS or word.isdigit()
+
+
+def _may_follow(word: str, column: Column) -> bool:
+    """Whether the word only repeats what type of value the column holds."""
+    own = parts(column.name)
+    return {
+        "date": is_dated(column),
+        "time": column.kind is Kind.TIMESTAMP,
+        "amount": column.numeric and not is_key(column),
+        "value": not is_key(column),
+        "number": is_key(column) or "phone" in own,
+        "code": column.kind is Kind.TEXT and len(own) == 1,
+        "address": "email" in own,
+        "flag": column.kind is Kind.BOOLEAN or column.name.endswith("?"),
+    }.get(word, False)
 
 
 @lru_cache(maxsize=65_536)
 def _find(word: str, own: tuple[str, ...]) -> str | None:
+    """The word of a name that this is, or is another form or a slip of."""
     if word in own:
         return word
-    # A rating is no rate.
-    forms = [part for part in own if part not in _OMISSIBLE and _stem(part) == _stem(word)]
+    # A rating is no rate, and timing is no time.
+    roots = [part for part in own if part != "rate" and part not in _TYPE_WORDS]
+    forms = [part for part in roots if _stem(part) == _stem(word)]
     return next(iter(forms or [part for part in own if is_slip(word, part)]), None)

@@ -25,7 +25,7 @@ _WITHOUT_COLUMN = ("match", "row_count", "query", "custom")
 
 
 def nearest_check(words: str, data: ValueProfile) -> Written | None:
-    """Its type, with its column filled in if the words point to one. None if they suggest none."""
+    """The start of the likeliest check: its type, and its column if the words point to one."""
     column = _likeliest_column(words, data)
     type_ = next((name for name, signs in _SIGNS_OF.items() if re.search(signs, words, re.I)), None)
     if type_ is None and column:

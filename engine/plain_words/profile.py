@@ -43,6 +43,8 @@ class Contents:
 
 @dataclass(frozen=True)
 class ValueProfile:
+    """A table's column names, and what its data shows of each column."""
+
     names: Names
     texts: Mapping[str, list[str]] = field(default_factory=dict)
     """The commonest values of each text column that is not private, commonest first."""
@@ -56,7 +58,7 @@ class ValueProfile:
 
     @cached_property
     def _spellings(self) -> dict[str, dict[str, str]]:
-        """People type "past due" for past_due. The plainer match and the commoner value win."""
+        """By what is typed, each column's spelling of it: past_due for "past due"."""
         found: dict[str, dict[str, str]] = {}
         for typed in (_spaced, str.casefold):
             for name, values in self.texts.items():
@@ -81,18 +83,21 @@ class ValueProfile:
         return shared[0](text) if shared and all(style(text) != text for style in shared) else text
 
     def could_hold(self, column: Column, text: str) -> bool:
-        """False for Germany among DE and FR, and for near misses such as "canceled"."""
+        """Whether a value that the data lacks is like its others. Germany is not like DE and FR."""
         values = [value.casefold() for value in self.texts.get(column.name, [])]
         said = text.casefold()
         longest = max(map(len, values), default=0)
         coded = 0 < longest <= 3 and len(said) > longest
-        padded = " " in said and any(word in values for word in said.split())
+        # "Previous Status" is another field, and "formerly Active" is more than a value.
+        known = {*values, *parts(column.name)}
+        padded = " " in said and any(f" {words} " in f" {said} " for words in known)
         return not (coded or padded or self.is_near_miss(column, text))
 
     def is_near_miss(self, column: Column, text: str) -> bool:
+        """Whether the data writes it a little otherwise: "cancelled", "N/A" for NA, "01" for 1."""
         said = text.casefold()
         values = (value.casefold() for value in self.texts.get(column.name, []))
-        return any(is_slip(said, value) or parts(said) == parts(value) for value in values)
+        return any(is_slip(said, value) or _bare(said) == _bare(value) for value in values)
 
     def hundred_percent(self, column: Column) -> int | None:
         """The number that stands for 100% in this column, where name and data leave no doubt."""
@@ -105,8 +110,14 @@ class ValueProfile:
             return None
         if size <= 1:
             return 1 if self.contents[column.name].fractions else None
+        if "ratio" in own:
+            return 100 if 20 < size <= 200 else None
         shares = {"rate", "discount", "margin", "share", "tax", "vat", "interest", "commission"}
-        return 100 if own & {*shares, "ratio"} and 2 < size <= 200 else None
+        return 100 if own & shares and 2 < size <= 200 else None
+
+
+def _bare(value: str) -> str:
+    return value.lstrip("0") if value.isdigit() else "".join(parts(value))
 
 
 def _spaced(value: str) -> str:

@@ -66,7 +66,7 @@ class Answer(BaseModel):
     @field_validator("check", mode="before")
     @classmethod
     def _from_text(cls, given: Any) -> Any:
-        """A strict schema cannot leave an object open, so the check travels as text."""
+        """Reads the check from JSON text, since a strict schema cannot hold an open object."""
         try:
             check = json.loads(given, parse_int=str, parse_float=str) if given else None
         except TypeError:
@@ -92,7 +92,7 @@ def prompt(
     shared: Mapping[str, Sequence[str]],
     tables: Mapping[str, Sequence[str]] | None = None,
 ) -> Messages:
-    """Column names and types, and the values of only those columns that may be shared."""
+    """The messages for one rule. They hold values of only those columns that may be shared."""
     messages = [{"role": "system", "content": _INSTRUCTIONS}]
     for place, (rule, sql) in enumerate(_EXAMPLES):
         table = "" if place else f"Columns: {_EXAMPLE_TABLE}\n"

@@ -11,6 +11,7 @@ from gatepost.engine.tables.sql import to_sql
 from gatepost.engine.tables.table import NA_LIKE, Kind
 
 EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
+NUMBER = r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?"
 WHOLE_NUMBER = r"-?[0-9]+(\.0+)?"
 EXACT = "DECIMAL(38, 10)"
 _NA_LIKE = f", 'NA') IN {NA_LIKE}"
@@ -131,7 +132,7 @@ def _named(node: exp.Expr) -> set[str]:
 
 
 def _is_one_choice(choice: exp.Or) -> bool:
-    """A choice among one column's values, such as a number or NA, is no if-then."""
+    """Whether an OR only lists one column's options, and so is not read back as an if-then."""
     return len(_named(choice)) == 1
 
 
@@ -278,7 +279,7 @@ class _Speaker:
         return words + self._extras(node, said)
 
     def _side(self, node: exp.Expr) -> str:
-        """Words have no order of operations, so a product inside a sum gets brackets."""
+        """One side of a sum or product. A product inside a sum gets brackets."""
         tighter = type(node) in _OPERATORS and isinstance(node.parent, exp.Add | exp.Sub)
         tighter = tighter and not isinstance(node, exp.Add | exp.Sub)
         return f"({self.value(node)})" if tighter else self.value(node)
@@ -374,6 +375,8 @@ def _idiom(node: exp.Expr) -> tuple[exp.Expr, tuple[str, str]] | None:
         if isinstance(node, exp.LTE | exp.GT):
             return left.this, week if isinstance(node, exp.LTE) else (week[1], week[0])
     if isinstance(node, exp.RegexpFullMatch) and right.is_string and not node.args.get("options"):
+        if right.name == NUMBER:
+            return left, ("is a number", "is not a number")
         if right.name == WHOLE_NUMBER:
             return left, ("is a whole number", "is not a whole number")
         if right.name == EMAIL:
@@ -385,6 +388,6 @@ def _idiom(node: exp.Expr) -> tuple[exp.Expr, tuple[str, str]] | None:
 
 
 def _number(digits: str) -> str:
-    """A year has no comma, and 1e300 is not worth writing out."""
+    """Writes a number with commas, unless it may be a year or is huge."""
     number = Decimal(digits)
     return figure(number) if 4 <= number.adjusted() < 30 else digits

@@ -23,25 +23,22 @@ _LOOKALIKES = str.maketrans(
 _PIECES = r"""
     (?P<quoted> (?<!\w) (?: "[^"]*" | '(?:[^']|'(?=\w))*' | `[^`]*` ) )
   | (?P<date> (?: \d{4}[-/]\d\d?[-/]\d\d? | \d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{4} ) (?![\w-]) )
-  | (?P<code> (?-i: \d+(?![KMBGH]\b)[A-Z] ) \b )
+  | (?P<code> (?-i: \d+(?![KM]\b)[A-Z] ) \b )
   | (?P<number>
         (?: (?<![\w)%]) - )? (?: [$€£] -? )?
         (?: (?: (?<!\d,)[1-9]\d{0,2}(?:[,_]\d{3})+(?!,?\d) | \d+ ) (?:\.\d+)?
           | (?<!\.)\.\d+ ) (?:e\d\d?)?
         (?= [^\W\d_]* (?!\w) ) (?! -[^\W\d] ) )
-  | (?P<short> \+/?-(?=\s*[$€£]?\d) | (?<!\w)[+-]ve\b | \bw/o?(?=\s) | °[cf]\b )
+  | (?P<symbol> \+/?-(?=\s*[$€£]?\d) | °[cf]\b )
   | (?P<parameter> \$[^\W\d]\w* )
   | (?P<word> (?<=\d)[^\W\d_]+ | @?\.?\w+ (?: [-.@/']\w+ )* (?: -(?![\w(]) )? )
-  | (?P<sign> <= | >= | =< | => | <> | != | == | -> | \.\. | && | \S )
+  | (?P<sign> <= | >= | <> | != | == | \S )
 """
 _SHORT_FORMS = {
     **{"cannot": "can not", "cant": "can not", "can't": "can not", "won't": "will not"},
     **{"on/after": "on or after", "on/before": "on or before"},
 }
-_SHORTHAND = {
-    **{"+ve": "positive", "-ve": "negative", "w/": "with", "w/o": "without"},
-    **{"°c": "celsius", "°f": "fahrenheit"},
-}
+_DEGREES = {"°c": "celsius", "°f": "fahrenheit"}
 _DASHED_DATE = re.compile(rf"(?i)(?<!\S)(\d\d?)-({'|'.join(MONTHS)})-(\d{{4}})(?![\w'\"-])")
 _CONTRACTION = re.compile(
     r"(must|should|is|are|do|does)n'?t|(non)-?(negative|zero|null|empty|blank)"
@@ -50,6 +47,8 @@ _CONTRACTION = re.compile(
 
 @dataclass(frozen=True)
 class Piece:
+    """One word, number, date, quoted text or sign of a sentence."""
+
     text: str
     """As typed, without its quotes. A `name` is spelt as its column is."""
     shape: Shape
@@ -58,6 +57,11 @@ class Piece:
     @property
     def lower(self) -> str:
         return self.text.casefold()
+
+    @property
+    def is_titled(self) -> bool:
+        """Whether it is a word with a capital first letter, as in the name of a field or a code."""
+        return self.shape == "word" and self.text.istitle()
 
 
 def tidy(typed: str) -> str:
@@ -111,8 +115,8 @@ def pieces(text: str, headers: tuple[str, ...] = ()) -> list[Piece]:
             found.append((match[0] if match[0] in headers else header, "name"))
         elif match["quoted"]:
             found.append((match[0][1:-1], "quoted"))
-        elif match["short"]:
-            word = _SHORTHAND.get(match[0].lower())
+        elif match["symbol"]:
+            word = _DEGREES.get(match[0].lower())
             found.append((word, "word") if word else ("±", "sign"))
         elif match["word"] or match["code"]:
             found += [(w, "number" if w.isdecimal() else "word") for w in _spelt_out(match[0])]

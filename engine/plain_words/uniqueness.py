@@ -1,4 +1,4 @@
-"""Uniqueness is a check of its own. People see and edit it as the SQL that means the same."""
+"""Converts between a `unique` check and the SQL that people see and edit in its place."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from gatepost.engine.tables.sql import parse
 
 
 def unique_sql(key: Sequence[str]) -> str:
-    """The key's columns are given as SQL."""
+    """The condition that a key is unique. Its columns are given as SQL."""
     empty = " AND ".join(f"{name} IS NULL" for name in key)
     once = f"count(*) OVER (PARTITION BY {', '.join(key)}) = 1"
     return f"({empty}) OR {once}" if len(key) > 1 else f"{empty} OR {once}"

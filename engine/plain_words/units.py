@@ -32,7 +32,7 @@ UNITS = {
     **_units("dollars", {"dollar usd $": "1"}),
     **_units("euros", {"euro eur €": "1"}),
     **_units("pounds", {"gbp £": "1"}),
-    **_units("cents", {"cent": "0.01"}),
+    **_units("cents", {"cent pence": "0.01"}),
 }
 MONEY = ("dollars", "euros", "pounds", "cents")
 PERCENT = Unit("percent", "share", Decimal("0.01"))

@@ -2,6 +2,7 @@
 
 `accuracy` uses the model that the environment configures, if any. `doubts` uses a scripted model
 that answers rightly, and then wrongly in known ways. `speed` drafts a book on a wide table.
+`registers` drafts rules in the style of rule books, with no model.
 docs/plain-words.md gives the method.
 """
 
@@ -20,6 +21,7 @@ from pathlib import Path
 from gatepost.engine.plain_words.model import Model
 from tests.support import labelled_rules as labels
 from tests.support.model_server import ModelServer, says
+from tests.support.rule_registers import Judge, register_rules
 from tests.support.wrong_answers import MISTAKES, drafted_by_model
 
 RESULTS = ("right", "asked or refused", "wrong")
@@ -95,6 +97,17 @@ def doubts(drafters, options):
             )
 
 
+def registers(folder):
+    rules = register_rules()
+    outcomes = Judge(folder, as_text=False).outcomes(rules)
+    counts = Counter(
+        ("no one meaning" if meaning == "?" else "one meaning", outcome)
+        for (_, meaning), (outcome, _) in zip(rules, outcomes, strict=True)
+    )
+    for (group, outcome), number in sorted(counts.items()):
+        print(f"{group}: {number} {outcome}")
+
+
 def write_wide_book(folder, columns=110, rules=300, rows=2000):
     """The sample return side by side with itself, and its rules for each copy.
 
@@ -128,14 +141,14 @@ def speed(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("accuracy", "doubts", "speed"))
+    parser.add_argument("what", choices=("accuracy", "doubts", "registers", "speed"))
     parser.add_argument("--seconds", type=float, default=120, help="the wait for each answer")
     parser.add_argument("--every", type=int, default=1, help="draft only every nth rule")
     parser.add_argument("--verbose", action="store_true", help="list what the doubts got wrong")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if options.what == "speed":
-            speed(Path(folder))
+        if options.what in ("registers", "speed"):
+            {"registers": registers, "speed": speed}[options.what](Path(folder))
         else:
             {"accuracy": accuracy, "doubts": doubts}[options.what](
                 labels.drafters(Path(folder)), options

@@ -69,9 +69,15 @@ def _fetch(query, subject):
         return opened.fetch(query.replace("{rows}", opened.numbered(CHECKED)))
 
 
+def verdicts(conditions, subject):
+    """For each condition, whether each row breaks it."""
+    tests = ", ".join(f"({sql}) IS FALSE" for sql in conditions)
+    rows = _fetch(f"SELECT {tests} FROM {{rows}} ORDER BY {ROW_NUMBER}", subject)
+    return list(zip(*rows, strict=True))
+
+
 def _breaking(holds, subject):
-    rows = _fetch(f"SELECT {holds} FROM {{rows}} ORDER BY {ROW_NUMBER}", subject)
-    return [place for place, (held,) in enumerate(rows, 1) if held is False]
+    return [place for place, broken in enumerate(verdicts([holds], subject)[0], 1) if broken]
 
 
 def agrees(found, rule, subject):

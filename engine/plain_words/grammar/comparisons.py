@@ -39,18 +39,21 @@ from gatepost.engine.plain_words.profile import is_placeholder
 from gatepost.engine.plain_words.text import Piece
 from gatepost.engine.plain_words.units import MONEY, PERCENT
 
-_UPWARDS = "more|greater|higher|larger|bigger|above|over|up|longer|older|later|after"
-_DOWNWARDS = "less|fewer|lower|smaller|below|under|shorter|earlier|before"
+_UPWARDS = "more|greater|higher|larger|bigger|longer|older|later"
+_DOWNWARDS = "less|fewer|lower|smaller|shorter|earlier"
+_PLACES = "above|over|after|below|under|before"
+_RISING = f"{_UPWARDS}|above|over|after|exceed|exceeds|exceeding|excess"
 _OF_TIME = ("after", "before", "later", "earlier", "since", "precede", "precedes", "prior")
 _MOST_CODES = 100
-_SYMBOLS = {"=<": "<=", "=>": ">=", "==": "=", "!=": "<>"}
+_SYMBOLS = {"==": "=", "!=": "<>"}
 
-phrase("direction", f"[{_UPWARDS}|{_DOWNWARDS}]")
-phrase("relation", "'strictly'? (direction 'than'? | [exceeds?|exceeding|since|precedes?])")
-phrase("relation", "[prior] 'to' | 'in' [excess] 'of'")
+phrase("comparative", f"[{_UPWARDS}|{_DOWNWARDS}]")
+phrase("direction", f"comparative | [{_PLACES}]")
+phrase("relation", f"'strictly'? (comparative 'than' | [{_PLACES}|exceeds?|exceeding|precedes?])")
+phrase("relation", "[since] | [prior] 'to' | 'in' [excess] 'of'")
 phrase("equal", "'equals?|match|matches' 'to'?")
-phrase("sign", "[<|<=|=<|>|>=|=>|=|==|!=|<>]")
-phrase("limit", "[max|maximum|min|minimum|most|least|tops|cap|ceiling|floor]")
+phrase("sign", "[<|<=|>|>=|=|==|!=|<>]")
+phrase("limit", "[max|maximum|min|minimum]")
 phrase("is", "':|=|of' | 'is|are' ':'? | 'must|should|can' 'be'")
 
 
@@ -75,8 +78,7 @@ def comparator(word: Piece) -> Comparator:
         return Comparator(_SYMBOLS.get(word.text, word.text))
     if word.lower == "since":
         return Comparator(">=", word.lower)
-    upwards = word.lower in _UPWARDS.split("|") or word.lower.startswith("exce")
-    return Comparator(">" if upwards else "<", word.lower)
+    return Comparator(">" if word.lower in _RISING.split("|") else "<", word.lower)
 
 
 @rule("comparator", "'no|not' relation")
@@ -86,25 +88,25 @@ def opposite(word: Piece) -> Comparator:
     return replace(plain, sign=OPPOSITE[plain.sign], denying=True)
 
 
-@rule("comparator", "relation 'or' equal")
-@rule("comparator", "(equal | 'at|on' | 'on'? 'the'? 'same' 'day' 'as'?) 'or' relation")
+@rule("comparator", "relation 'or' equal | comparative 'or' equal")
+@rule("comparator", "(equal | 'at|on' | 'on'? 'the'? 'same' 'day'? 'as'?) 'or' relation")
 def inclusive(word: Piece) -> Comparator:
     plain = comparator(word)
     return replace(plain, sign=plain.sign[0] + "=")
 
 
-@rule("comparator", "'at' limit | 'a'? limit ('.' | is)?")
+@rule("comparator", "'at' (limit | [least|most]) | 'a'? limit ('.' | is)?")
 def limit(word: Piece) -> Comparator:
-    return Comparator(">=" if word.lower.startswith(("min", "least", "floor")) else "<=", "limit")
+    return Comparator(">=" if word.lower.startswith(("min", "least")) else "<=", "limit")
 
 
-@rule("comparator", "'up' 'to' | 'capped' 'at' | 'limited' 'to' | 'limit' is?")
+@rule("comparator", "'up' 'to' | 'capped' 'at' | 'limited' 'to'")
 def up_to() -> Comparator:
     return Comparator("<=", "limit")
 
 
-@rule("comparator", "'by|until'")
-def until() -> Comparator:
+@rule("comparator", "'by'")
+def by_date() -> Comparator:
     return Comparator("<=", "before")
 
 
@@ -113,7 +115,8 @@ def equal() -> Comparator:
     return EQUAL
 
 
-@rule("comparator", "'differs?|different|other' 'from|to|than' | 'anything' 'but|except'")
+@rule("comparator", "'differs?|different' 'from|to|than' | 'anything' 'but|except'")
+@rule("comparator", "('anything' | 'a|any' 'value')? 'other' 'than'")
 def unequal() -> Comparator:
     return Comparator("<>")
 
@@ -124,7 +127,6 @@ phrase("tolerance", "','? ('within|with' | 'subject'? 'to') 'a' 'tolerance' 'of'
 
 @rule("comparison", "comparator bound")
 def comparison(s: Sentence, how: Comparator, bound: Bound) -> Predicate:
-    need(how.word != "up")
     need(how.word != "older" or (how.sign == ">=" and isinstance(bound, Amount)))
     by_size = how.word and not how.of_time
     sign = MIRROR[how.sign] if by_size and getattr(bound, "backwards", False) else how.sign
@@ -196,14 +198,9 @@ def _apart(s: Sentence, subject: Term, other: Term, gap: Term, sign: str, margin
     return compare(gap, sign, part_of(margin, size), s.data)
 
 
-@rule("comparison", "'within' amount 'of|from' bound")
+@rule("comparison", "'within' amount 'of' bound")
 def within(s: Sentence, margin: Amount, bound: Bound) -> Predicate:
     return near(s, bound, margin)
-
-
-@rule("comparison", "'within'? '±' amount")
-def either_way(s: Sentence, size: Amount) -> Predicate:
-    return span(s, replace(size, value=-size.value), size)
 
 
 @rule("comparison", "'within' amount side bound")
@@ -234,18 +231,12 @@ def aged(s: Sentence, word: Piece, age: Amount) -> Predicate:
 
 @rule("comparison", "bound ('or' | and) direction")
 def or_beyond(s: Sentence, bound: Bound, word: Piece) -> Predicate:
-    how = inclusive(word)
-    return comparison(s, replace(how, word="above") if how.word == "up" else how, bound)
+    return replace(comparison(s, inclusive(word), bound), limiting=False)
 
 
 @rule("comparison", "amount '+'")
 def or_more(s: Sentence, least: Amount) -> Predicate:
     return comparison(s, Comparator(">="), least)
-
-
-@rule("comparison", "'from|since'? period 'onwards?'")
-def onwards(s: Sentence, start: TimeSpan) -> Predicate:
-    return comparison(s, Comparator(">=", "since"), start)
 
 
 @rule("comparison", "constant limit")
@@ -259,7 +250,7 @@ def multiple(s: Sentence, step: Amount) -> Predicate:
     return Predicate(lambda subject: compare(arithmetic(subject, "%", step), "=", ZERO, s.data))
 
 
-@rule("comparison", "contains? comparator amount 'decimals?|dps?' 'places'?")
+@rule("comparison", "contains? comparator amount 'decimals?' 'places'?")
 def decimals(how: Comparator, places: Amount) -> Predicate:
     need(how.sign == "<=" and places.unit is None and places.value in range(10))
 
@@ -271,18 +262,8 @@ def decimals(how: Comparator, places: Amount) -> Predicate:
     return Predicate(test, limiting=True)
 
 
-@rule("comparison", "'in|within'? 'the'? 'this|current' [year|month]")
-def this_period(word: Piece) -> Predicate:
-    def test(subject: Term) -> Logic:
-        day = subject.expect("date", "timestamp")
-        own, now = (f"date_trunc('{word.lower}', {term.sql})" for term in (day, TODAY))
-        return day.test(f"{own} = {now}", f"{own} <> {now}")
-
-    return Predicate(test)
-
-
-phrase("between", "'between|btwn|btw|range' | 'in|within' ('the'? 'range' 'of|:'?)?")
-phrase("to", "'to|through|thru|-|..'")
+phrase("between", "'between' | 'in|within' ('the'? 'range' 'of|:'?)?")
+phrase("to", "'to|through|-'")
 phrase("ends", "','? [inclusive|exclusive] | '(' [inclusive|exclusive] ')'")
 
 
@@ -297,19 +278,6 @@ def span(s: Sentence, low: Bound, high: Bound, ends: Piece | None = None) -> Pre
         return together(above, below).test(subject).asking(*closed.questions)
 
     return Predicate(test, limiting=True, measuring=True)
-
-
-@rule("range", "limit constant limit constant")
-def limits(s: Sentence, first: Piece, one: Bound, second: Piece, other: Bound) -> Predicate:
-    need(limit(first) != limit(second))
-    return span(s, one, other) if limit(first).sign == ">=" else span(s, other, one)
-
-
-@rule("range", "sign constant sign constant")
-def two_signs(s: Sentence, first: Piece, low: Bound, second: Piece, high: Bound) -> Predicate:
-    above, below = comparator(first), comparator(second)
-    need((above.sign[0], below.sign.removesuffix("=")) == (">", "<"))
-    return together(comparison(s, above, low), comparison(s, below, high))
 
 
 @rule("range", "'outside' 'of'? bound (to | and) bound")
@@ -331,11 +299,11 @@ def membership(s: Sentence, values: Values, *, plainly: bool = False) -> Predica
 
     members = values.members
     lone = len(members) == 1 and not isinstance(members[0], Said)
-    # "Rate can be NA" allows NA, and does not forbid a number.
-    stand_ins = all(isinstance(member, Said) and is_placeholder(member.text) for member in members)
     return Predicate(
         test,
-        limiting=not lone and not stand_ins,
+        faulty=lone and isinstance(members[0], Amount) and members[0].typed.lower() == "zero",
+        limiting=not lone,
+        stands_in=all(isinstance(one, Said) and is_placeholder(one.text) for one in members),
         listing=True,
         bare=True,
         has_or=values.has_or,
@@ -359,12 +327,13 @@ def among_listed(s: Sentence, values: Values) -> Predicate:
 def compared_values(s: Sentence, how: Comparator, values: Values) -> Predicate:
     need(how.sign in ("=", "<>") and not s.says("match", "matches"))
     same = replace(membership(s, values, plainly=True), bare=False, needs_verb=False)
-    return same if how.sign == "=" else replace(~same, listing=True, excluding=True)
+    found = same if how.sign == "=" else replace(~same, listing=True, excluding=True)
+    return replace(found, limiting=False)
 
 
 @rule("membership", "(equal | 'one' 'of') NUMERAL to NUMERAL")
 def code_range(s: Sentence, first: Piece, last: Piece) -> Predicate:
-    """In "equals 1-5", 2.5 is no code. But "10-20" may also be the name of a band."""
+    """The codes 1, 2, 3, 4 and 5 for "equals 1-5", unless the data has a band of that name."""
     need(all(re.fullmatch(r"0|[1-9]\d{0,8}", end.text) for end in (first, last)))
     codes = range(int(first.text), int(last.text) + 1)
     need(1 < len(codes) <= _MOST_CODES and not s.data.holders(f"{first.text}-{last.text}"))
@@ -383,4 +352,8 @@ def rows_with(s: Sentence, values: Values) -> Logic:
     need(len(texts) == len(values.members) and not any(map(is_placeholder, texts)))
     holders = set.intersection(*(set(s.data.holders(text)) for text in texts))
     need(len(holders) == 1)
-    return among(column_term(holders.pop(), s.data), [*map(Said, texts)], s.data, plainly=True)
+    column = holders.pop()
+    # The "no" of "no orders" is not Norway.
+    keywords = {s.pieces[place].text for place in s.keywords}
+    need(keywords.intersection(texts) <= set(s.data.texts[column.name]))
+    return among(column_term(column, s.data), [*map(Said, texts)], s.data, plainly=True)

@@ -19,7 +19,7 @@ from gatepost.engine.plain_words.grammar.terms import (
     scale_questions,
 )
 from gatepost.engine.plain_words.names import is_key, name_sql
-from gatepost.engine.plain_words.profile import ValueProfile, is_placeholder
+from gatepost.engine.plain_words.profile import ISO_DAY, ValueProfile, is_placeholder
 from gatepost.engine.plain_words.read_back import EXACT
 from gatepost.engine.plain_words.uniqueness import unique_sql
 from gatepost.engine.tables.session import literal
@@ -43,7 +43,7 @@ def holds(subject: Term, call: str) -> Logic:
 
 
 def present(subject: Term) -> Logic:
-    """NA among numbers counts as empty, unless the rule takes it for a value."""
+    """Tests that it has a value. NA among numbers is none, unless the rule takes it for one."""
     need(subject.plain or subject.questions)
     if subject.has_words and not subject.takes_words:
         filled = f"coalesce({subject.text}, 'NA')"
@@ -71,7 +71,7 @@ def _minding_codes(subject: Term, values: Sequence[Value]) -> Term:
         "and write a number without its last zeros.",
         only_author_knows=True,
     )
-    return replace(subject, questions=(*subject.questions, question))
+    return subject.asking(question)
 
 
 def compare(subject: Term, sign: str, bound: Bound, data: ValueProfile) -> Logic:
@@ -104,12 +104,14 @@ def _sides(subject: Term, sign: str, bound: Bound, data: ValueProfile) -> tuple[
         return subject, in_units_of(subject, bound, data)
     need(subject.sql != bound.sql or bound.questions)
     both, ordered = [subject, bound], sign not in ("=", "<>")
+    # Amounts that are kept as text are equal whether they are written 100 or 100.00.
+    amounts = all(t.contents.numerals for t in both) and any(t.contents.fractions for t in both)
     if any(t.dated for t in both) or (ordered and all(t.contents.day_format for t in both)):
         need(all(t.dated or t.contents.day_format or t.sort == "any" for t in both))
         both = [term.expect("date", "timestamp") for term in both]
         if any(term.sort == "date" for term in both):
             both = [as_day(term) for term in both]
-    elif ordered or any(term.sort == "number" for term in both):
+    elif ordered or amounts or any(term.sort == "number" for term in both):
         need(all(t.sort in ("number", "any") or t.contents.numerals for t in both))
         both = [_measurable(term, sign) for term in both]
         both = [term.exact for term in both] if any(EXACT in t.sql for t in both) else both
@@ -124,7 +126,7 @@ def _measurable(term: Term, sign: str) -> Term:
 
 
 def _each(subject: Term, sign: str) -> str:
-    """A cap on the highest value is a cap on each, and only the latter can name the rows."""
+    """Turns a cap on the highest value into a cap on each value, which can name the rows."""
     for function, signs in (("max", ("<", "<=")), ("min", (">", ">="))):
         if subject.column and subject.sql == f"{function}({name_sql(subject.column.name)})":
             need(sign not in ("=", "<>"))
@@ -135,9 +137,12 @@ def _each(subject: Term, sign: str) -> str:
 def between(subject: Term, low: Bound, high: Bound, data: ValueProfile) -> Logic:
     need(subject.sort != "row")
     if isinstance(low, Amount) and isinstance(high, Amount):
-        subject = replace(subject, questions=(*subject.questions, *scale_questions(low, high)))
+        subject = subject.asking(*scale_questions(low, high))
         low = replace(low, unit=low.unit or high.unit)
         need(low.value <= high.value or low.unit != high.unit)
+    if isinstance(low, Amount) and low.value and isinstance(high, Term) and high.binding == 2:
+        question = f'Is "{low.typed}" an amount, or a share like the other end? Say both in full.'
+        subject = subject.asking(Question(question))
     if isinstance(low, TimeSpan) and isinstance(high, TimeSpan):
         need(low.first <= high.last)
     (left, start), (right, end) = (
@@ -157,15 +162,19 @@ def is_word(value: Value) -> bool:
 
 
 def _holds_codes(subject: Term) -> bool:
-    """Its values are compared as they are written, so that a word differs from every number."""
+    """Whether its values are compared as written, so that a word differs from every number."""
     return subject.plain and (
         subject.sort == "text" or subject.takes_words or subject.contents.placeholders
     )
 
 
 def among(subject: Term, values: Sequence[Value], data: ValueProfile, *, plainly: bool) -> Logic:
-    """`plainly` says that the words leave no doubt that values follow, as `=` and "one of" do."""
-    subject = _minding_codes(subject, values)
+    """Tests that it is one of the values. `plainly` says that "=" or "one of" announced them."""
+    subject = _minding_spellings(_minding_codes(subject, values), values, data)
+    if subject.dated or subject.contents.day_format == ISO_DAY:
+        # A date in quotes may be in another form than the data's.
+        texts = [value.text for value in values if isinstance(value, Said)]
+        need(all(re.fullmatch(r"\D.*|\d{4}-\d\d-\d\d", text) for text in texts))
     numeric = subject.sort in ("number", "date", "any") or subject.contents.numerals
     stand_ins = all(isinstance(value, Said) and _is_standard(value.text) for value in values)
     if subject.plain and (stand_ins or (numeric and any(map(is_word, values)))):
@@ -182,10 +191,28 @@ def among(subject: Term, values: Sequence[Value], data: ValueProfile, *, plainly
     bare = [value.text for value in values if isinstance(value, Said) and not value.quoted]
     absent = [text for text in bare if not data.spelling(column, text) and not _is_standard(text)]
     need(not any(data.names.spells(text.split()) for text in absent) or len(values) > 2)
-    believed = plainly or len(absent) < len(values)
-    if odd := [text for text in absent if not (believed and data.could_hold(column, text))]:
-        return found.asking(not_found(odd, column))
-    return found
+    if column.name not in data.texts:
+        believed = plainly or len(absent) < len(values)
+    elif len(absent) < len(values):
+        # "Active or equivalent" lists one value.
+        is_lower = {text: text[0].islower() for text in bare}
+        believed = all(is_lower.values()) or not any(is_lower[text] for text in absent)
+    else:
+        # By itself, an unknown word may be a field that this table lacks.
+        believed = plainly and len(values) > 1 and not any(" " in text for text in absent)
+    odd = [text for text in absent if not (believed and data.could_hold(column, text))]
+    return found.asking(not_found(odd, column)) if odd else found
+
+
+def _minding_spellings(subject: Term, values: Sequence[Value], data: ValueProfile) -> Term:
+    """The subject, with a question if its column writes 1 as 01, or NA as N/A."""
+    if not (column := subject.column):
+        return subject
+    typed = [value.typed for value in values if isinstance(value, Amount) and value.is_code]
+    bare = [value.text for value in values if isinstance(value, Said) and not value.quoted]
+    typed += filter(_is_standard, bare)
+    odd = [t for t in typed if not data.spelling(column, t) and data.is_near_miss(column, t)]
+    return subject.asking(not_found(odd, column)) if odd else subject
 
 
 def _is_standard(text: str) -> bool:
@@ -214,7 +241,7 @@ def _among_words(
     unknown = [
         word.text
         for word in words
-        if not (word.quoted or _is_standard(word.text) or data.holders(word.text))
+        if not (word.quoted or _is_standard(word.text) or _stands_among_figures(word.text, data))
     ]
     need(not any(data.names.spells(text.split()) for text in unknown))
     believed = subject.takes_words or len(unknown) < len(values)
@@ -222,7 +249,7 @@ def _among_words(
     texts = [Term(literal(_as_written(column, word, data)), "text") for word in words]
     figures = [in_units_of(subject, number, data) for number in numbers]
     codes = [
-        replace(figure, sql=literal(number.typed if number.typed.isdigit() else figure.sql))
+        replace(figure, sql=literal(number.typed if number.is_code else figure.sql))
         for number, figure in zip(numbers, figures, strict=True)
     ]
     found = _listed(subject, subject.text, [*codes, *texts])
@@ -244,8 +271,14 @@ def _among_words(
         named = [w.text for w in words if not (w.quoted or w.text in NA_LIKE)]
         if absent := [text for text in named if not data.spelling(column, text)]:
             return found.asking(not_found(absent, column))
-    odd = [text for text in unknown if not believed or data.is_near_miss(column, text)]
+    odd = [t for t in unknown if not believed or " " in t or data.is_near_miss(column, t)]
     return found.asking(not_found(odd, column)) if odd else found
+
+
+def _stands_among_figures(text: str, data: ValueProfile) -> bool:
+    """Whether some column has this word in place of a number or a date, as none has GBP."""
+    held = (data.contents[column.name] for column in data.holders(text))
+    return any(contents.numerals or contents.day_format for contents in held)
 
 
 def _as_written(column: Column, value: Said, data: ValueProfile) -> str:
@@ -264,24 +297,23 @@ def not_found(texts: Sequence[str], column: Column) -> Question:
     shown = listing((f'"{text}"' for text in texts), "or")
     return Question(
         f'I did not find {shown} among the values of "{column.name}". '
-        "If you mean exactly that text, put it in quotes."
+        "If you mean exactly that text, put it in quotes.",
+        is_far_fetched=True,
     )
 
 
 def _split(subject: Term, value: Value, data: ValueProfile) -> list[Value]:
-    """`Y/N` and `ups dhl` are two values where the data has them, and `Europe/Paris` is one."""
+    """Splits `Y/N` into two values where the data has them. `Europe/Paris` stays one."""
     column, yes = subject.column, subject.contents.yes
     if not (column and isinstance(value, Said)) or value.quoted:
         return [value]
     truth = {"TRUE": True, "FALSE": False}.get(_TRUTHS.get(value.text.lower(), ""))
     if yes and (written := [v for v in data.texts[column.name] if (v == yes) is truth]):
         return [*map(Said, written)]
-    if not data.spelling(column, value.text) and not _is_standard(value.text):
-        if any(data.spelling(column, text) for text in value.text.split("/")):
-            return [Said(text) for text in value.text.split("/")]
-        if all(data.spelling(column, text) for text in value.text.split()):
-            return [Said(text) for text in value.text.split()]
-    return [value]
+    texts = value.text.split("/")
+    is_one = data.spelling(column, value.text) or _is_standard(value.text)
+    is_list = not is_one and any(data.spelling(column, text) for text in texts)
+    return [*map(Said, texts)] if is_list else [value]
 
 
 def _member(subject: Term, value: Value, data: ValueProfile) -> Term:
@@ -300,5 +332,7 @@ def _member(subject: Term, value: Value, data: ValueProfile) -> Term:
     need(subject.sort in ("text", "any"))
     if column := subject.column:
         need(not (isinstance(value, Amount) and column.ambiguity))
+        if isinstance(value, Amount) and value.unit and not data.spelling(column, text):
+            return Term(literal(text), "text", questions=(not_found([text], column),))
         text = _as_written(column, value if isinstance(value, Said) else Said(text, True), data)
     return Term(literal(text), "text")

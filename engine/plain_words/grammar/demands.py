@@ -1,23 +1,32 @@
 """Subjects, and what is demanded of them: must, may and not, with "and" and "or"."""
 
+import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from gatepost.engine.plain_words.grammar.comparisons import membership
 from gatepost.engine.plain_words.grammar.conditions import is_word, not_null
-from gatepost.engine.plain_words.grammar.logic import Logic, all_of, any_of, need
+from gatepost.engine.plain_words.grammar.logic import Logic, Question, all_of, any_of, need
 from gatepost.engine.plain_words.grammar.nouns import Values
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate
 from gatepost.engine.plain_words.grammar.terms import ROW_COUNT, Term
 from gatepost.engine.plain_words.intent import HEDGES
+from gatepost.engine.plain_words.profile import is_placeholder
 from gatepost.engine.plain_words.text import Piece
 
 Mood = Literal["plain", "may", "must", "required"]
 _OBLIGED = {"have", "has", "need", "needs", "required", "expected"}
-_MUST = {"must", "should", "shall", "will", "ought", "supposed", "always", *_OBLIGED}
+_MUST = {"must", "should", "shall", "will", "ought", "always", "never", *_OBLIGED}
 # A rule book uses these to tell what went wrong, unless a "must" comes before them.
 _NARRATING = {"was", "were", "occur", "occurs"}
+# "must not fall below 5" is a bound, but "must not fall more than 5" is a change.
+_MOVING = "go|goes|fall|falls|drop|drops|lie|lies"
+_PLACING = "above|over|below|under|between|within|outside|on|in|before|after"
+# "must be reported as 1" is about the value, but "must be reported by Friday" is about the filing.
+_RECORDED = "reported|entered|recorded|coded"
+_OR_WHAT = Question('Which words does the "or" join? Say each option in full.')
 
 
 @dataclass(frozen=True)
@@ -28,9 +37,9 @@ class Link:
     negated: bool = False
     only: bool = False
     not_both: bool = False
+    collective: bool = False
+    """It says "both" or "all"."""
     spoken: bool = False
-    permits: bool = False
-    """It is a bare "may", which allows the values that follow and forbids no others."""
     narrates: bool = False
 
 
@@ -41,7 +50,9 @@ class Demand:
     """Its `negated` is already part of the predicate."""
     choice: bool = False
     compound: bool = False
-    """It has several parts with a verb each, so a closing "unless" may cover only the last."""
+    """It has several parts, so a closing "if" or "unless" may cover only the last."""
+    restated: bool = False
+    """A later option has its own "must" or "both", so several subjects may have to choose alike."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +83,14 @@ def one_subject(term: Term) -> Subjects:
 def each_subject(*terms: Term) -> Subjects:
     # "delivered, ship date required" is an if-then.
     need(not terms[0].also_value)
-    # "the sum of a and b" is one subject.
-    need(not terms[0].sql.startswith("sum(") or terms[-1].sql.startswith("sum("))
-    return Subjects(terms)
+    return _several(terms, "and")
+
+
+def _several(terms: tuple[Term, ...], joiner: Literal["and", "or", "nor"]) -> Subjects:
+    # In "the sum of a and b" and "the length of a or b", the first words reach both.
+    function = re.match(r"(?!try_)\w+\(", terms[0].sql)
+    need(not function or terms[-1].sql.startswith(function[0]))
+    return Subjects(terms, joiner)
 
 
 phrase("more_commas", "(pause subject)* pause")
@@ -83,31 +99,34 @@ phrase("more_commas", "(pause subject)* pause")
 @rule("subjects", "'either'? subject more_subjects 'or' subject")
 @rule("subjects", "('at' 'least' 'one' | 'any') 'of' subject more_subjects 'or|and' subject")
 def any_subject(*terms: Term) -> Subjects:
-    return Subjects(terms, "or")
+    return _several(terms, "or")
 
 
 @rule("subjects", "'neither' subject (pause? 'nor' subject)+")
 @rule("subjects", "'none' 'of' subject more_subjects 'or|and' subject")
 def no_subject(*terms: Term) -> Subjects:
-    return Subjects(terms, "nor")
+    return _several(terms, "nor")
 
 
 phrase("link_word", "[must|should|shall|will|can|may|not|never|neither|only|both|all|each|:]")
-phrase("link_word", "[is|are|be|been|was|were|do|does|go|goes|always|ever|also|occurs?]")
-phrase("link_word", "[stays?|remains?|falls?|drops?|rises?|lies?|comes?]")
-phrase("link_word", f"[{'|'.join(HEDGES)}] | [reported|entered|recorded|coded] 'as'?")
-phrase("link_word", "[has|have|needs?|ought|required|expected|supposed|allowed|not] 'to'")
+phrase("link_word", "[is|are|be|been|was|were|do|does|always|ever|also|occurs?]")
+phrase("link_word", f"[stays?|remains?|{_MOVING}]")
+phrase("link_word", f"[{'|'.join(HEDGES)}] | [{_RECORDED}] 'as'?")
+phrase("link_word", "[has|have|needs?|ought|required|expected|allowed|not] 'to'")
 
 
 @rule("link", "link_word+")
-def link(*pieces: Piece) -> Link:
+def link(s: Sentence, *pieces: Piece) -> Link:
     words = [piece.lower for piece in pieces]
     denials = [place for place, word in enumerate(words) if word in ("not", "never", "neither")]
     after = words[denials[0] + 1 :] if denials else []
     # "need not be" and "not always" only permit.
     need(len(denials) < 2 and not {"always", "all", "only", *_OBLIGED}.intersection(after))
-    # In "reported after the incident", the first word names a column.
-    need(words[0] not in ("reported", "entered", "recorded", "coded"))
+    for piece in pieces:
+        following = s.word_after(piece)
+        need(piece.lower not in _MOVING.split("|") or following in _PLACING.split("|"))
+        is_value = following in ("as", "using") or following.isdigit() or is_placeholder(following)
+        need(piece.lower not in _RECORDED.split("|") or (is_value and piece is not pieces[0]))
     mood: Mood = "may" if {"can", "may", "allowed"} & {*words} else "plain"
     if mood == "plain" and _MUST.intersection(words):
         mood = "must"
@@ -116,8 +135,8 @@ def link(*pieces: Piece) -> Link:
         negated=bool(denials),
         only="only" in words,
         not_both="both" in after,
+        collective="both" in words or "all" in words,
         spoken=words != [":"],
-        permits="may" in words and not denials,
         narrates=mood == "plain" and bool(_NARRATING.intersection(words)),
     )
 
@@ -148,10 +167,10 @@ phrase("form", "shape | day_format")
 
 @rule("form", "values")
 def words_as_form(s: Sentence, values: Values) -> Predicate:
-    """After "the format is", a number is a specimen and only a word stands for itself."""
+    """Words such as NA among formats. A number there is a specimen, and not a value."""
     need(all(map(is_word, values.members)))
     found = membership(s, values)
-    need(not found.limiting)
+    need(found.stands_in)
     return found
 
 
@@ -167,7 +186,9 @@ def one_of(options: Options) -> Predicate:
         # In "no less than 1 or more than 9", the "no" covers both.
         need(not first.denying or all(one.bare or one.faulty for one in others))
         need(not first.denying or not any(one.measuring for one in others))
-        return any_of(tests)
+        neighbours = pairwise(zip(every, tests, strict=True))
+        is_open = any(_may_share_words(*one, *other) for one, other in neighbours)
+        return any_of(tests).asking(_OR_WHAT) if is_open else any_of(tests)
 
     return Predicate(
         test,
@@ -179,8 +200,16 @@ def one_of(options: Options) -> Predicate:
     )
 
 
+def _may_share_words(one: Predicate, test: Logic, other: Predicate, other_test: Logic) -> bool:
+    """Whether two options may be one: "more than a or 100", "5 or 9 digits"."""
+    is_bound = one.measuring and " BETWEEN " not in test.sql and not test.sql.endswith(" 0")
+    is_shape = other_test.sql.startswith(("regexp_full_match(", "length("))
+    may_be_bound = other.bare and not other.names_words
+    return (is_bound and may_be_bound) or (one.listing and not one.stands_in and is_shape)
+
+
 def _strictly(option: Predicate, subject: Term) -> Logic:
-    """Where a rule lists the words that it takes, any other word fails its bound."""
+    """Tests one option. Where a rule lists the words that it takes, any other fails its bound."""
     found = option.test(subject)
     if not (option.measuring and subject.takes_words and subject.plain):
         return found
@@ -203,9 +232,10 @@ def demand(link: Link, options: Options) -> Demand:
     predicate, choice = one_of(options), len(options.predicates) > 1
     if link.negated:
         return Demand(~predicate, link)
-    if link.permits and (choice or predicate.listing):
+    # "may be 1 or 2" allows those values, and forbids no others.
+    if link.mood == "may" and (choice or predicate.listing):
         predicate = replace(predicate, limiting=False)
-    return Demand(predicate, link, choice)
+    return Demand(predicate, link, choice, compound=choice and not predicate.faulty)
 
 
 phrase("also", "pause? (and | 'but') 'it|they'? | ','")
@@ -231,8 +261,10 @@ def all_demands(first: Demand, *more: Demand) -> Demand:
     def test(subject: Term) -> Logic:
         subject = replace(subject, takes_words=subject.takes_words or names_words)
         tests = [one.predicate.test(subject) for one in every]
-        # "two letters and three digits" is one pattern.
-        need(sum(logic.sql.startswith("regexp_full_match") for logic in tests) < 2)
+        # "two letters and three digits" is one pattern, and so is "starts with M and 5 digits".
+        shapes = [logic.sql.startswith("regexp_full_match") for logic in tests]
+        runs_on = tests[0].sql.startswith("starts_with") and shapes[1] and not more[0].link.spoken
+        need(sum(shapes) < 2 and not runs_on)
         return all_of(tests)
 
     predicate = Predicate(
@@ -255,4 +287,6 @@ def any_demand(first: Demand, *more: Demand) -> Demand:
     need(not any(later.link.mood == "may" for later in more))
     predicates = tuple(replace(one.predicate, bare=False) for one in (first, *more))
     need(not any(predicate.demanding for predicate in predicates))
-    return Demand(one_of(Options(predicates, True)), first.link, choice=True)
+    restated = any(later.link.mood == "must" or later.link.collective for later in more)
+    predicate = one_of(Options(predicates, True))
+    return Demand(predicate, first.link, choice=True, compound=True, restated=restated)

@@ -28,6 +28,8 @@ class Question:
     """The conditions that the words could mean, where there are several."""
     only_author_knows: bool = False
     """A model could only guess, so its draft carries the question as a warning."""
+    is_far_fetched: bool = False
+    """The data speaks against this reading, so it gives way to another."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def both_ways(one: Logic, other: Logic) -> Logic:
 
 
 def surely(logic: Logic) -> Logic:
-    """False, and not unknown, where empty values leave the condition open."""
+    """Makes a condition false, and not unknown, where empty values leave it open."""
     tests = re.split(" AND | OR ", re.sub(r"'[^']*'|\"[^\"]*\"", "x", logic.sql))
     if all(re.search(r"NULL\)*$|^coalesce\(.*, FALSE\)$", test) for test in tests):
         return logic

@@ -21,10 +21,11 @@ from gatepost.engine.plain_words.grammar.terms import (
     column_term,
     scale_questions,
 )
-from gatepost.engine.plain_words.names import Fit, is_dated
+from gatepost.engine.plain_words.names import Fit
 from gatepost.engine.plain_words.profile import is_placeholder
 from gatepost.engine.plain_words.text import Piece
 from gatepost.engine.plain_words.units import MONTHS, SCALES, SPELT_NUMBERS, UNITS, unit_of
+from gatepost.engine.tables.table import Column
 
 _COMMAS = Question(
     "Do those commas part values, or thousands? Put a space after each comma between values, and "
@@ -34,7 +35,7 @@ _COMMAS = Question(
 
 phrase("det", "'the|a|an|each|every|all|any|its|their' | 'all' 'the'")
 phrase("pause", "',|;'")
-phrase("and", "'and|&|&&'")
+phrase("and", "'and|&'")
 phrase("constant", "amount | period | parameter")
 
 
@@ -45,36 +46,60 @@ class Values:
     questions: tuple[Question, ...] = ()
 
 
-@rule("name", "NAME_WORD{1,6}")
+@rule("name", "'field|column'? NAME_WORD{1,6} 'field|column'?")
 def name(s: Sentence, *words: Piece) -> list[Term]:
     names, said = s.data.names, [word.text for word in words]
     # The 1 of "must equal 1" is not the column "Reason: 1".
     need(any(word.shape in ("word", "name") for word in words))
-    need({words[0].lower, words[-1].lower}.isdisjoint(("or", "and")))
+    need({words[0].lower, words[-1].lower}.isdisjoint(("or", "and", "of", "the")))
     need(not _is_cut_short(s, words))
-    fits = names.fits(said)
-    sure = fits if set(fits.values()) - {Fit.VAGUE} else {}
-    # The word itself beats another form of it, but "shipping" may still be ship_date.
-    if Fit.PART in sure.values():
-        sure = {c: fit for c, fit in sure.items() if fit is not Fit.STEM or is_dated(c)}
-    if len(sure) > 1:
-        s.shared_names[" ".join(said)] = {column.name for column in sure}
-    if sure:
-        is_value = bool(s.data.holders(" ".join(said)))
+    fits, typed = _fits(s, words), " ".join(said)
+    if set(fits.values()) - {Fit.VAGUE}:
+        rivals = tuple(column.name for column in fits)
+        s.shared_names[typed] = set(rivals)
         return [
-            replace(column_term(column, s.data), guessed=guessed, also_value=guessed and is_value)
-            for column, fit in sure.items()
-            for guessed in [fit is not Fit.WHOLE]
+            replace(
+                column_term(column, s.data),
+                guessed=fit is not Fit.WHOLE,
+                also_value=fit is not Fit.WHOLE and bool(s.data.holders(typed)),
+                questions=(which_column(typed, rivals),) if fit is Fit.VAGUE else (),
+            )
+            for column, fit in fits.items()
         ]
     need(s.allows_unknown and not any(word.shape == "name" for word in words))
     need(all(word.place not in s.keywords or names.mentions(word.text) for word in words))
     need(not all(word.place in s.keywords for word in words))
     near = list(fits) or [column for word in said for column in names.mentions(word)]
-    return [_unknown(s, " ".join(said), [column.name for column in near])]
+    return [_unknown(s, typed, [column.name for column in near])]
+
+
+def _fits(s: Sentence, words: Sequence[Piece]) -> dict[Column, Fit]:
+    """How well each column fits. Capitals mark a field's full name, so "Pay" is not Pay Date."""
+    names = s.data.names
+    capitalised = names.fits([word.text for word in words if word.text[0].isupper()])
+
+    def is_other_name(column: Column) -> bool:
+        # A sentence's first word has a capital anyway, which tells only among names of that style.
+        is_full = any(word.is_titled and (word.place or " " in column.name) for word in words)
+        return is_full and capitalised.get(column) is not Fit.WHOLE
+
+    return {
+        column: Fit.VAGUE if fit is Fit.PART and is_other_name(column) else fit
+        for column, fit in names.fits([word.text for word in words]).items()
+    }
+
+
+def which_column(said: str, names: tuple[str, ...]) -> Question:
+    return Question(f'Which column do you mean by "{said}": {listing(names, "or")}?', names, said)
+
+
+def may_open_name(s: Sentence, word: Piece) -> bool:
+    """Whether a keyword may be the first word of a field's name, as in "Average Salary"."""
+    return word.is_titled and any(p.text[:1].isupper() for p in s.pieces[word.place + 1 :][:1])
 
 
 def _is_cut_short(s: Sentence, words: Sequence[Piece]) -> bool:
-    """In "order date", "date" is no name by itself."""
+    """Whether a neighbouring word continues the name, as "order" does before "date"."""
 
     def continues(word: Piece) -> bool:
         return word.shape == "word" and word.lower not in ("no", "is", "has", "or", "and")
@@ -116,10 +141,17 @@ def quoted(text: Piece) -> Said:
     return Said(text.text, quoted=True)
 
 
-phrase("value", "said | quoted | amount | code | day | parameter | truth_value")
+@rule("band", "NUMERAL [/|-] NUMERAL")
+def band(s: Sentence, *words: Piece) -> Said:
+    """A value such as 2024/25 or 16-24, where the data has it."""
+    need(s.data.holders(text := "".join(word.text for word in words)))
+    return Said(text)
 
 
-@rule("values", "value ((','? ([or|nor] | and) | ',|/' | LIST_MARK) value)* | period")
+phrase("value", "said | quoted | band | amount | code | day | parameter | truth_value")
+
+
+@rule("values", "value ((','? ([or|nor] | and) | ',' | LIST_MARK) value)* | period")
 def values(*parts: Value | Piece) -> Values:
     marks = [part.lower for part in parts if isinstance(part, Piece)]
     members = tuple(part for part in parts if not isinstance(part, Piece))
@@ -129,13 +161,20 @@ def values(*parts: Value | Piece) -> Values:
     # No code begins with 0 after a comma, so "1,000" shows what the commas are for.
     if re.search(r"(^| )000\b", typed) or ("," in typed and not re.search(",0|[$€£]", typed)):
         questions.append(_COMMAS)
+    if numbers and (unit := numbers[-1].unit):
+        # In "1 or 2 years", the unit covers both.
+        members = tuple(
+            replace(one, unit=one.unit or unit) if isinstance(one, Amount) else one
+            for one in members
+        )
     return Values(members, "or" in marks or "nor" in marks, tuple(questions))
 
 
 @rule("code", "'codes?' NUMERAL | 'codes?'? NUMERAL '(' LABEL+ ')'")
 def code(number: Piece, *label: Piece) -> Amount:
-    """A code's label says nothing more than the code: "2 (deferred)"."""
+    """A code with a label that only names it: "2 (deferred)"."""
     words = [word.lower for word in label]
+    need(number.text.isdigit() and not {"in", "on", "at", "as", "to", "from"} & {*words[:1]})
     need(words[:1] != ["or"] and not (len(words) == 1 and unit_of(words[0])))
     need(not any(a == "or" and is_placeholder(b) for a, b in pairwise(words)))
     return amount(number)
@@ -143,7 +182,7 @@ def code(number: Piece, *label: Piece) -> Amount:
 
 @rule("code", "'codes?'? NUMERAL ','? 'indicating|meaning|denoting' LABEL+")
 def explained_code(s: Sentence, number: Piece, *label: Piece) -> Amount:
-    need(s.words[label[-1].place + 1 :][:1] in ([], [","], [";"], ["."], ["then"]))
+    need(s.word_after(label[-1]) in ("", ",", ";", ".", "then"))
     return code(number, *label)
 
 
@@ -156,7 +195,7 @@ def parameter(s: Sentence, marker: Piece) -> Term:
     return Term(marker.text, "date" if is_date else "any")
 
 
-phrase("quantity", "(NUMERAL | SPELT) SCALE? (UNIT | 'units|pieces|pcs')? 'old'?")
+phrase("quantity", "(NUMERAL | SPELT) SCALE? (UNIT | 'units')? 'old'?")
 
 
 @rule("amount", "quantity")
@@ -180,7 +219,7 @@ def amount(number: Piece, *rest: Piece) -> Amount:
 
 @rule("amount", "quantity '(' 'entered|reported|written' 'as' NUMERAL ')'")
 def amount_as_entered(*words: Piece) -> Amount:
-    """The column counts as the brackets say: "$2 million (entered as 2000)"."""
+    """An amount with the figure that the column holds for it: "$2 million (entered as 2000)"."""
     return amount(words[-1])
 
 

@@ -41,8 +41,8 @@ def _name(term: Term) -> str:
     return term.column.name if term.column else term.sql
 
 
-def _insists(link: Link, *, negated: bool = False) -> None:
-    need(link.negated == negated and not link.narrates and (negated or link.mood != "may"))
+def _insists(link: Link) -> None:
+    need(not (link.negated or link.narrates or link.mood == "may"))
 
 
 phrase("other_check", "whole_check")
@@ -113,7 +113,7 @@ def steady(link: Link, change: Amount) -> OtherCheck:
     return _check("row_count", {"max_change": number_sql(change.value)})
 
 
-phrase("since_last_run", "('from|since|against|vs' last_run)?")
+phrase("since_last_run", "('from|since|against' last_run)?")
 
 
 @rule("whole_check", "row_count maybe_link 'changes?|vary|move' 'by'? how_many since_last_run")
@@ -159,27 +159,17 @@ def rows_per_group(
     return _groups_breaking(ROW_COUNT, comparison(s, *many).test(ROW_COUNT), *groups)
 
 
-def _fresh(term: Term, age: Amount) -> OtherCheck:
+phrase("no_older", "'no|not' 'older|more' 'than' | 'at' 'most' | 'within' ('the' 'last|past')?")
+
+
+@rule("whole_check", "'the'? ('newest|freshest' | 'most' 'recent') name maybe_link no_older amount")
+def fresh_column(term: Term, link: Link, age: Amount) -> OtherCheck:
+    _insists(link)
     if age.unit is None or age.unit.name not in _DURATIONS or age.value != int(age.value):
         raise Nonsense
     times, letter = _DURATIONS[age.unit.name]
     options = {"column": _name(term), "max_age": f"{times * int(age.value)}{letter}"}
     return _check("freshness", options, term.expect("date", "timestamp"))
-
-
-phrase("no_older", "'no|not' 'older|more' 'than' | 'at' 'most' | 'within' ('the' 'last|past')?")
-
-
-@rule("whole_check", "'the'? ('newest|freshest' | 'most' 'recent') name maybe_link no_older amount")
-@rule("whole_check", "det? name maybe_link 'fresh' ','? 'to'? no_older amount")
-def fresh_column(term: Term, link: Link, age: Amount) -> OtherCheck:
-    _insists(link)
-    return _fresh(term, age)
-
-
-@rule("whole_check", "'the'? 'data|table|file' maybe_link no_older amount 'old' ','? 'by|on' name")
-def fresh_data(link: Link, age: Amount, term: Term) -> OtherCheck:
-    return fresh_column(term, link, age)
 
 
 phrase("agrees_with", "'match|matches' | 'reconciles?|agrees?|ties?' 'with|to|against'")
@@ -210,6 +200,8 @@ def matched(
     margin: Amount | None = None,
 ) -> OtherCheck:
     _insists(link)
+    # Without a key, only totals can be compared, and "pay must match bank" asks for more.
+    need(key or total == ROW_COUNT or s.says("total", "sum"))
     options: dict[str, Any] = {"with": other[0]}
     if key:
         options["key"] = {_name(term): _counterpart(s, term, (other[0], "")) for term in key}
@@ -232,20 +224,6 @@ def column_metric(word: Piece, term: Term) -> OtherCheck:
     return _check("anomaly", {"metric": metric, "column": _name(term)}, term.expect("number"))
 
 
-@rule("metric", "'the'? 'share|rate|percentage' 'of' 'missing|empty|blank|null' name")
-def empty_metric(term: Term) -> OtherCheck:
-    return _check("anomaly", {"metric": "null_percent", "column": _name(term)}, term)
-
-
 phrase("unusual", "'unusual|abnormal|anomalous'")
 phrase("whole_check", "(flag | 'no') ('an'? unusual | 'anomaly|anomalies' 'in') metric")
 phrase("whole_check", "flag if metric 'is|looks' unusual")
-
-
-@rule(
-    "whole_check",
-    "metric maybe_link 'looks?'? ([unusual|abnormal] | [normal|usual] | 'as' [usual])",
-)
-def usual(metric: OtherCheck, link: Link, word: Piece) -> OtherCheck:
-    _insists(link, negated=word.lower in ("unusual", "abnormal"))
-    return metric

@@ -14,7 +14,6 @@ No rule may begin with itself.
 
 import inspect
 import re
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -32,7 +31,7 @@ _Pattern = Callable[["Sentence", int], _Readings]
 
 KEYWORDS: set[str] = set()
 """Every word that some pattern spells out."""
-_RULES: dict[str, list[_Pattern]] = defaultdict(list)
+_RULES: dict[str, list[_Pattern]] = {}
 _REPEATS = {"?": (0, 1), "*": (0, 1000), "+": (1, 1000)}
 
 
@@ -52,7 +51,7 @@ class Sentence:
     parameters: Parameters
     tables: Mapping[str, Table]
     is_prose: bool
-    """It begins with a capital, ends in a full stop, and says "is" or "equals"."""
+    """It begins with a capital, as the rules of a rule book do."""
     steps_left: int
     allows_unknown: bool
     """Whether words that fit no column may stand as a name, so that a question can quote them."""
@@ -67,13 +66,16 @@ class Sentence:
     def says(self, *words: str) -> bool:
         return any(piece.lower in words for piece in self.pieces)
 
+    def word_after(self, piece: Piece) -> str:
+        return "".join(following.lower for following in self.pieces[piece.place + 1 :][:1])
+
     def opens_with(self, *words: str) -> bool:
         return self.pieces[0].lower in words
 
 
 def phrase(symbol: str, pattern: str) -> None:
     """Names a pattern that has no meaning of its own."""
-    _RULES[symbol].append(_compile(pattern))
+    _RULES.setdefault(symbol, []).append(_compile(pattern))
 
 
 def rule(symbol: str, pattern: str) -> Callable[[_Meaning], _Meaning]:
@@ -97,7 +99,7 @@ def rule(symbol: str, pattern: str) -> Callable[[_Meaning], _Meaning]:
                 readings += [(end, (m,)) for m in (meant if isinstance(meant, list) else [meant])]
             return readings
 
-        _RULES[symbol].append(read)
+        _RULES.setdefault(symbol, []).append(read)
         return meaning
 
     return register

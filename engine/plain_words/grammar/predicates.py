@@ -27,6 +27,8 @@ class Predicate:
     """Others like it can hold at once, as with "not a" and "not b"."""
     bare: bool = False
     """It is nothing but values."""
+    stands_in: bool = False
+    """It is nothing but words such as NA."""
     has_or: bool = False
     """Its values are joined by "or", which also closes a list of options that ends with them."""
     needs_verb: bool = False

@@ -8,8 +8,10 @@ from gatepost.engine.plain_words.grammar.logic import Logic, Question, all_of, n
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate, either
 from gatepost.engine.plain_words.grammar.terms import TODAY, ZERO, Term, as_day
-from gatepost.engine.plain_words.read_back import WHOLE_NUMBER
+from gatepost.engine.plain_words.read_back import NUMBER, WHOLE_NUMBER
 from gatepost.engine.plain_words.text import Piece
+
+_PROVIDED = "provided|given|supplied|reported|entered|completed"
 
 phrase("quality", "adjective 'value'? | 'a|an|strictly' adjective")
 phrase("required", "'required|mandatory|compulsory|needed'")
@@ -26,14 +28,27 @@ def signed(s: Sentence, word: Piece) -> Predicate:
     return replace(comparison(s, Comparator(sign), ZERO), faulty=sign != ">", listing=False)
 
 
-@rule("adjective", "'empty|empties|nulls?|missing'")
-def empty() -> Predicate:
-    return Predicate(lambda subject: ~present(subject), faulty=True)
+def _has_value(s: Sentence, subject: Term, word: str) -> Logic:
+    """Tests for a value, and asks where the word may or may not take NA for one."""
+    found, column = present(subject), subject.column
+    if subject.guessed and subject.dated and column and not s.says("date", "dates", "time"):
+        question = f'Do you mean "{column.name}"? Give its name in full.'
+        return found.asking(Question(question))
+    is_open = word in _PROVIDED.split("|") or (s.is_prose and subject.has_words)
+    if is_open and subject.contents.placeholders and not subject.takes_words:
+        question = 'Does NA count as a value there? Say "not blank", or "not blank or NA".'
+        return found.asking(Question(question))
+    return found
+
+
+@rule("adjective", "[empty|nulls?|missing|absent]")
+def empty(s: Sentence, word: Piece) -> Predicate:
+    return Predicate(lambda subject: ~_has_value(s, subject, word.lower), faulty=True)
 
 
 @rule("adjective", "'blanks?' | 'left' 'blank|empty'")
 def blank() -> Predicate:
-    """A cell that says NA is not blank, though Gatepost counts it as empty among numbers."""
+    """Tests for a cell with nothing in it. One that says NA is not blank, even among numbers."""
 
     def test(subject: Term) -> Logic:
         return ~present(replace(subject, takes_words=subject.takes_words or subject.has_words))
@@ -41,26 +56,18 @@ def blank() -> Predicate:
     return Predicate(test, faulty=True)
 
 
-@rule("adjective", "'present|set|filled|populated|exists?' | 'filled' 'in'")
-@rule("quality", "'has|have|contains?' 'a' 'value'")
-def filled() -> Predicate:
-    return Predicate(present)
+phrase("adjective", "filled")
 
 
-@rule("adjective", "[provided|given|supplied|reported|entered|completed]")
-def provided(word: Piece) -> Predicate:
-    def test(subject: Term) -> Logic:
-        if subject.takes_words or not subject.contents.placeholders:
-            return present(subject)
-        question = f'Does NA count as {word.lower}? Say "is not blank" or "is not blank or NA".'
-        return present(subject).asking(Question(question))
-
-    return Predicate(test)
+@rule("filled", f"[present|set|filled|populated|exists?|{_PROVIDED}] | [filled] 'in'")
+@rule("quality", "'has|have|contains?' 'a' [value]")
+def filled(s: Sentence, word: Piece) -> Predicate:
+    return Predicate(lambda subject: _has_value(s, subject, word.lower))
 
 
 @rule("holding", "required")
-def required() -> Predicate:
-    return Predicate(present, demanding=True)
+def required(s: Sentence) -> Predicate:
+    return Predicate(lambda subject: _has_value(s, subject, "required"), demanding=True)
 
 
 @rule("adjective", "'unique|distinct'")
@@ -68,7 +75,7 @@ def is_unique() -> Predicate:
     return Predicate(lambda subject: unique([subject]))
 
 
-phrase("duplicate", "'dups?|dupes?|duplicates?|duplicated'")
+phrase("duplicate", "'dupes?|duplicates?|duplicated'")
 
 
 @rule("adjective", "duplicate | 'repeats?|repeated'")
@@ -155,7 +162,7 @@ def opposite_polarity(s: Sentence, word: Piece) -> Predicate:
 @rule("number", "'a' 'valid'? ('positive' 'or' 'negative')? ('number' | 'numeric' 'value') bounds?")
 @rule("number", "'numbers' bounds? | 'a'? polarity 'numbers?' bounds")
 def number(*bounds: Predicate) -> Predicate:
-    """It fails a word or a blank, also where today's data has only numbers."""
+    """Tests for a number. A word or a blank fails, even if today's data has only numbers."""
     need(all(bound.measuring for bound in bounds))
 
     def test(subject: Term) -> Logic:
@@ -167,9 +174,7 @@ def number(*bounds: Predicate) -> Predicate:
 
 @rule("number", "'a'? polarity 'numbers?'")
 def signed_number(sign: Predicate) -> Predicate:
-    return Predicate(
-        lambda subject: (number(sign) if _may_be_word(subject) else sign).test(subject)
-    )
+    return Predicate(lambda t: (_written_as(NUMBER, sign) if _may_be_word(t) else sign).test(t))
 
 
 @rule("adjective", "'integers?'")
@@ -191,12 +196,17 @@ def whole_number(s: Sentence, *sign: Predicate) -> Predicate:
 
 @rule("number", "'a|an'? polarity? whole bounds")
 def bounded_whole_number(*bounds: Predicate) -> Predicate:
+    return _written_as(WHOLE_NUMBER, *bounds)
+
+
+def _written_as(pattern: str, *bounds: Predicate) -> Predicate:
+    """Tests for a number of some form within bounds. A word fails, and a blank is skipped."""
     need(all(bound.measuring for bound in bounds))
 
     def test(subject: Term) -> Logic:
         subject = _wordy(subject)
-        whole = holds(subject, f"regexp_full_match({subject.text}, '{WHOLE_NUMBER}')")
-        return all_of([whole, *(bound.test(subject) for bound in bounds)])
+        written = holds(subject, f"regexp_full_match({subject.text}, '{pattern}')")
+        return all_of([written, *(bound.test(subject) for bound in bounds)])
 
     return Predicate(test)
 

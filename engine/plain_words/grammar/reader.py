@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby, pairwise
 
 from gatepost.engine.config.fields import Parameters
-from gatepost.engine.english import listing
 from gatepost.engine.plain_words.grammar import sentences  # noqa: F401  (it registers its rules)
 from gatepost.engine.plain_words.grammar.logic import Logic, Question
+from gatepost.engine.plain_words.grammar.nouns import which_column
 from gatepost.engine.plain_words.grammar.other_checks import OtherCheck
 from gatepost.engine.plain_words.grammar.parser import KEYWORDS, Sentence, TooManyReadings, meanings
-from gatepost.engine.plain_words.names import is_slip, parts
+from gatepost.engine.plain_words.names import parts
 from gatepost.engine.plain_words.profile import ValueProfile, is_placeholder
 from gatepost.engine.plain_words.text import Piece, pieces
 from gatepost.engine.plain_words.units import MONTHS, SCALES, SPELT_NUMBERS, unit_of
@@ -21,16 +20,18 @@ MOST_PIECES = 600
 _LONG_LIST = 5
 _LONGEST_VALUE = 4
 _STEPS_TO_READ, _STEPS_TO_ASK = 100_000, 20_000
-_NAME_PADDING = "of value values number numbers date flag address field fields column code"
-# Words that are often mistyped, and that no other English word is one slip away from.
-_SLIPPERY = (
-    "required mandatory unique empty blank missing positive negative duplicate duplicates between "
-    "greater exceed exceeds should maximum minimum future unless before after"
+_NAME_PADDING = "of number numbers date flag address code"
+# Any other word with a capital inside a sentence is a name or a value, and never the grammar's own.
+_KEYWORDS_IN_ANY_CASE = (
+    "if when where unless then and or must should is be blank null code codes field date number "
+    "numeric today q1 q2 q3 q4"
 )
 # With one of these, the label of a code could be saying something that the rule must obey.
 _NOT_IN_LABELS = (
     "must should shall can may if when where unless except then only and but equal equals blank "
-    "empty more less than over under above below least most inclusive exclusive per each"
+    "empty more less than over under above below least most inclusive exclusive per each for "
+    "before after until since while provided otherwise excluding including excepted excluded "
+    "included applies apply rounded approximately about plus minus"
 )
 _SHAPE_ROLES = {
     "number": "NUMERAL",
@@ -41,17 +42,8 @@ _SHAPE_ROLES = {
 _DAY_FORMAT = re.compile(r"(?i)(yy|cc)yy([-/.]?)mm\2dd|(mm([-/.]?)dd\4|dd([-/.]?)mm\5)(yy|cc)yy")
 _LIST_MARKS = (",", "/", "|", "or", "(", ")", "[", "]", "in", "of", ":", "be", "and", "")
 _NO_VALUES = (
-    "null",
-    "empty",
-    "blank",
-    "missing",
-    "or",
-    "and",
-    "not",
-    "no",
-    "either",
-    "only",
-    "then",
+    *("null", "empty", "blank", "missing", "or", "and", "not", "no", "either", "only", "then"),
+    *("etc", "similar", "equivalent", "better", "worse", "otherwise", "others"),
 )
 
 Meaning = Logic | OtherCheck
@@ -64,15 +56,11 @@ def understand(
     tables: Mapping[str, Table] | None = None,
 ) -> Meaning | Question | None:
     """The one rule that the words mean, or what to ask. None if the grammar cannot tell."""
-    said = [_respelt(piece, data) for piece in pieces(words, data.names.headers)]
+    said = pieces(words, data.names.headers)
     if not 0 < len(said) <= MOST_PIECES:
         return None
     tables = tables or {}
-    keywords = {p.place: p.lower for p in said if p.shape != "quoted" and p.lower in KEYWORDS}
-    for piece, following in pairwise(said):
-        # "net" is far more often a column than a verb.
-        if piece.lower == "net" and following.lower != "to":
-            keywords.pop(piece.place, None)
+    keywords = _keywords(said)
     values = _value_places(said, keywords, data)
     roles = [
         frozenset(_roles(p, p.place in keywords, p.place in values, data, tables)) for p in said
@@ -81,7 +69,7 @@ def understand(
         role = "LIST_MARK" if piece.shape == "sign" else _SHAPE_ROLES.get(piece.shape, "VALUE_WORD")
         roles[piece.place] = frozenset({role})
         keywords.pop(piece.place, None)
-    is_prose = bool(re.fullmatch(r"(?s)[A-Z].*\b(is|are|equals?)\b.*\.", words))
+    is_prose = bool(re.match(r"\W*[A-Z]", words))
     # Names that fit no column multiply the readings, and serve only to word a question.
     for steps, allows_unknown in ((_STEPS_TO_READ, False), (_STEPS_TO_ASK, True)):
         s = Sentence(
@@ -95,14 +83,17 @@ def understand(
     return None
 
 
-def _respelt(piece: Piece, data: ValueProfile) -> Piece:
-    typed = piece.lower
-    if piece.shape != "word" or typed in KEYWORDS:
-        return piece
-    meant = [word for word in _SLIPPERY.split() if is_slip(typed, word)]
-    if not meant or data.names.mentions(typed) or data.holders(typed):
-        return piece
-    return replace(piece, text=meant[0])
+def _keywords(said: Sequence[Piece]) -> dict[int, str]:
+    """By their places, the words that may be read as the grammar's own."""
+    marks, found = [".", *(piece.lower for piece in said), ""], {}
+    for piece in said:
+        opens = marks[piece.place] in (".", ":", ";")
+        is_name = piece.is_titled and not opens and piece.lower not in _KEYWORDS_IN_ANY_CASE.split()
+        # "net" is far more often a column than a verb.
+        is_name |= piece.lower == "net" and marks[piece.place + 2] != "to"
+        if piece.lower in KEYWORDS and piece.shape != "quoted" and not is_name:
+            found[piece.place] = piece.lower
+    return found
 
 
 def _roles(
@@ -120,7 +111,8 @@ def _roles(
         or (is_word and (not is_keyword or word in _NAME_PADDING.split() or names.mentions(word))),
         "VALUE_WORD": is_value,
         "ROW_NOUN": is_word and len(own) == 1 and own[0] in (*names.row_nouns, "item", "line"),
-        "FRAGMENT": piece.shape != "name"
+        "FRAGMENT": not names.is_header(piece.text)
+        and piece.shape != "name"
         and (not is_keyword or piece.text in ("-", "/", "#", "spaces") or piece.text.isupper()),
         "LABEL": is_word
         and not (word in _NOT_IN_LABELS.split() or word in SCALES or names.is_header(word)),
@@ -141,7 +133,7 @@ def _roles(
 def _value_places(
     said: Sequence[Piece], keywords: Mapping[int, str], data: ValueProfile
 ) -> set[int]:
-    """A word of the grammar can be a value where the data has it, or where a list encloses it."""
+    """Where values may stand. A keyword is one only if the data has it, or a list encloses it."""
     marks, places = ["", *(piece.lower for piece in said), ""], set()
     for piece in said:
         if piece.shape == "word" and not _DAY_FORMAT.fullmatch(piece.text):
@@ -150,8 +142,9 @@ def _value_places(
             opens = around[0] == "," and piece.lower in ("in", "on")
             listed = enclosed or (opens and piece.place + 1 not in keywords)
             stands_in = is_placeholder(piece.text) and piece.text[0].isupper()
-            free = piece.place not in keywords or (listed and piece.lower not in _NO_VALUES)
-            if stands_in or piece.text == "NO" or (free and not data.names.is_header(piece.text)):
+            free = (piece.place not in keywords or listed) and piece.lower not in _NO_VALUES
+            free |= piece.text in ("NO", "No", "Not") and bool(piece.place)
+            if stands_in or (free and not data.names.is_header(piece.text)):
                 places.add(piece.place)
         for end in range(piece.place + 1, min(piece.place + _LONGEST_VALUE, len(said)) + 1):
             span = said[piece.place : end]
@@ -185,21 +178,22 @@ def _long_lists(
 
 
 def _choose(readings: Sequence[Meaning], shared_names: dict[str, set[str]]) -> Meaning | Question:
+    """The only reading, if there is one and no rival has a question open."""
+    likely = [r for r in readings if not any(one.is_far_fetched for one in r.questions)]
+    if doubted := [reading for reading in likely or readings if reading.questions]:
+        likeliest = min(doubted, key=_unlikeliness)
+        return min(likeliest.questions, key=lambda question: not question.candidates)
     sure: dict[str, Meaning] = {}
-    for reading in sorted((r for r in readings if not r.questions), key=_length):
+    for reading in sorted(likely, key=_length):
         key = _as_list(reading.sql) if isinstance(reading, Logic) else reading.written
         sure.setdefault(key, reading)
     if len(sure) == 1:
         return next(iter(sure.values()))
-    if not sure:
-        likeliest = min(readings, key=_unlikeliness)
-        return min(likeliest.questions, key=lambda question: not question.candidates)
     used = [reading.columns for reading in sure.values()]
     choices = sorted(frozenset.union(*used) - frozenset.intersection(*used))
     for said, names in shared_names.items():
         if len(fitting := tuple(name for name in choices if name in names)) > 1:
-            message = f'Which column do you mean by "{said}": {listing(fitting, "or")}?'
-            return Question(message, fitting, said)
+            return which_column(said, fitting)
     message = "That can be read in more than one way. Say it more fully, or type the SQL you mean."
     conditions = [reading.sql for reading in sure.values() if isinstance(reading, Logic)]
     return Question(message, readings=tuple(conditions[:3]))
@@ -210,7 +204,7 @@ def _length(reading: Meaning) -> int:
 
 
 def _as_list(sql: str) -> str:
-    """`a = 'x' OR a = 'y'` is no other reading than `a IN ('x', 'y')`."""
+    """Writes `a = 'x' OR a = 'y'` as `a IN ('x', 'y')`, so that they count as one reading."""
     for sign, joiner, among in (("=", " OR ", "IN"), ("<>", " AND ", "NOT IN")):
         tests = [re.fullmatch(rf"(.+?) {sign} ('[^']*')", test) for test in sql.split(joiner)]
         found = [test for test in tests if test]

@@ -6,7 +6,7 @@ from itertools import pairwise
 from gatepost.engine.plain_words.grammar.comparisons import Comparator, comparison, rows_with
 from gatepost.engine.plain_words.grammar.conditions import holds, present
 from gatepost.engine.plain_words.grammar.demands import Demand, Link, Subjects
-from gatepost.engine.plain_words.grammar.logic import Logic, all_of, any_of, given, need
+from gatepost.engine.plain_words.grammar.logic import Logic, Question, all_of, any_of, given, need
 from gatepost.engine.plain_words.grammar.nouns import Values
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate
@@ -17,8 +17,8 @@ from gatepost.engine.plain_words.grammar.statements import (
     stated,
     tested,
 )
-from gatepost.engine.plain_words.grammar.terms import ROW, Amount, Said, Term, column_term
-from gatepost.engine.plain_words.names import Fit, is_key, parts
+from gatepost.engine.plain_words.grammar.terms import ROW, Amount, Said, Term
+from gatepost.engine.plain_words.names import is_key, parts
 from gatepost.engine.plain_words.text import Piece
 from gatepost.engine.plain_words.units import PERCENT
 
@@ -33,7 +33,7 @@ class RowSubject:
 
 
 def _senses_of(term: Term) -> list[Logic]:
-    """An order with a discount of 0 may or may not "have a discount"."""
+    """What it may mean to "have" it. An order with a discount of 0 may or may not have one."""
     if term.contents.yes:
         yes = f"'{term.contents.yes}'"
         return [term.test(f"{term.sql} = {yes}", f"{term.sql} <> {yes}")]
@@ -45,6 +45,17 @@ def _senses_of(term: Term) -> list[Logic]:
     # Nobody can tell whether a row that says NA "has" a value.
     need(not term.contents.placeholders)
     return [present(term)]
+
+
+def true_or_set(term: Term) -> Question:
+    name = term.column.name if term.column else term.sql
+    return Question(f'Must "{name}" be true, or only not empty?')
+
+
+def _demanded_of(term: Term) -> Logic:
+    """What it means that a row must have it."""
+    found = _senses_of(term)[0]
+    return found.asking(true_or_set(term)) if term.is_flag else found
 
 
 def _of_row(logic: Logic, *, faulty: bool = False, demanding: bool = False) -> Predicate:
@@ -68,9 +79,10 @@ def owning(s: Sentence, subjects: Subjects) -> list[Predicate]:
     join = all_of if subjects.joiner == "and" else any_of
     senses, pairs = [_senses_of(term) for term in subjects.terms], set(pairwise(s.words))
     demanded = pairs & {("must", "have"), ("should", "have"), ("to", "have")}
-    choices: tuple[int, ...] = (0,) if demanded and not s.says("no") else (0, -1)
-    if ("not", "have") in pairs and s.says("must", "should", "can"):
-        choices = (-1,)
+    is_forbidden = ("not", "have") in pairs and s.says("must", "should", "can")
+    if demanded and not is_forbidden and not s.says("no"):
+        return [_of_row(join(map(_demanded_of, subjects.terms)))]
+    choices = (-1,) if is_forbidden else (0, -1)
     return [_of_row(join(sense[choice] for sense in senses)) for choice in choices]
 
 
@@ -78,13 +90,7 @@ def owning(s: Sentence, subjects: Subjects) -> list[Predicate]:
 def needs(subjects: Subjects) -> Predicate:
     need(subjects.joiner != "nor")
     join = all_of if subjects.joiner == "and" else any_of
-    return _of_row(join(_senses_of(term)[0] for term in subjects.terms), demanding=True)
-
-
-@rule("ownership", "'needs?|requires?' det? name (comparison | range)")
-def needs_so(term: Term, predicate: Predicate) -> Predicate:
-    need(not term.questions and not predicate.bare)
-    return _of_row(predicate.test(term), demanding=True)
+    return _of_row(join(map(_demanded_of, subjects.terms)), demanding=True)
 
 
 @rule("ownership", "without det? name")
@@ -109,21 +115,15 @@ def having_quality(quality: Predicate, term: Term) -> Predicate:
 
 @rule("ownership", "name (comparison | range)")
 def doing(term: Term, predicate: Predicate) -> Predicate:
-    """In "orders must ship after …", a verb names the column."""
+    """A bound on a column that a verb names: "orders must ship after …"."""
     need(not term.questions)
     return replace(_of_row(predicate.test(term)), limiting=predicate.limiting)
 
 
-@rule("ownership", "'a|an'? truth")
-def being(truth: Logic) -> Predicate:
-    return _of_row(truth)
-
-
-@rule("truth", "NAME_WORD{1,4}")
-def truth(s: Sentence, *words: Piece) -> list[Logic]:
-    fits = s.data.names.fits([word.text for word in words])
-    terms = [column_term(column, s.data) for column, fit in fits.items() if fit is not Fit.VAGUE]
-    return [_senses_of(term)[0] for term in terms if term.is_flag]
+@rule("truth", "name")
+def truth(term: Term) -> Logic:
+    need(term.is_flag)
+    return _senses_of(term)[0]
 
 
 @rule("statement", "truth")
@@ -137,16 +137,18 @@ def bare_untruth(truth: Logic) -> Statement:
 
 
 @rule("statement", "'no' name | name 'is|are'? 'not' allowed")
-def lacking(term: Term) -> list[Statement]:
+def lacking(s: Sentence, term: Term) -> list[Statement]:
     need(not term.questions and not term.also_value)
+    describes = not s.says("allowed", "permitted", "accepted")
+    faulty = describes and not (term.is_flag or s.says("if", "when", "where", "for", "unless"))
     # A bonus of 0 meets a demand for no bonus, whatever "flag no bonus" may mean.
     senses = _senses_of(term)
-    return [Statement(~senses[-1], ~owned, faulty=not term.is_flag) for owned in senses]
+    return [Statement(~senses[-1], ~owned, faulty=faulty, describes=describes) for owned in senses]
 
 
 @rule("bare_name", "('there' 'is' det)? name")
 def bare_name(s: Sentence, term: Term) -> list[Statement]:
-    """In "if coupon", the rows that have one. But "every manager" may be about a role."""
+    """The rows that have a value, as in "if coupon". But "every manager" may be about a role."""
     need(not term.questions and not term.also_value and not term.is_flag)
     need(not term.guessed or parts(term.sql)[0] not in s.data.names.row_nouns)
     need(not s.opens_with("every", "each", "all"))
@@ -154,15 +156,8 @@ def bare_name(s: Sentence, term: Term) -> list[Statement]:
     return [Statement(owned, owned, ~senses[-1]) for owned in senses]
 
 
-@rule("bare_values", "[not]? values")
-def bare_values(s: Sentence, *words: Piece | Values) -> Statement:
-    assert isinstance(words[-1], Values)
-    logic = rows_with(s, words[-1])
-    return fact_of(~logic if len(words) == 2 else logic)
-
-
-@rule("bare_values", "scope")
-def bare_scope(rows: RowSubject) -> Statement:
+@rule("chosen", "scope | rows")
+def chosen(rows: RowSubject) -> Statement:
     return fact_of(given(rows.where))
 
 
@@ -170,10 +165,6 @@ def bare_scope(rows: RowSubject) -> Statement:
 def scope(s: Sentence, values: Values, *named: Term) -> RowSubject:
     """Rows named by their values: "contractors", "the free plan"."""
     where = rows_with(s, values)
-    # The "no" of "no price below 0" is not Norway.
-    known = {s.pieces[place].text for place in s.keywords}
-    held = {value for name in where.columns for value in s.data.texts[name]}
-    need(not any(Said(word) in values.members for word in known - held))
     need(all(term.columns == where.columns for term in named))
     return RowSubject(where)
 
@@ -200,9 +191,6 @@ def qualifier(said: Statement | Demand | Predicate) -> Logic:
     return given((said if isinstance(said, Statement) else about_row(said)).fact)
 
 
-rule("qualifier", "'from|in' values")(rows_with)
-
-
 @rule("statement", "rows demands")
 def about_rows(rows: RowSubject, demand: Demand) -> Statement:
     return stated(demand.predicate.test(ROW), demand, rows.where)
@@ -211,11 +199,6 @@ def about_rows(rows: RowSubject, demand: Demand) -> Statement:
 @rule("statement", "'it|they' demands")
 def about_row(demand: Demand) -> Statement:
     return about_rows(RowSubject(None), demand)
-
-
-@rule("statement", "'only' 'allow|accept' (rows | statement) | 'only' rows")
-def only_these(these: RowSubject | Statement) -> Statement:
-    return Statement(given(these.where if isinstance(these, RowSubject) else these.fact))
 
 
 def _share_of(s: Sentence, how: Comparator, size: Amount, counted: Logic) -> Statement:
@@ -252,21 +235,6 @@ def column_share(
     return share(s, how, size, RowSubject(None), linked(link, having_quality(quality, term)))
 
 
-@rule("statement", "comparator amount quality name")
-def quality_share(
-    s: Sentence, how: Comparator, size: Amount, quality: Predicate, term: Term
-) -> Statement:
-    return column_share(s, how, size, term, Link(), quality)
-
-
-@rule("statement", "det? name maybe_link comparator amount quality")
-def share_last(
-    s: Sentence, term: Term, link: Link, how: Comparator, size: Amount, quality: Predicate
-) -> Statement:
-    need(not link.negated)
-    return column_share(s, how, size, term, Link(), quality)
-
-
 @rule("statement", "(there_is? 'no' | 'never') (faults | clauses) ('is|are'? allowed)?")
 @rule("statement", "'there' 'must|should|can' 'not|never' 'be' faults")
 def denial(fault: Statement | Logic) -> Statement:
@@ -288,36 +256,18 @@ def fault(qualities: Predicate, *rest: Piece | Subjects) -> Logic:
     return any_of(tested(rest[-1], qualities))
 
 
-@rule("fault", "det? name qualities")
-def fault_after(term: Term, qualities: Predicate) -> Logic:
-    return qualities.test(term)
+@rule("fault", "rows | scope")
+def faulty_rows(rows: RowSubject) -> Logic:
+    return given(rows.where)
 
 
-@rule("fault", "(rows | scope) | scope qualifier")
-def faulty_rows(rows: RowSubject, *qualifier: Logic) -> Logic:
-    return all_of([given(rows.where), *qualifier])
-
-
-rule("fault", "values")(rows_with)
-phrase("anything", "'anything|anyone|anybody|everything'")
+phrase("anything", "'anything|anyone'")
 phrase("fault", "anything qualifier")
 
 
 @rule("fault", "(anything | det? ROW_NOUN) comparator amount 'in|of'? name")
 def fault_beyond(s: Sentence, *words: Piece | Comparator | Amount | Term) -> Logic:
-    """The column comes last in "anything over $50k billed"."""
+    """A bound that comes before its column: "anything over $50k billed"."""
     how, size, term = words[-3:]
     assert isinstance(how, Comparator) and isinstance(size, Amount) and isinstance(term, Term)
     return comparison(s, how, size).test(term)
-
-
-@rule("fault", "det? kind name")
-def fault_value(kind: Logic, term: Term) -> Logic:
-    need(kind.columns == term.columns)
-    return kind
-
-
-@rule("fault", "det? name without det? name")
-def fault_without(s: Sentence, term: Term, lacked: Term) -> list[Logic]:
-    having = [given(statement.fact) for statement in bare_name(s, term)]
-    return [all_of([one, ~other]) for one in having for other in _senses_of(lacked)]

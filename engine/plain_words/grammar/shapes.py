@@ -116,12 +116,11 @@ def _finding(s: Sentence, function: str, has: Callable[[str, str], bool], said: 
         found = holds(subject, f"{function}({searched}, {literal(sought)})")
         # In a column of codes, "must contain 1" means "must be 1".
         need(function != "contains" or not subject.contents.numerals or not said.text.isalnum())
-        # "must not contain profanity" is not about that word.
-        if said.quoted or seen or said.text.isupper():
+        # "must not contain profanity" is not about that word, and an LEI may be another field.
+        if said.quoted or seen or (said.text.isupper() and len(said.text) < 3):
             return found
-        return found.asking(
-            Question(f'If you mean the exact text "{said.text}", put it in quotes.')
-        )
+        question = f'If you mean the exact text "{said.text}", put it in quotes.'
+        return found.asking(Question(question, is_far_fetched=True))
 
     return Predicate(test, listing=True, excluding=True)
 
@@ -139,6 +138,7 @@ def sized(s: Sentence, how: Comparator, size: Amount, unit: Piece) -> Predicate:
     # "at least 1 digit" asks for a digit somewhere, not for digits alone.
     many = _whole(size)
     need(how.sign in ("=", "<=") or (how.sign == "<" and many > 1))
+    need(how.sign == "=" or not s.says("contain", "contains", "include", "includes"))
     times = many if how.sign == "=" else f"1,{many - (how.sign == '<')}"
     return replace(matches(f"{characters}{{{times}}}"), limiting=True)
 
@@ -178,6 +178,8 @@ def made_of(s: Sentence, word: Piece) -> Predicate:
         return replace(number(), needs_verb=False)
     around, verb = s.words[max(word.place - 2, 0) : word.place + 2], s.words[word.place - 1]
     need(s.pieces[word.place - 1].shape != "number")
+    # "letters or digits" may be about each character, or about the whole value.
+    need(sum(said in ("digits", "letters") for said in s.words) < 2)
     if "only" not in around and verb.startswith(("contain", "include", "ha")):
         return matches(f".*{_characters(word)}.*")
     return matches(f"{_characters(word)}+")
@@ -213,8 +215,10 @@ def counted_run(size: Amount, *words: Piece) -> CharacterRun:
 
 
 @rule("run", "('a|an' | 'the' 'letters?')? fragment")
-def fixed_run(said: Said) -> CharacterRun:
-    need(said.quoted or said.text.isupper())
+def fixed_run(s: Sentence, said: Said) -> CharacterRun:
+    # Longer capitals may be the name of a field, unless some value has them.
+    sightings = (said.text in value for values in s.data.texts.values() for value in values)
+    need(said.quoted or (said.text.isupper() and (len(said.text) < 3 or any(sightings))))
     return CharacterRun(_escaped(said.text), counted=False)
 
 
@@ -232,7 +236,7 @@ def sequence(*runs: CharacterRun) -> Predicate:
 
 @rule("specimen", "(NUMERAL | WRITTEN_DATE) ([-|/] NUMERAL)* | QUOTED")
 def specimen(*pieces: Piece) -> CharacterRun:
-    """Each digit of "123-45-6789" stands for any digit. A letter might stand for itself."""
+    """The pattern of a sample such as "123-45-6789". One with letters is too unclear to read."""
     text = "".join(piece.text for piece in pieces)
     need(re.fullmatch(r"[0-9() ./-]{3,40}", text) and not re.fullmatch(r"-?\d*\.\d+|-\d+", text))
     pattern = re.sub(r"[0-9]+", lambda digits: f"[0-9]{{{len(digits[0])}}}", _escaped(text))

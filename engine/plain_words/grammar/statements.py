@@ -1,21 +1,18 @@
 """One clause: a subject and what is said of it, or something said of the whole table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from gatepost.engine.plain_words.grammar.comparisons import (
     EQUAL,
     Comparator,
-    among_listed,
     comparator,
     comparison,
     limit_last,
-    rows_with,
     span,
-    up_to,
 )
-from gatepost.engine.plain_words.grammar.conditions import MIRROR, among, compare, unique
+from gatepost.engine.plain_words.grammar.conditions import MIRROR, compare, unique
 from gatepost.engine.plain_words.grammar.demands import (
     Demand,
     Link,
@@ -34,23 +31,21 @@ from gatepost.engine.plain_words.grammar.logic import (
     need,
     surely,
 )
-from gatepost.engine.plain_words.grammar.nouns import Values
+from gatepost.engine.plain_words.grammar.nouns import may_open_name
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate
 from gatepost.engine.plain_words.grammar.qualities import required
-from gatepost.engine.plain_words.grammar.shapes import email, not_containing
+from gatepost.engine.plain_words.grammar.shapes import email
 from gatepost.engine.plain_words.grammar.sums import applied, distinct_count, row_count
 from gatepost.engine.plain_words.grammar.terms import (
     ROW_COUNT,
     ZERO,
     Amount,
     Bound,
-    Said,
     Term,
     column_term,
 )
 from gatepost.engine.plain_words.names import is_count, is_key, parts
-from gatepost.engine.plain_words.profile import is_placeholder
 from gatepost.engine.plain_words.text import Piece
 
 _EACH_OR_TOGETHER = Question(
@@ -59,6 +54,12 @@ _EACH_OR_TOGETHER = Question(
     only_author_knows=True,
 )
 _EACH_OR_ONE = Question('Each of them, or at least one? Say "a and b …" or "either a or b is …".')
+_EACH_OR_SUM = Question('Each of them, or added up? Say "each of a and b" or "the sum of a and b".')
+_EACH_OR_ALIKE = Question("May each take its own option, or must all take the same? Say each case.")
+_ALL_OR_ANY = Question('Must all of those hold, or any one? Put "and" or "or" before the last.')
+_HALF_DEMANDED = Question(
+    'One part describes and another demands. Say "if …, then …", or give each part a "must".'
+)
 
 phrase("clause", "statement | '(' clauses ')'")
 phrase("clauses", "clause")
@@ -79,6 +80,8 @@ class Statement:
     faulty: bool = False
     mood: Mood = "plain"
     compound: bool = False
+    describes: bool = False
+    """It has no "must" and sets no limit, so a rule book may mean it as what to reject."""
 
 
 def fact_of(logic: Logic, *, faulty: bool = False) -> Statement:
@@ -96,6 +99,7 @@ def stated(logic: Logic, demand: Demand, where: Logic | None = None) -> Statemen
         faulty=(predicate.faulty or link.narrates) and mood == "plain",
         mood=mood,
         compound=demand.compound,
+        describes=mood == "plain" and (link.spoken or not predicate.limiting),
     )
 
 
@@ -103,15 +107,28 @@ def linked(link: Link | None, predicate: Predicate) -> Demand:
     return demand(link or Link(), only_option(predicate))
 
 
-def _joined(join: Callable[[Iterable[Logic]], Logic], clauses: Iterable[Statement]) -> Statement:
+def _joined(
+    s: Sentence, join: Callable[[Iterable[Logic]], Logic], clauses: Sequence[Statement]
+) -> Statement:
     rules, facts, faults = zip(*((c.rule, c.fact, c.faulty) for c in clauses), strict=True)
-    fact = join(facts) if all(facts) else None
-    return Statement(join(rules) if all(rules) else None, fact, fact and ~fact, any(faults))
+    demanded, fact = (join(parts) if all(parts) else None for parts in (rules, facts))
+    describes = any(clause.describes for clause in clauses)
+    if demanded and describes and not fact and s.says("is", "are", "equals"):
+        demanded = demanded.asking(_HALF_DEMANDED)
+    return Statement(demanded, fact, fact and ~fact, any(faults), describes=describes)
 
 
-@rule("clauses", "clause ((pause? and | pause) clause)+")
-def all_clauses(*clauses: Statement) -> Statement:
-    return _joined(all_of, clauses)
+@rule("clauses", "clause ((pause? and | pause) clause)* pause? and clause")
+def all_clauses(s: Sentence, *clauses: Statement) -> Statement:
+    return _joined(s, all_of, clauses)
+
+
+@rule("clauses", "clause (',' clause)+")
+def listed_clauses(s: Sentence, *clauses: Statement) -> Statement:
+    """Clauses with only commas between them. All demands hold, but perhaps only one condition."""
+    found = all_clauses(s, *clauses)
+    fact = found.fact and found.fact.asking(_ALL_OR_ANY)
+    return replace(found, fact=fact, denied=fact and ~fact)
 
 
 @rule("clauses", "'either'? clause (pause clause)* (pause? 'or' clause)+")
@@ -121,19 +138,19 @@ def any_clause(s: Sentence, *clauses: Statement) -> Statement:
     # In "a > 0, b = 1 or c = 2", only a comma before the "or" shows a list of three.
     listed = any(a in (",", ";") and b == "or" for a, b in pairwise(s.words))
     need(listed or len(clauses) == 2 or s.words.count("or") >= len(clauses) - 1)
-    return replace(_joined(any_of, clauses), faulty=all(clause.faulty for clause in clauses))
+    return replace(_joined(s, any_of, clauses), faulty=all(clause.faulty for clause in clauses))
 
 
 @rule("statement", "subjects demands")
 @rule("statement", "'the'? 'required'? 'format' 'for|of' subjects format_demands")
-def statement(subjects: Subjects, demand: Demand) -> Statement:
+def statement(s: Sentence, subjects: Subjects, demand: Demand) -> Statement:
     link, predicate = demand.link, demand.predicate
     verbless = predicate.needs_verb and not link.spoken
     need(not (verbless and any(term.plain or term.questions for term in subjects.terms)))
     tests = tested(subjects, predicate)
     if subjects.joiner == "nor":
         need(not link.negated and not predicate.demanding)
-        return Statement(~any_of(tests), ~any_of(tests) if link.mood == "plain" else None)
+        return replace(stated(~any_of(tests), demand), rule=~any_of(tests), denied=None)
     if link.not_both:
         need(subjects.joiner == "and" and len(tests) == 2)
         return stated(any_of(tests), demand)
@@ -144,12 +161,24 @@ def statement(subjects: Subjects, demand: Demand) -> Statement:
         unclear = link.negated and (link.mood != "plain" or predicate.names_words)
         found = stated(logic.asking(_EACH_OR_ONE) if unclear else logic, demand)
         return replace(found, rule=logic.asking(_EACH_OR_ONE)) if link.negated else found
-    found = stated(all_of(tests), demand)
     if len(tests) == 1:
-        return found
+        return stated(tests[0], demand)
+    if _may_be_sum(s, subjects, tests[0]):
+        tests[0] = tests[0].asking(_EACH_OR_SUM)
+    if demand.restated:
+        tests[0] = tests[0].asking(_EACH_OR_ALIKE)
+    found = stated(all_of(tests), demand)
     # "flag price and qty below 0" may mean either of them.
     has_verb = link.spoken or (predicate.listing and not predicate.bare)
     return replace(found, denied=None, fact=found.fact if has_verb else None)
+
+
+def _may_be_sum(s: Sentence, subjects: Subjects, first: Logic) -> bool:
+    """Whether "a and b" may be their sum, as before "must equal c" or "must equal 100%"."""
+    are_figures = all(term.sort == "number" or term.contents.numerals for term in subjects.terms)
+    is_whole = s.says("100") and " = " in first.sql
+    is_total = is_whole or first.columns > subjects.terms[0].columns
+    return are_figures and is_total and not s.says("both", "each", "all")
 
 
 def tested(subjects: Subjects, predicate: Predicate) -> list[Logic]:
@@ -167,24 +196,10 @@ def chain(s: Sentence, low: Bound, first: Piece, term: Term, last: Piece, high: 
     return fact_of(all_of(compare(term, sign, bound, s.data) for sign, bound in ends))
 
 
-@rule("statement", "constant sign term")
-def backwards(s: Sentence, bound: Bound, sign: Piece, term: Term) -> Statement:
-    return fact_of(compare(term, MIRROR[comparator(sign).sign], bound, s.data))
-
-
 @rule("statement", "'the'? limit 'allowed'? term is? bound")
 def limit_first(s: Sentence, word: Piece, term: Term, bound: Bound) -> Statement:
+    need(not may_open_name(s, word))
     return Statement(limit_last(s, bound, word).test(term))
-
-
-@rule("statement", "'cap' det? term 'at' bound")
-def capped(s: Sentence, term: Term, bound: Bound) -> Statement:
-    return Statement(comparison(s, up_to(), bound).test(term))
-
-
-@rule("how_many", "amount '+'")
-def so_many_or_more(size: Amount) -> tuple[Comparator, Amount]:
-    return Comparator(">="), size
 
 
 @rule("how_many", "comparator amount")
@@ -209,7 +224,7 @@ def distinct_total(s: Sentence, many: tuple[Comparator, Amount], term: Term) -> 
 
 @rule("statement", "how_many name")
 def counted(s: Sentence, many: tuple[Comparator, Amount], term: Term) -> Statement:
-    """Each row's seats are meant by "max 5 seats", but not its store by "max 5 stores"."""
+    """A limit on a column that counts something: "max 5 seats", but not "max 5 stores"."""
     column = term.column
     if column is None or is_key(column) or term.sort != "number":
         raise Nonsense
@@ -226,18 +241,13 @@ def maybe_link(link: Link | None = None) -> Link:
 @rule("statement", "det? name maybe_link ('sums?|nets?|adds?' 'up'? 'to') amount")
 def summing_to(s: Sentence, term: Term, link: Link, size: Amount) -> Statement:
     total = Subjects((applied("sum", term),))
-    return statement(total, linked(link, comparison(s, EQUAL, size)))
-
-
-@rule("statement", "'the'? ('valid' | allowed) name is? listed")
-def listed_for(s: Sentence, term: Term, values: Values) -> Statement:
-    return Statement(among_listed(s, values).test(term))
+    return statement(s, total, linked(link, comparison(s, EQUAL, size)))
 
 
 @rule("statement", "det? name and det? name maybe_link sameness")
 def paired(s: Sentence, one: Term, other: Term, link: Link, word: Piece) -> Statement:
     how = Comparator("<>" if word.lower.startswith("differ") else "=")
-    return statement(Subjects((one,)), linked(link, comparison(s, how, other)))
+    return statement(s, Subjects((one,)), linked(link, comparison(s, how, other)))
 
 
 phrase("sameness", "[differ|different|equal|match|identical] | 'the' [same]")
@@ -247,20 +257,6 @@ phrase("sameness", "[differ|different|equal|match|identical] | 'the' [same]")
 def not_empty(s: Sentence, link: Link) -> Statement:
     need(link.negated)
     return Statement(compare(ROW_COUNT, ">", ZERO, s.data))
-
-
-@rule("statement", "'no' fragment_of 'in' det? name")
-def free_of(s: Sentence, fragment: Said, term: Term) -> Statement:
-    """A whole value, such as Life, is no part of another, such as Non-Life."""
-    text, column = fragment.text, term.column
-    if not (column and (s.data.spelling(column, text) or is_placeholder(text))):
-        return Statement(not_containing(s, fragment).test(term))
-    found = ~among(term, [fragment], s.data, plainly=True)
-    values = (value.casefold() for value in s.data.texts.get(column.name, ()))
-    if any(text.casefold() in value != text.casefold() for value in values):
-        choice = 'Say "must not be" or "must not contain".'
-        found = found.asking(Question(f'Only "{text}" itself, or all that has it? {choice}'))
-    return Statement(found)
 
 
 @rule("statement", "'only'? quality subjects 'only'?")
@@ -277,20 +273,15 @@ def valid(s: Sentence, subjects: Subjects) -> Statement:
 
 @rule("statement", "('needs?|requires?' det? | 'must|should' 'have' | 'has') subjects")
 @rule("statement", "required 'fields|columns'? ':'? subjects")
-def needed(subjects: Subjects) -> Statement:
-    return statement(subjects, Demand(required()))
-
-
-@rule("statement", "'only' 'allow|accept'? values | values 'only'")
-def only_values(s: Sentence, values: Values) -> Statement:
-    return Statement(rows_with(s, values))
+def needed(s: Sentence, subjects: Subjects) -> Statement:
+    return statement(s, subjects, Demand(required(s)))
 
 
 phrase("key_and", "',|+' | ','? and")
 phrase("is_unique", "('must|should|can' 'be' | 'is|are')? 'unique'")
 phrase("once", "('only|just|exactly' | 'at' 'most')? 'once' 'only'?")
-phrase("key", "'the'? 'combination|combo|pair' 'of'? '('? name (key_and name)+ ')'?")
-phrase("key", "name (key_and name)+ 'combination|combo|pair|together'")
+phrase("key", "'the'? 'combination|pair' 'of'? '('? name (key_and name)+ ')'?")
+phrase("key", "name (key_and name)+ 'combination|pair|together'")
 phrase("key", "name ('+' name)+ | '(' name (',' name)+ ')'")
 phrase("any_key", "key | det? name (key_and det? name)*")
 
@@ -320,6 +311,6 @@ def appears_once(term: Term, link: Link) -> Statement:
 
 @rule("statement", "'no' duplicate ROW_NOUN?")
 def unique_rows(s: Sentence, *noun: Piece) -> Statement:
-    """Duplicate orders share an id, so only duplicate rows are alike in every column."""
+    """No two rows are alike in every column. "No duplicate orders" would be about their id."""
     need(all(parts(word.text)[0] in ("row", "record") for word in noun))
     return unique_key(*(column_term(column, s.data) for column in s.data.names.columns))

@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import reduce
 
 from gatepost.engine.plain_words.grammar.logic import Nonsense, Question, need
+from gatepost.engine.plain_words.grammar.nouns import may_open_name
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.terms import (
     ROW_COUNT,
@@ -36,19 +37,35 @@ FUNCTIONS = {
     }.items()
     for word in words.split()
 }
-_WHOSE_TOTAL = Question(
-    'Is that each row\'s figure, or all rows added up? Leave out "total", or say "the sum of".'
-)
+_WHICH_FIRST = Question("Which part of that sum is worked out first? Put it in brackets.")
 
 phrase("function_word", f"[{'|'.join(FUNCTIONS)}]")
 phrase("side", "[after|before] | [prior] 'to'")
-phrase("bound", "det? term | constant")
-phrase("atom", "name | named_day | function | '(' term ')'")
+phrase("bound", "det? term | 'the' 'value' 'of' det? name | constant")
+phrase("atom", "name | named_day | function | bracketed")
 phrase("factor", "'the'? atom | amount | parameter")
 phrase("summand", "product | amount | parameter")
+phrase("choice", "'the'? summand")
 
 
-@rule("term", "(product | shifted | amount) ([+|-|plus|minus|less] 'the'? summand)*")
+@rule("bracketed", "'(' term ')'")
+def bracketed(term: Term) -> Term:
+    return replace(term, sql=f"({term.sql})", binding=3) if term.binding == 2 else term
+
+
+@rule("term", "(product | shifted | amount | column_sum) ([+|-|plus|minus|less] 'the'? summand)*")
+def addition(s: Sentence, *words: Piece | Term | Amount) -> Term:
+    """Adds and subtracts. Words have no order of operations: "twice a plus b" is asked about."""
+    assert not isinstance(words[0], Piece)
+    found = calculation(words[0], *words[1:])
+    terms = [word for word in words if isinstance(word, Term)] if words[1:] else []
+    # A closing "less 10% of b" cannot reach back.
+    products = [t for t in terms if t.binding == 2 and not (t is words[-1] and t.sql[0].isdigit())]
+    is_spelt = s.says("times", "multiplied", "divided", "of", "twice", "double", "half")
+    is_open = (products and is_spelt) or any(term.sql.startswith("abs(") for term in terms)
+    return found.asking(_WHICH_FIRST) if is_open else found
+
+
 @rule("product", "(atom | share | amount | parameter) (([*|/|x|times] | by) factor)*")
 def calculation(first: Term | Amount, *rest: Piece | Term | Amount) -> Term:
     result = first
@@ -63,7 +80,7 @@ def calculation(first: Term | Amount, *rest: Piece | Term | Amount) -> Term:
 phrase("by", "[multiplied|divided] 'by'")
 
 
-@rule("term", "'sum|total' 'of' det? name (pause det? name)* pause? and det? name")
+@rule("column_sum", "'sum|total' 'of' det? name (pause det? name)* pause? and det? name")
 def sum_of_columns(*terms: Term) -> Term:
     return reduce(lambda total, term: arithmetic(total, "+", term), terms)
 
@@ -79,7 +96,7 @@ def distance(one: Term, other: Term) -> Term:
     return replace(gap, sql=f"abs({gap.sql})", binding=3, is_distance=True)
 
 
-@rule("function", "[lesser|lower|smaller|greater|higher|larger] 'of' factor 'and|or' factor")
+@rule("term", "[lesser|lower|smaller|greater|higher|larger] 'of' choice 'and|or' choice")
 def extreme(word: Piece, *sides: Term | Amount) -> Term:
     one, other = (_operand(side, 1) for side in sides)
     need(one.columns or other.columns)
@@ -94,8 +111,7 @@ def arithmetic(left: Term | Amount, sign: str, right: Term | Amount) -> Term:
         need(binding == 1)
         left = left.expect("date", "timestamp")
         if isinstance(right, Amount):
-            span = replace(right, unit=right.unit or UNITS["day"])
-            return replace(left, sql=f"{left.sql} {sign} {interval(span, left)}", binding=1)
+            return replace(left, sql=f"{left.sql} {sign} {interval(right, left)}", binding=1)
         need(sign == "-" and (right.dated or right.contents.day_format))
         right = right.expect("date", "timestamp")
         days = f"date_diff('day', {as_day(right).sql}, {as_day(left).sql})"
@@ -158,15 +174,9 @@ def ago(span: Amount) -> Term:
     return shift(span, TODAY, backwards=True)
 
 
-@rule("named_day", "'today|now|current_date' 'date'? | 'the'? 'current' 'date'")
+@rule("named_day", "'today|current_date' 'date'? | 'the'? 'current' 'date'")
 def today() -> Term:
     return TODAY
-
-
-@rule("named_day", "[yesterday|tomorrow]")
-def near_day(word: Piece) -> Term:
-    day = Amount(Decimal(1), "1", UNITS["day"])
-    return replace(shift(day, TODAY, backwards=word.lower == "yesterday"), backwards=False)
 
 
 def applied(function: str, term: Term) -> Term:
@@ -183,26 +193,24 @@ def length(term: Term) -> Term:
     return number_from(f"length({term.text if spelt else term.sql})", term)
 
 
-@rule("function", "function_word 'of'? det? name ('over|of|across' 'all' ROW_NOUN)?")
+@rule("function", "function_word ('value'? 'of')? det? name ('over|of|across' 'all' ROW_NOUN)?")
 def function(s: Sentence, word: Piece, term: Term, *all_rows: Piece) -> Term:
     result = applied(FUNCTIONS[word.lower], term)
-    if word.lower == "total" and s.words[word.place + 1 : word.place + 2] != ["of"]:
-        # Where a column has "total" in its name, "total price" may well mean that column.
-        need(not s.data.names.mentions("total"))
-        result = replace(result, questions=(*result.questions, *[_WHOSE_TOTAL] * (not all_rows)))
     need(result.dated or word.lower not in ("latest", "earliest"))
-    return result
-
-
-@rule("function", "name [length|sum|total|average|avg|mean|median]")
-def function_last(s: Sentence, term: Term, word: Piece) -> Term:
-    return function(s, word, term)
+    is_total = word.lower == "total" and s.word_after(word) != "of"
+    # Where a column has "total" in its name, "total price" may well mean that column.
+    need(not (is_total and s.data.names.mentions("total")))
+    if all_rows or not (is_total or may_open_name(s, word)):
+        return result
+    advice = f'Leave out "{word.lower}", or say "the {word.lower} of".'
+    return result.asking(Question(f"Is that each row's figure, or one for all rows? {advice}"))
 
 
 @rule("function", "'count|number|#' 'of'? ROW_NOUN | ROW_NOUN 'count' | [rows|rowcount|row_count]")
 def row_count(s: Sentence, noun: Piece) -> Term:
-    """With a column of items, "number of items" is not the number of rows."""
+    """The number of rows, unless "number of items" may be the name of a field."""
     names = s.data.names
+    need(not (noun.is_titled and noun.place and s.pieces[noun.place - 1].lower == "of"))
     need(parts(noun.text)[0] in names.row_nouns or noun.lower == "rowcount")
     fits = {**names.fits([noun.text, "count"]), **names.fits(["number", noun.text])}
     need(Fit.WHOLE not in (fit for column, fit in fits.items() if not is_key(column)))

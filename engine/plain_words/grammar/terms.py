@@ -1,5 +1,6 @@
 """The things that a rule compares: columns, sums, numbers with their units, dates and texts."""
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
@@ -21,10 +22,14 @@ _SORTS: dict[Kind, Sort] = {
     Kind.BOOLEAN: "boolean",
 }
 _MONEY_WORDS = {"amount", "price", "total", "cost", "revenue", "paid", "billed"}
+# The end of a name such as "Reserve (£000)" or assets_m.
+_COUNTS_IN_BULK = re.compile(r"(?i)(?<![^\W_])(000s?|k|m|mn|bn|(thousand|[mb]illion)s?)\W*$")
 
 
 @dataclass(frozen=True)
 class Term:
+    """A column, or a value that is worked out from columns."""
+
     sql: str
     sort: Sort
     column: Column | None = None
@@ -62,7 +67,7 @@ class Term:
 
     @property
     def has_words(self) -> bool:
-        """Words stand among its numbers or dates, so its type can change with each delivery."""
+        """Whether words stand among its numbers or dates, so that its type may change."""
         contents = self.contents
         figures = self.sort != "text" or contents.numerals or contents.day_format
         return bool(figures and self.column and (contents.placeholders or self.column.mixed))
@@ -98,7 +103,11 @@ class Term:
         need(self.plain and not self.guessed)
         assert self.column is not None
         held = f'"{self.column.name}" is of type {self.column.kind}, which does not fit this rule.'
-        return replace(self, questions=(*self.questions, Question(self.column.ambiguity or held)))
+        ambiguity = self.column.ambiguity
+        return self.asking(Question(ambiguity or held, is_far_fetched=not ambiguity))
+
+    def asking(self, *questions: Question) -> "Term":
+        return replace(self, questions=(*self.questions, *questions))
 
     def _read_as(self, sorts: tuple[Sort, ...]) -> "Term | None":
         """Numbers and dates that stand among words, or are written as 20260131."""
@@ -131,6 +140,11 @@ class Amount:
     scale: Decimal = Decimal(1)
     """What a word such as "million" has multiplied it by."""
 
+    @property
+    def is_code(self) -> bool:
+        """Whether it is digits alone, whose leading zeros may matter."""
+        return self.typed.isdigit() and self.unit is None
+
 
 ZERO = Amount(Decimal(0), "0")
 
@@ -160,7 +174,7 @@ def number_sql(value: Decimal) -> str:
 
 
 def scale_questions(one: Amount, last: Amount) -> tuple[Question, ...]:
-    """In "1 to 2 million", the "million" may cover both."""
+    """Asks whether the "million" of "1 to 2 million" covers both numbers."""
     if one.scale > 1 or not 0 < one.value * last.scale < last.value or last.scale == 1:
         return ()
     both = f"{number_sql(one.value)} or {number_sql(one.value * last.scale)}"
@@ -213,6 +227,8 @@ def in_units_of(subject: Term, amount: Amount, data: ValueProfile) -> Term:
     if unit is PERCENT and own is not PERCENT:
         whole = data.hundred_percent(column) if column else 1 if subject.is_ratio else None
         value, sure = value * (whole or 100) / 100, whole is not None
+        # Figures such as 0.8 are fractions beside "at most 90%", but perhaps not beside "0.9%".
+        sure &= not (whole == 1 and 0 < 5 * abs(value) < (subject.contents.size or 0))
     elif unit and own and unit.measures == own.measures:
         value = value * unit.size / own.size
         sure = value == round(value, 9)
@@ -223,12 +239,16 @@ def in_units_of(subject: Term, amount: Amount, data: ValueProfile) -> Term:
     elif unit:
         is_share = column is not None and "percent" in parts(column.name)
         sure = own is None and unit.measures in MONEY and not is_share
+    is_money = unit.measures in MONEY if unit else amount.scale > 1
+    sure &= not (is_money and column and _COUNTS_IN_BULK.search(column.name))
     need(sure or column or subject.questions)
     if sure or not column:
         return Term(number_sql(value), "number")
     question = Question(
         f'I cannot tell what {amount.typed} is in the units of "{column.name}". '
-        "Give the plain number, as that column would hold it."
+        "Give the plain number, as that column would hold it.",
+        # The m of "2m" is read both as metres and as million.
+        is_far_fetched=amount.unit is UNITS["m"],
     )
     return Term(number_sql(value), "number", questions=(question,))
 

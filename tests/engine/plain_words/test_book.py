@@ -142,3 +142,9 @@ def test_a_server_that_keeps_failing_is_not_asked_for_every_rule(unread):
         drafts = with_model(unread, server.model(), lambda *_: None)
     assert all("answered 401" in draft.message for draft in drafts)
     assert len(server.requests) < 3 + book.MODEL_CALLS_AT_ONCE
+
+
+def test_a_rule_of_joined_lines_says_that_they_were_joined():
+    joined, alone = book.from_lines("A1: qty > 0\nprice > 0\nsku unique\nA2: cost > 0")
+    assert joined.joining.startswith("I took 3 lines as one rule") and not alone.joining
+    assert "2 lines" in BookRule("1", "A1: qty > 0\n\nprice > 0").joining

@@ -7,8 +7,10 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from gatepost.engine.plain_words.draft import as_check
 from gatepost.engine.plain_words.drafter import Drafter
-from tests.support.labelled_rules import agrees
+from gatepost.engine.tables.sql import to_sql
+from tests.support.labelled_rules import verdicts
 from tests.support.word_tables import subject_of
 
 CODES = ["1", "2", "9", "", ""]
@@ -39,19 +41,25 @@ def returned(request, tmp_path_factory):
         yield Drafter(subject), db
 
 
+@pytest.fixture(scope="module")
+def flagged(returned):
+    """By its words, whether each row breaks a rule that was drafted. One scan finds all."""
+    drafter, _ = returned
+    drafts = [draft for words, _ in CASES if (draft := drafter.read(words)).sql]
+    holds = [to_sql(as_check(draft.check).holds(drafter.subject)) for draft in drafts]
+    return dict(zip((d.words for d in drafts), verdicts(holds, drafter.subject), strict=True))
+
+
 @pytest.mark.parametrize(("words", "sql"), CASES, ids=[words[:60] for words, _ in CASES])
-def test_formal_wording_gives_its_meaning_or_no_draft(returned, words, sql):
-    drafter, db = returned
-    found = drafter.draft(words)
+def test_formal_wording_gives_its_meaning_or_no_draft(returned, flagged, words, sql):
     if sql == "?":
-        assert found.sql is None
+        assert words not in flagged
         return
     sql = re.sub(r"\bN\(([^)]+)\)", r"try_cast(\1 AS DOUBLE)", sql)
     sql = re.sub(r"\bD\(([^)]+)\)", r"try_strptime(\1, '%Y%m%d')", sql)
-    broken = db.sql(f"SELECT rowid + 1 FROM cells WHERE NOT ({sql}) ORDER BY 1").fetchall()
-    label = {"sql": sql, "scope": "row", "violating_rows": [place for (place,) in broken]}
-    assert broken and found.sql, found.message
-    assert agrees(found, label, drafter.subject), found.sql
+    rows = returned[1].sql(f"SELECT ({sql}) IS FALSE FROM cells ORDER BY rowid").fetchall()
+    assert (True,) in rows
+    assert flagged[words] == tuple(broken for (broken,) in rows)
 
 
 def test_a_bound_that_skips_words_says_so(returned):
@@ -73,7 +81,7 @@ def test_a_rule_keeps_its_meaning_when_the_next_delivery_is_typed_otherwise(tmp_
 @pytest.mark.parametrize(
     ("words", "broken"),
     [
-        ("Fee is required.", 2),
+        ("fee is required", 2),
         ("Fee must not be blank.", 1),
         ("Fee must be less than 5.", 1),
         ("Fee must not equal 7.", 1),

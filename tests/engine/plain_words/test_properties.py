@@ -74,6 +74,7 @@ def nodes(tree):
         yield from nodes(child)
 
 
+@pytest.mark.slow
 def test_nothing_that_the_guard_accepts_can_write_or_read_beyond_its_table():
     worlds, seen = [database(secret) for secret in (0, 1)], Counter()
 
@@ -116,6 +117,7 @@ def test_each_reach_beyond_the_table_is_refused(reach):
         guard(f"n = {reach}", COLUMNS, {})
 
 
+@pytest.mark.slow
 def test_spliced_sentences_give_valid_sql_or_no_draft(tmp_path):
     subject = subject_of(tmp_path, "orders")
     data = profile(subject.table, "orders")
