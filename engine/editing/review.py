@@ -157,7 +157,7 @@ def _beside(namesake: object, found: Review) -> Review:
 
 
 def _finished(drafter: Drafter, found: Review, model: Model | None) -> Review:
-    """Adds, as doubts, what the book says of a rule beyond its words."""
+    """Adds what the book says of a rule beyond its words, and whether its lines were joined."""
     rule, draft, data = found.rule, drafter.finished(found.draft, model), drafter.data
     doubts = [
         f"The book also says “{said}”, which the draft does not obey." for said in rule.unread
@@ -166,6 +166,8 @@ def _finished(drafter: Drafter, found: Review, model: Model | None) -> Review:
         doubts.append(f'I took "{rule.id}" for the id of the rule, but the data has it too.')
     if draft.status == "drafted":
         draft = replace(draft, doubts=(*map(Doubt, doubts), *draft.doubts))
+    elif rule.joining:
+        draft = replace(draft, message=f"{draft.message} {rule.joining}")
     return replace(found, draft=draft)
 
 

@@ -12,7 +12,7 @@ from gatepost.engine.plain_words.grammar.conditions import (
     compare,
     is_word,
 )
-from gatepost.engine.plain_words.grammar.logic import Logic, Nonsense, need
+from gatepost.engine.plain_words.grammar.logic import Logic, Nonsense, Question, need
 from gatepost.engine.plain_words.grammar.nouns import Values
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate, together
@@ -37,7 +37,7 @@ from gatepost.engine.plain_words.grammar.terms import (
 )
 from gatepost.engine.plain_words.profile import is_placeholder
 from gatepost.engine.plain_words.text import Piece
-from gatepost.engine.plain_words.units import MONEY, PERCENT
+from gatepost.engine.plain_words.units import MONEY, PERCENT, unit_of
 
 _UPWARDS = "more|greater|higher|larger|bigger|longer|older|later"
 _DOWNWARDS = "less|fewer|lower|smaller|shorter|earlier"
@@ -102,7 +102,7 @@ def limit(word: Piece) -> Comparator:
 
 @rule("comparator", "'up' 'to' | 'capped' 'at' | 'limited' 'to'")
 def up_to() -> Comparator:
-    return Comparator("<=", "limit")
+    return Comparator("<=", "up to")
 
 
 @rule("comparator", "'by'")
@@ -128,6 +128,8 @@ phrase("tolerance", "','? ('within|with' | 'subject'? 'to') 'a' 'tolerance' 'of'
 @rule("comparison", "comparator bound")
 def comparison(s: Sentence, how: Comparator, bound: Bound) -> Predicate:
     need(how.word != "older" or (how.sign == ">=" and isinstance(bound, Amount)))
+    # "up to 30 days before it" may or may not allow a day after it.
+    need(not (how.word == "up to" and isinstance(bound, Term) and "INTERVAL" in bound.sql))
     by_size = how.word and not how.of_time
     sign = MIRROR[how.sign] if by_size and getattr(bound, "backwards", False) else how.sign
 
@@ -136,6 +138,8 @@ def comparison(s: Sentence, how: Comparator, bound: Bound) -> Predicate:
             need(subject.unit and subject.unit.measures not in MONEY)
         if how.of_time:
             subject = subject.expect("date", "timestamp")
+        if isinstance(bound, Amount) and bound.value and _may_share_unit(s, subject, bound):
+            subject = subject.asking(Question(f'In what unit is "{bound.typed}"? Say so.'))
         return compare(subject, sign, bound, s.data)
 
     return Predicate(
@@ -147,6 +151,14 @@ def comparison(s: Sentence, how: Comparator, bound: Bound) -> Predicate:
         denying=how.denying,
         measuring=how.sign not in ("=", "<>"),
     )
+
+
+def _may_share_unit(s: Sentence, subject: Term, bound: Amount) -> bool:
+    """Whether it may have another number's unit, as in "over 1 and under 2 years"."""
+    if bound.unit or not (own := subject.unit):
+        return False
+    said = (unit_of(word) for word in s.words)
+    return any(unit and unit != own and unit.measures == own.measures for unit in said)
 
 
 @rule("comparison", "term")
@@ -231,7 +243,7 @@ def aged(s: Sentence, word: Piece, age: Amount) -> Predicate:
 
 @rule("comparison", "bound ('or' | and) direction")
 def or_beyond(s: Sentence, bound: Bound, word: Piece) -> Predicate:
-    return replace(comparison(s, inclusive(word), bound), limiting=False)
+    return replace(comparison(s, inclusive(word), bound), limiting=False, has_or=True)
 
 
 @rule("comparison", "amount '+'")

@@ -96,7 +96,7 @@ def _several(terms: tuple[Term, ...], joiner: Literal["and", "or", "nor"]) -> Su
 phrase("more_commas", "(pause subject)* pause")
 
 
-@rule("subjects", "'either'? subject more_subjects 'or' subject")
+@rule("subjects", "'either'? subject more_subjects 'or' subject (','? 'or' 'both' ','?)?")
 @rule("subjects", "('at' 'least' 'one' | 'any') 'of' subject more_subjects 'or|and' subject")
 def any_subject(*terms: Term) -> Subjects:
     return _several(terms, "or")
@@ -158,7 +158,7 @@ def or_options(first: Predicate, rest: Options) -> Options:
 @rule("options", "predicate ',' 'be'? options")
 @rule("forms", "form ',' forms")
 def listed_options(first: Predicate, rest: Options) -> Options:
-    need(rest.closed and not first.has_or)
+    need(rest.closed and not (first.has_or and first.listing))
     return replace(or_options(first, rest), by_commas=True)
 
 
@@ -201,11 +201,13 @@ def one_of(options: Options) -> Predicate:
 
 
 def _may_share_words(one: Predicate, test: Logic, other: Predicate, other_test: Logic) -> bool:
-    """Whether two options may be one: "more than a or 100", "5 or 9 digits"."""
+    """Whether two options may be one: "other than 1 or blank", "over a or 9", "5 or 9 digits"."""
     is_bound = one.measuring and " BETWEEN " not in test.sql and not test.sql.endswith(" 0")
     is_shape = other_test.sql.startswith(("regexp_full_match(", "length("))
     may_be_bound = other.bare and not other.names_words
-    return (is_bound and may_be_bound) or (one.listing and not one.stands_in and is_shape)
+    is_denial = one.excluding and " <> " in test.sql.replace(" NOT IN ", " <> ")
+    is_start = one.listing and not one.stands_in
+    return is_denial or (is_bound and may_be_bound) or (is_start and is_shape)
 
 
 def _strictly(option: Predicate, subject: Term) -> Logic:
@@ -250,7 +252,7 @@ def all_demands(first: Demand, *more: Demand) -> Demand:
     every = (first, *more)
     for later in more:
         own_verb = later.link.spoken or later.predicate.demanding
-        need(later.link.spoken or not later.predicate.bare)
+        need(later.link.spoken or not (later.predicate.bare or later.predicate.has_or))
         # Nobody can tell how far the "not" of "must not be a and b" reaches, or an "or".
         need(own_verb or not (first.link.negated and first.link.mood != "plain"))
         need(later.link.spoken or not any(one.choice for one in every))
@@ -259,12 +261,17 @@ def all_demands(first: Demand, *more: Demand) -> Demand:
     names_words = any(one.predicate.names_words for one in every)
 
     def test(subject: Term) -> Logic:
-        subject = replace(subject, takes_words=subject.takes_words or names_words)
-        tests = [one.predicate.test(subject) for one in every]
+        # A word that one part names is a value in the others too, but must be believable by itself.
+        wordy = replace(subject, takes_words=subject.takes_words or names_words)
+        predicates = [one.predicate for one in every]
+        tests = [one.test(subject if one.names_words else wordy) for one in predicates]
         # "two letters and three digits" is one pattern, and so is "starts with M and 5 digits".
         shapes = [logic.sql.startswith("regexp_full_match") for logic in tests]
         runs_on = tests[0].sql.startswith("starts_with") and shapes[1] and not more[0].link.spoken
         need(sum(shapes) < 2 and not runs_on)
+        # In "at least 8 characters and at most 10", the 10 is a length too.
+        has_length = any(logic.sql.startswith("length(") for logic in tests)
+        need(not (has_length and any(one.predicate.measuring for one in every)))
         return all_of(tests)
 
     predicate = Predicate(

@@ -151,11 +151,13 @@ def band(s: Sentence, *words: Piece) -> Said:
 phrase("value", "said | quoted | band | amount | code | day | parameter | truth_value")
 
 
-@rule("values", "value ((','? ([or|nor] | and) | ',' | LIST_MARK) value)* | period")
+@rule("values", "value ((','? [or|nor|and|&] | ',' | LIST_MARK) value)* | period")
 def values(*parts: Value | Piece) -> Values:
     marks = [part.lower for part in parts if isinstance(part, Piece)]
     members = tuple(part for part in parts if not isinstance(part, Piece))
     numbers = [one for one in members if isinstance(one, Amount)] if len(members) > 1 else []
+    # "must be 16 and 18" has lost its "between".
+    need(not (len(numbers) == len(members) == 2 and "and" in marks))
     questions = [question for one in numbers for question in scale_questions(one, numbers[-1])]
     typed = " ".join(one.typed for one in numbers)
     # No code begins with 0 after a comma, so "1,000" shows what the commas are for.

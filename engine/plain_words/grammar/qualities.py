@@ -8,6 +8,7 @@ from gatepost.engine.plain_words.grammar.logic import Logic, Question, all_of, n
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate, either
 from gatepost.engine.plain_words.grammar.terms import TODAY, ZERO, Term, as_day
+from gatepost.engine.plain_words.names import parts
 from gatepost.engine.plain_words.read_back import NUMBER, WHOLE_NUMBER
 from gatepost.engine.plain_words.text import Piece
 
@@ -28,12 +29,20 @@ def signed(s: Sentence, word: Piece) -> Predicate:
     return replace(comparison(s, Comparator(sign), ZERO), faulty=sign != ">", listing=False)
 
 
+def true_or_set(term: Term) -> Question:
+    name = term.column.name if term.column else term.sql
+    return Question(f'Must "{name}" be true, or only not empty?')
+
+
 def _has_value(s: Sentence, subject: Term, word: str) -> Logic:
     """Tests for a value, and asks where the word may or may not take NA for one."""
     found, column = present(subject), subject.column
     if subject.guessed and subject.dated and column and not s.says("date", "dates", "time"):
         question = f'Do you mean "{column.name}"? Give its name in full.'
         return found.asking(Question(question))
+    is_flag = subject.is_flag or {"flag", "indicator"} & set(parts(subject.sql))
+    if word == "set" and is_flag:
+        return found.asking(true_or_set(subject))
     is_open = word in _PROVIDED.split("|") or (s.is_prose and subject.has_words)
     if is_open and subject.contents.placeholders and not subject.takes_words:
         question = 'Does NA count as a value there? Say "not blank", or "not blank or NA".'
@@ -133,7 +142,9 @@ def qualities(*options: Predicate) -> Predicate:
 
 
 @rule("holding", "contains 'any'? qualities 'values'?")
-def holding(faults: Predicate) -> Predicate:
+def holding(s: Sentence, faults: Predicate) -> Predicate:
+    # "contain zeros" may be about the digits of a value.
+    need(not s.says("zeros", "zeroes"))
     return replace(faults, faulty=True)
 
 

@@ -6,10 +6,11 @@ from itertools import pairwise
 from gatepost.engine.plain_words.grammar.comparisons import Comparator, comparison, rows_with
 from gatepost.engine.plain_words.grammar.conditions import holds, present
 from gatepost.engine.plain_words.grammar.demands import Demand, Link, Subjects
-from gatepost.engine.plain_words.grammar.logic import Logic, Question, all_of, any_of, given, need
+from gatepost.engine.plain_words.grammar.logic import Logic, all_of, any_of, given, need
 from gatepost.engine.plain_words.grammar.nouns import Values
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate
+from gatepost.engine.plain_words.grammar.qualities import true_or_set
 from gatepost.engine.plain_words.grammar.statements import (
     Statement,
     fact_of,
@@ -39,17 +40,13 @@ def _senses_of(term: Term) -> list[Logic]:
         return [term.test(f"{term.sql} = {yes}", f"{term.sql} <> {yes}")]
     if term.is_flag:
         return [holds(term, term.sql)]
-    if term.sort == "number" and term.column and not is_key(term.column):
+    is_figure = term.sort == "number" or (term.contents.numerals and not term.contents.placeholders)
+    if is_figure and term.column and not is_key(term.column):
         size = f"coalesce({term.expect('number').sql}, 0)"
         return [present(term), term.test(f"{size} <> 0", f"{size} = 0")]
     # Nobody can tell whether a row that says NA "has" a value.
     need(not term.contents.placeholders)
     return [present(term)]
-
-
-def true_or_set(term: Term) -> Question:
-    name = term.column.name if term.column else term.sql
-    return Question(f'Must "{name}" be true, or only not empty?')
 
 
 def _demanded_of(term: Term) -> Logic:

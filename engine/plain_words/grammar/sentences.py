@@ -20,7 +20,8 @@ from gatepost.engine.plain_words.grammar.logic import (
 from gatepost.engine.plain_words.grammar.nouns import Values, may_open_name
 from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate
-from gatepost.engine.plain_words.grammar.rows import RowSubject, needs, true_or_set
+from gatepost.engine.plain_words.grammar.qualities import true_or_set
+from gatepost.engine.plain_words.grammar.rows import RowSubject, needs
 from gatepost.engine.plain_words.grammar.statements import Statement, fact_of, statement
 from gatepost.engine.plain_words.grammar.terms import ROW, Term, column_term
 from gatepost.engine.plain_words.intent import HEDGES
@@ -100,7 +101,7 @@ def asserted(s: Sentence, statement: Statement) -> Logic:
     is_insisted = s.opens_with("ensure", "make", "assert", "require", "verify")
     if follows_then or is_insisted or s.words[:2] == ["check", "that"]:
         return found
-    is_formula = s.says("=", "<", ">", "<=", ">=") and not s.says("is", "are", "equals")
+    is_formula = s.says("=", "<", ">", "<=", ">=") and not s.says("is", "are", "and", "or")
     reports = s.is_prose and statement.describes and not (is_formula or s.says(*_WISHING))
     faulty = statement.faulty or reports or (statement.fact and s.opens_with("any"))
     return found.asking(_WISH_OR_FAULT) if faulty else found

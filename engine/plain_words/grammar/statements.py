@@ -1,5 +1,6 @@
 """One clause: a subject and what is said of it, or something said of the whole table."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -113,7 +114,9 @@ def _joined(
     rules, facts, faults = zip(*((c.rule, c.fact, c.faulty) for c in clauses), strict=True)
     demanded, fact = (join(parts) if all(parts) else None for parts in (rules, facts))
     describes = any(clause.describes for clause in clauses)
-    if demanded and describes and not fact and s.says("is", "are", "equals"):
+    moods = {clause.mood for clause in clauses} - {"plain"}
+    # "email required and qty > 0" is two rules, in the shorthand of both.
+    if demanded and describes and moods and (s.is_prose or moods != {"required"}):
         demanded = demanded.asking(_HALF_DEMANDED)
     return Statement(demanded, fact, fact and ~fact, any(faults), describes=describes)
 
@@ -159,12 +162,16 @@ def statement(s: Sentence, subjects: Subjects, demand: Demand) -> Statement:
         logic = surely(any_of(tests)) if predicate.listing else any_of(tests)
         # "a or b must not be empty" is said both of each and of at least one.
         unclear = link.negated and (link.mood != "plain" or predicate.names_words)
+        unclear |= link.mood == "must" and s.says("any")
         found = stated(logic.asking(_EACH_OR_ONE) if unclear else logic, demand)
         return replace(found, rule=logic.asking(_EACH_OR_ONE)) if link.negated else found
     if len(tests) == 1:
         return stated(tests[0], demand)
     if _may_be_sum(s, subjects, tests[0]):
         tests[0] = tests[0].asking(_EACH_OR_SUM)
+    # "Both a and b cannot be blank" may only forbid their being blank together.
+    if link.negated and link.mood != "plain" and s.says("both", "all") and not link.collective:
+        tests[0] = tests[0].asking(_EACH_OR_ONE)
     if demand.restated:
         tests[0] = tests[0].asking(_EACH_OR_ALIKE)
     found = stated(all_of(tests), demand)
@@ -174,10 +181,10 @@ def statement(s: Sentence, subjects: Subjects, demand: Demand) -> Statement:
 
 
 def _may_be_sum(s: Sentence, subjects: Subjects, first: Logic) -> bool:
-    """Whether "a and b" may be their sum, as before "must equal c" or "must equal 100%"."""
+    """Whether "a and b" may be their sum, as before "must equal c" or "must not exceed 200"."""
     are_figures = all(term.sort == "number" or term.contents.numerals for term in subjects.terms)
-    is_whole = s.says("100") and " = " in first.sql
-    is_total = is_whole or first.columns > subjects.terms[0].columns
+    is_limit = re.search(r" [<>]=? (?!0$)", first.sql) or (s.says("100") and " = " in first.sql)
+    is_total = is_limit or first.columns > subjects.terms[0].columns
     return are_figures and is_total and not s.says("both", "each", "all")
 
 

@@ -63,7 +63,18 @@ def addition(s: Sentence, *words: Piece | Term | Amount) -> Term:
     products = [t for t in terms if t.binding == 2 and not (t is words[-1] and t.sql[0].isdigit())]
     is_spelt = s.says("times", "multiplied", "divided", "of", "twice", "double", "half")
     is_open = (products and is_spelt) or any(term.sql.startswith("abs(") for term in terms)
-    return found.asking(_WHICH_FIRST) if is_open else found
+    return found.asking(*[_WHICH_FIRST] * bool(is_open), *_about_percentages(s, found))
+
+
+def _about_percentages(s: Sentence, term: Term) -> list[Question]:
+    """Asks whether "pay times rate" divides by 100, where the rate may run from 0 to 100."""
+    if " * " not in term.sql or len(term.columns) < 2 or s.says("100"):
+        return []
+    return [
+        Question(f'Is "{column.name}" a percentage? Type the SQL, with "/ 100" if it is.')
+        for column in s.data.names.columns
+        if column.name in term.columns and s.data.hundred_percent(column) == 100
+    ]
 
 
 @rule("product", "(atom | share | amount | parameter) (([*|/|x|times] | by) factor)*")

@@ -178,4 +178,4 @@ def test_a_generated_sentence_is_drafted_as_it_was_meant_or_not_at_all(judge):
 
 @pytest.mark.slow
 def test_no_rule_in_the_style_of_a_rule_book_is_drafted_wrong(judge):
-    assert right_of(register_rules(), judge) >= 235
+    assert right_of(register_rules(), judge) >= 325
