@@ -332,7 +332,16 @@ phrase("one_of", "'in' | ('in' | equal)? 'one|any' 'of' ('the' 'following' 'valu
 def among_listed(s: Sentence, values: Values) -> Predicate:
     several = len(values.members) > 1
     need(several or isinstance(values.members[0], Said))
-    return replace(membership(s, values, plainly=several), bare=False)
+    found = membership(s, values, plainly=several)
+    are_words = all(isinstance(one, Said) and not one.quoted for one in values.members)
+
+    def test(subject: Term) -> Logic:
+        # Of a figure, "in GBP" gives the unit.
+        is_figure = subject.sort == "number" or subject.contents.numerals
+        need(found.stands_in or not (is_figure and are_words))
+        return found.test(subject)
+
+    return replace(found, test=test, bare=False)
 
 
 @rule("membership", "comparator 'either'? values")
