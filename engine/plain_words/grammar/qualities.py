@@ -223,7 +223,7 @@ def _written_as(pattern: str, *bounds: Predicate) -> Predicate:
 
 
 def _may_be_word(subject: Term) -> bool:
-    return subject.takes_words or subject.contents.numerals
+    return subject.takes_words or subject.has_words or subject.contents.numerals
 
 
 def _wordy(subject: Term) -> Term:
