@@ -4,6 +4,7 @@ import threading
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -44,20 +45,22 @@ def list_folders(
 ) -> Iterator[tuple[Folder, FolderListing]]:
     """Lists each folder within its time-out.
 
-    With `leave_slow`, a remote listing that takes long goes on, for a later call to collect.
+    With `leave_slow`, a listing that takes long goes on, for a later call to collect.
     """
     under_way = _under_way.setdefault(ws, {}) if leave_slow else {}
-    remote = [folder for folder in folders if filesystem.is_remote(folder[0])]
-    begun = {
-        folder: _begin(ws, folder, folders[folder]) for folder in remote if folder not in under_way
-    }
-    under_way |= begun
+    patience = PATIENCE_SECONDS if leave_slow else None
+    new = [folder for folder in folders if folder not in under_way]
+    one_by_one = True
+    for folder in sorted(new, key=lambda folder: not filesystem.is_remote(folder[0])):
+        listing = under_way[folder] = _begin(ws, folder, folders[folder])
+        # Local folders are listed quickest in turn, until a network mount hangs.
+        if one_by_one and not filesystem.is_remote(folder[0]):
+            one_by_one = bool(wait([listing], patience).done)
+            if one_by_one:
+                yield folder, under_way.pop(folder).result()
+    wait([under_way[folder] for folder in new if folder in under_way], patience)
     for folder in folders:
-        if not filesystem.is_remote(folder[0]):
-            yield folder, _list(ws, folder)
-    wait(begun.values(), PATIENCE_SECONDS if leave_slow else None)
-    for folder in remote:
-        if under_way[folder].done():
+        if folder in under_way and under_way[folder].done():
             yield folder, under_way.pop(folder).result()
 
 
@@ -65,7 +68,7 @@ def _begin(ws: Workspace, folder: Folder, timeout: timedelta) -> Future[FolderLi
     future: Future[FolderListing] = Future()
 
     def work() -> None:
-        with _connections:
+        with _connections if filesystem.is_remote(folder[0]) else nullcontext():
             at = ws.now()
             try:
                 future.set_result(

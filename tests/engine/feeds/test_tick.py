@@ -268,24 +268,28 @@ def test_a_deadline_passed_while_the_folder_was_away_is_judged_afterwards(watche
     assert "Batch 2027-05-03 has breached its deadline" in watched.news("03 08:00")
 
 
-def test_a_slow_folder_holds_up_no_other(feed, s3, monkeypatch):
+@pytest.mark.parametrize("place", ["cloud", "mount"])
+def test_a_slow_folder_holds_up_no_other(feed, place, request, tmp_path, monkeypatch):
+    (mount := tmp_path / "mount").mkdir()
+    slow = request.getfixturevalue("s3").url if place == "cloud" else str(mount)
     feed.define(DUE_AT_SIX)
-    feed.define(DUE_AT_SIX, name="remote", folder=s3.url)
+    feed.define(DUE_AT_SIX, name="a-slow-one", folder=slow)
     tick(feed.ws, feed.ws.project(), force=True)
     answer, list_folder = threading.Event(), filesystem.list_folder
 
     def list_slowly(location, depth):
-        assert not filesystem.is_remote(location) or answer.wait(60)
+        assert location.endswith("landing") or answer.wait(60)
         return list_folder(location, depth)
 
     monkeypatch.setattr(filesystem, "list_folder", list_slowly)
     monkeypatch.setattr(folders, "PATIENCE_SECONDS", 0)
-    feed.tick("03 06:01")
+    while not feed.notices():
+        feed.tick("03 06:01")
     assert [notice.pipeline for notice in feed.notices()] == ["claims"]
     answer.set()
     while len(feed.notices()) < 2:
         feed.tick()
-    assert [notice.pipeline for notice in feed.notices()] == ["claims", "remote"]
+    assert [notice.pipeline for notice in feed.notices()] == ["claims", "a-slow-one"]
 
 
 def test_each_slot_needs_its_own_batch(feed):
