@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _TYPES = {
     "boolean": "boolean", "date": "date", "double": "double precision", "float": "real",
     "decimal": "numeric", "ubigint": "numeric", "timestamp with time zone": "timestamptz",
-    "uuid": "uuid", "time": "time",
+    "uuid": "uuid", "time": "time", "blob": "bytea",
 }  # fmt: skip
 _BY_KIND = {Kind.INTEGER: "bigint", Kind.TIMESTAMP: "timestamp"}
 
@@ -28,7 +28,12 @@ def stage_table(connection: "psycopg.Connection[Any]", table: Table, text: Path)
         found = [type_.id for type_ in opened.db.sql("FROM data").types]
         # Every value is quoted, or a cell that reads \. would end the copy.
         options = "FORMAT csv, HEADER false, FORCE_QUOTE *, NULLSTR '\\N', USE_TMP_FILE false"
-        opened.db.execute(f"COPY data TO {literal(text)} ({options})")
+        # PostgreSQL would read DuckDB's own spelling of bytes as other bytes.
+        values = ", ".join(
+            f"'\\x' || hex({name})" if type_ == "blob" else name
+            for name, type_ in zip(map(quoted, table.names), found, strict=True)
+        )
+        opened.db.execute(f"COPY (SELECT {values} FROM data) TO {literal(text)} ({options})")
     types = {
         column.name: _TYPES.get(own) or _BY_KIND.get(column.kind, "text")
         for column, own in zip(table.columns, found, strict=True)

@@ -254,6 +254,14 @@ def test_a_time_is_not_rounded_to_microseconds(project, postgres, nanoseconds, s
     assert (run.status, "nanoseconds" in run.message) == (status, status == "failed")
 
 
+def test_bytes_arrive_as_they_are(project, postgres):
+    values = [b"\x0012", b"", None, b"\\x41\xff"]
+    put(project.folder, "t.parquet", n=pa.array(range(4)), raw=pa.array(values))
+    pipeline(project, "t.parquet", to("files"))
+    assert project.run().status == "succeeded"
+    assert rows(postgres, "select raw from files order by n") == [(value,) for value in values]
+
+
 KILLED = """
 import os, signal, sys
 from pathlib import Path
