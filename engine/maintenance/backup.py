@@ -18,6 +18,7 @@ from gatepost.engine.history.ledger import note_restore
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.queries import inventory
 from gatepost.engine.maintenance.retention import PRUNING
+from gatepost.engine.runs.unpublished import hold_back_restored_mail
 from gatepost.engine.store.kept_files import digest_of
 from gatepost.engine.workspace import Workspace
 
@@ -88,6 +89,7 @@ def restore(ws: Workspace, backup: Path, actor: Actor, *, keep_tokens: bool = Fa
         detail = f"from the backup of {made_at.isoformat(timespec='seconds')}"
         audit.record(restored, actor, "restore", None, detail=detail)
         note_restore(restored, made_at)
+        hold_back_restored_mail(restored)
         revoked = revoke_restored(restored, actor, keep_tokens=keep_tokens)
         store.db.close()
         # Last, since a folder counts as a state once this file is in it.

@@ -290,10 +290,10 @@ class UnsentFile(NamedTuple):
     position: int
 
 
-def unsent_files(ws: Workspace, pipeline: str) -> list[UnsentFile]:
+def unsent_files(ws: Workspace, pipeline: str | None = None) -> list[UnsentFile]:
     sql = """
         select distinct n.id, n.run, n.position
         from outbox o indexed by outbox_pending join notices n on n.id = o.notice
-        where o.pending and n.kind = 'send' and n.pipeline = ?
+        where o.pending and n.kind = 'send' and n.pipeline = coalesce(?, n.pipeline)
     """
     return [UnsentFile(*row) for row in ws.store.execute(sql, [pipeline])]

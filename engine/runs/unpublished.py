@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatepost.engine.english import command, count, full_stop
+from gatepost.engine.english import command, count, full_stop, listing
 from gatepost.engine.errors import Refused
 from gatepost.engine.history import audit, quarantines
 from gatepost.engine.history.permissions import (
@@ -14,8 +14,9 @@ from gatepost.engine.history.permissions import (
 )
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run, StepRecord, get_run
+from gatepost.engine.history.updates import update_run
 from gatepost.engine.notices import problems
-from gatepost.engine.notices.post import Content, audience_of
+from gatepost.engine.notices.post import Content, audience_of, recall, unsent_files
 from gatepost.engine.notices.problems import OpenProblem, Problem
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.review.open_rows import QuarantineItem, open_in
@@ -38,6 +39,23 @@ def report(ws: Workspace, run: Run, headline: str, message: str, parent: int | N
         parent=parent,
     )
     problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
+
+
+def hold_back_restored_mail(ws: Workspace) -> None:
+    """Stops the files that a backup had not mailed yet, since a correction may have gone since."""
+    for waiting in unsent_files(ws):
+        run, spared = get_run(ws, waiting.run), listing(recall(ws, [waiting.notice]))
+        detail = f"not sent to {spared}, since the state was restored"
+        audit.record(ws, GATEPOST, "recall", run, detail=detail)
+        update_run(ws, run.id, message=f"{run.message} In the end it was {detail}.")
+        step = run.steps[waiting.position - 1].name
+        batch = ("--batch", run.batch) if run.batch else ()
+        message = (
+            f"The mail of run {run.id} to {spared} was still queued in the backup. It may have "
+            "been sent or corrected since, so it was held back. If they still need it: "
+            f"{command('rerun', run.pipeline, *batch, '--from', step)}"
+        )
+        report(ws, run, "A mail was held back after the restore", message)
 
 
 def _left_topic(run: Run, position: int) -> str:

@@ -247,6 +247,23 @@ def test_a_restored_request_does_not_mail_what_may_have_been_corrected(words, tm
     assert words.act("approve", words.run("next", TUE)).status == "succeeded"
 
 
+@pytest.mark.parametrize("before", [(), ("output: out/latest.csv",)])
+def test_a_file_that_the_backup_had_not_mailed_waits_for_a_person(words, tmp_path, before):
+    words.define(*before, "send: {to: auditor@example.com}")
+    words.run("old", MON)
+    back_up(words.ws, tmp_path / "backup", OPERATOR)
+    words.project.clock.forward(hours=1)
+    shutil.rmtree(words.ws.state)
+    restore(words.project.restart(), tmp_path / "backup", OPERATOR)
+    [item], step = words.attention(), f"s{len(before) + 1}"
+    assert (item.kind, unsent(words)) == ("unpublished", [])
+    assert f"gatepost rerun words --batch {MON} --from {step}" in item.message
+    again = words.project.finish(rerun(words.ws, "words", step, ANALYST, batch=MON))
+    if not before:
+        again = words.act("release", again)
+    assert (unsent(words), words.attention()) == ([(again.id, "send")], [])
+
+
 def test_older_data_does_not_clear_the_item_of_newer_data_that_was_left(words):
     words.define("output: out/latest.csv", DATED)
     typo = words.act("release", words.run("typo", "2062-01-04"))
