@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gatepost.engine.english import command, count, full_stop, listing
 from gatepost.engine.errors import Refused
-from gatepost.engine.history import audit, quarantines
+from gatepost.engine.history import audit, ledger, quarantines
 from gatepost.engine.history.permissions import (
     GATEPOST,
     Actor,
@@ -84,21 +84,21 @@ def written(ws: Workspace, run: Run, position: int) -> None:
     left = (run_line(ws, other).batch or "" for other in problems.runs_in(ws, run.pipeline, topic))
     if run.batch is None or run.batch >= max(left, default=""):
         problems.resolve(ws, run.pipeline, topic, resolution, recovered=False)
-    no_longer_out(ws, run, position)
+    if entry := ledger.entry(ws, run.steps[position - 1].entry):
+        no_longer_out(ws, entry)
 
 
-def report_still_out(ws: Workspace, run: Run, position: int, message: str) -> None:
+def report_still_out(ws: Workspace, entry: ledger.LedgerEntry, message: str) -> None:
     """Announces that a destination may still have withdrawn data."""
-    message = f"Run {run.id} was withdrawn. {message}"
+    message, topic = f"Run {entry.run} was withdrawn. {message}", f"still out {entry.destination}"
     content = Content("Withdrawn data may still be out", [message], "bad")
-    topic = f"still out {place_of(run, position)}"
-    problem = Problem(run.pipeline, topic, str(run.id), "unpublished", content, message)
+    problem = Problem(entry.pipeline, topic, str(entry.run), "unpublished", content, message)
     problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
 
 
-def no_longer_out(ws: Workspace, run: Run, position: int) -> None:
-    topic = f"still out {place_of(run, position)}"
-    problems.resolve(ws, run.pipeline, topic, "It has been replaced since.", recovered=False)
+def no_longer_out(ws: Workspace, entry: ledger.LedgerEntry) -> None:
+    topic = f"still out {entry.destination}"
+    problems.resolve(ws, entry.pipeline, topic, "It has been replaced since.", recovered=False)
 
 
 def report_missed(ws: Workspace, pipeline: str, days: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -108,6 +109,22 @@ class LockedTable:
         """Returns the records of the appended batches that replacing the table would remove."""
         return [] if self._label else [rec for label, rec in self._by_label().items() if label]
 
+    def has_rows_of_others(self, *, shut_out_writers: bool = False) -> bool:
+        """Whether any of its rows may have been added or updated since it was published.
+
+        A row's `xmin` is the transaction that wrote it, and the record was written in ours.
+        """
+        kind = "select relkind from pg_class where oid = to_regclass(%s)"
+        if (found := self._db.execute(kind, [self._table]).fetchone()) not in [("r",), ("p",)]:
+            # A view does not say who wrote its rows.
+            return found is not None
+        if shut_out_writers:
+            self._db.execute(f"lock table {self._table} in share row exclusive mode")
+        ours = f"select xmin from {self._records} where {self._key}"
+        own = self._own_rows(spare_appended=True)
+        others = f"select 1 from {self._table} where {own} and not xmin = ({ours}) limit 1"
+        return bool(self._db.execute(others).rowcount)
+
     def write(self, tables: Sequence[Table], contents: TableRecord, scratch: Path) -> None:
         """Replaces what it holds with the rows of all these tables."""
         for index, table in enumerate(tables):
@@ -122,8 +139,8 @@ class LockedTable:
     def save(self, into: Path) -> bool:
         """Copies the rows that `write` would replace, less the batches that other runs appended.
 
-        The file's first line has their columns and their records. Returns whether there was
-        anything to save.
+        The file's first line has their columns, their records, and whether others wrote some of
+        them. Returns whether there was anything to save.
         """
         held = self.holds()
         if not self._exists(self._table) or (self._label and not held):
@@ -140,8 +157,9 @@ class LockedTable:
         elif BATCH_COLUMN in types:
             own += f" or {_in_batches(records)}"
         rows = f"select {', '.join(map(quoted, types))} from {self._table} where {own}"
+        facts = [types, records, bool(held) and self.has_rows_of_others()]
         with self._db.cursor() as cursor, into.open("wb") as file:
-            file.write(f"{json.dumps([types, records], default=str)}\n".encode())
+            file.write(f"{json.dumps(facts, default=str)}\n".encode())
             with cursor.copy(f"copy ({rows}) to stdout") as copy:
                 file.writelines(copy)
             return bool(held or cursor.rowcount)
@@ -149,7 +167,7 @@ class LockedTable:
     def restore(self, saved: Path) -> None:
         """Replaces what it holds with what `save` copied, less any column that is gone since."""
         with saved.open("rb") as file:
-            types, records = json.loads(file.readline())
+            types, records, mixed = json.loads(file.readline())
             stage_file(self._db, types, file, "format text")
         self._make_ready()
         self.clear()
@@ -157,8 +175,10 @@ class LockedTable:
         if BATCH_COLUMN in types:
             self._db.execute(f"delete from pg_temp.staged where {_in_batches(newer)}")
         self._insert_staged({n: t for n, t in types.items() if n in there}, keep_identities=True)
-        for label in records.keys() - newer.keys():
-            self._insert_record(label, records[label])
+        # A savepoint has an `xmin` of its own, so that mixed rows do not pass for the run's now.
+        with self._db.transaction() if mixed else nullcontext():
+            for label in records.keys() - newer.keys():
+                self._insert_record(label, records[label])
 
     def _make_ready(self) -> None:
         """Creates the table like the staged rows if it is missing, and its column of batches."""

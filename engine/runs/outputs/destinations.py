@@ -72,6 +72,10 @@ class Destination(ABC):
 class Replaceable(Destination):
     """A destination that can be put back as it was."""
 
+    def is_as_published(self) -> bool:
+        """Whether it is free of changes by others that its mark would not show."""
+        return True
+
     @abstractmethod
     def prepare_copy(self, digest: str) -> None:
         """Makes ready what `keep_copy` stored."""
@@ -213,6 +217,9 @@ class _Table(Replaceable):
             and made.destination == self.name
         ]
         return [run.tables_before(at)["input"] for at in (*earlier, position)]
+
+    def is_as_published(self) -> bool:
+        return not self._table.has_rows_of_others(shut_out_writers=True)
 
     def keep_copy(self) -> str:
         copy = self._scratch / "found"

@@ -106,6 +106,13 @@ def _restore(
 ) -> None:
     place, earlier = place_of(run, entry.position), WayBack.of(ws, entry)
     if any(holds(passed, found) for passed in earlier.passed):
+        if not destination.is_as_published():
+            outcome = (
+                f"{place} has rows that somebody else may have added or changed, so it was left "
+                "alone. Publish a correction, or delete the withdrawn rows by hand."
+            )
+            _record(ws, run, entry, "undone", outcome, still_out=True)
+            return
         _put_back(ws, destination, earlier)
     elif found.mark != earlier.mark:
         outcome = f"The data was no longer in {place}."
@@ -174,9 +181,9 @@ def _record(
         audit.record(ws, GATEPOST, "take_back", run, detail=outcome)
         problems.resolve(ws, run.pipeline, _topic(entry), outcome)
         if still_out:
-            unpublished.report_still_out(ws, run, entry.position, outcome)
+            unpublished.report_still_out(ws, entry, outcome)
         elif state == "undone":
-            unpublished.no_longer_out(ws, run, entry.position)
+            unpublished.no_longer_out(ws, entry)
         for run_id in ledger.runs_with(ws, entry.id):
             _announce(ws, get_run(ws, run_id))
         refresh_open_stops(ws, run.pipeline)

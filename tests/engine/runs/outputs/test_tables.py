@@ -60,15 +60,40 @@ def test_a_withdrawal_puts_back_the_rows_that_others_wrote(words, postgres):
         return postgres.execute("select id, word, n, twice, notes from words order by 1").fetchall()
 
     words.define(to())
-    theirs, first = rows(), words.run("A")
+    theirs = rows()
+    words.act("withdraw", words.run("wrong"))
+    assert (rows(), words.attention()) == (theirs, [])
+    first = words.run("A")
     postgres.execute(insert, ["added"])
     mixed, second = rows(), words.run("B")
     postgres.execute("alter table words drop column dropped")
     words.act("withdraw", second)
     assert rows() == mixed
     assert "What it held before goes back" in words.effect("withdraw", first)
-    words.act("withdraw", first)
-    assert (rows(), words.attention()) == (theirs, [])
+    assert "left alone" in words.act("withdraw", first).message and rows() == mixed
+
+
+@pytest.mark.parametrize("mode", ["replace", "append"])
+@pytest.mark.parametrize("change", ["insert into words values ('B', 2)", "update words set n = 2"])
+def test_a_withdrawal_loses_nothing_that_others_wrote_since(words, postgres, mode, change):
+    words.define(to(mode=mode))
+    words.run("A", MON)
+    run = words.run("B", MON)
+    postgres.execute(change)
+    words.act("withdraw", run)
+    assert postgres.execute("select word from words where n = 2").fetchall() == [("B",)]
+    if mode == "append" and "insert" in change:
+        assert (held(postgres), words.attention()) == (["A", "B"], [])
+        return
+    assert "left alone" in words.attention()[0].message
+    words.run("C", TUE)
+    assert len(words.attention()) == (mode == "append")
+
+
+def test_a_view_is_left_alone_since_it_cannot_show_who_wrote_its_rows(words, postgres):
+    postgres.execute("create table t (word text, n int); create view words as select * from t")
+    words.define(to())
+    assert "left alone" in words.act("withdraw", words.run("A")).message and held(postgres) == ["A"]
 
 
 def test_a_withdrawal_that_was_cut_off_after_its_commit_is_not_done_twice(
