@@ -3,6 +3,7 @@
 Parquet has no exact type for an interval or an enum, and as text 10 days is less than 2 days.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -19,6 +20,11 @@ _PASSES_ON = (*_CHOOSES, exp.Paren, exp.Coalesce, exp.Nullif, exp.Case, exp.If, 
 _COMPUTES = (
     *EQUALITIES, *ORDERINGS, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs,
     exp.Sum, exp.Avg, exp.Median, exp.Count, exp.Extract, exp.Hour, exp.Minute,
+)  # fmt: skip
+_TEXT_FUNCTIONS = (
+    exp.Left, exp.Right, exp.Substring, exp.SplitPart, exp.Length, exp.Lower, exp.Upper, exp.Trim,
+    exp.Replace, exp.Pad, exp.MD5, exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith,
+    exp.RegexpLike, exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace,
 )  # fmt: skip
 _NOT_IN_PARQUET = ("interval", "time", "time_ns", "time with time zone", "uuid", "enum")
 
@@ -73,8 +79,29 @@ def savable(
     return f"SELECT {', '.join(values)} FROM ({query}\n)", types
 
 
-def needs_database_type(node: exp.Expr) -> bool:
+def needs_text(node: exp.Expr, column: Column) -> bool:
+    """Whether a text function takes this time or UUID, or it stands beside a word like 'none'."""
+    if not column.database_type or column.database_type.startswith("ENUM"):
+        return False
+    beside: list[exp.Expr] = []
+    while isinstance(use := node.parent, _PASSES_ON) and not isinstance(use, _CHOOSES):
+        if isinstance(use, exp.Case | exp.If) and node.arg_key == "this":
+            return False
+        node, beside = use, [*beside, *use.iter_expressions()]
+    if isinstance(use, _TEXT_FUNCTIONS):
+        return node.arg_key == "this"
+    if isinstance(use, EQUALITIES):
+        beside += use.iter_expressions()
+    elif isinstance(use, (*_COMPUTES, *_CHOOSES)):
+        return False
+    texts = [other.name for other in beside if other.is_string]
+    return bool(texts) and all(re.fullmatch(r"\D{0,31}", text) for text in texts)
+
+
+def needs_database_type(node: exp.Expr, column: Column) -> bool:
     """Whether a condition compares or computes with this column, and not with its text."""
+    if not column.database_type or needs_text(node, column):
+        return False
     chooses = False
     while isinstance(test := node.parent, _PASSES_ON):
         node, chooses = test, chooses or isinstance(test, _CHOOSES)

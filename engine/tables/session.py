@@ -1,6 +1,7 @@
 """Short-lived DuckDB databases that can reach the files they were given, and nothing else."""
 
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -245,6 +246,8 @@ def explain(error: duckdb.Error) -> GatepostError:
         message = "The query ran out of memory. Simplify it, or raise GATEPOST_MEMORY."
     elif isinstance(error, duckdb.ConversionException):
         message = "A value does not fit the type that the SQL needs. Use try_cast, or fix the data."
+    elif isinstance(error, duckdb.OutOfRangeException) and re.search("cannot take|undefined", text):
+        message = "The SQL takes a root, logarithm or power that is undefined. Guard it with CASE."
     elif isinstance(error, duckdb.OutOfRangeException):
         message = "A result is out of range for its type. Cast the numbers to DOUBLE first."
     elif isinstance(error, duckdb.InvalidInputException) and "Division by zero" in text:

@@ -102,6 +102,13 @@ def parameter_sql(name: str, parameters: Parameters) -> exp.Expr:
     return value_sql(parameters[name])
 
 
+def may_divide_by_zero(node: exp.Expr) -> bool:
+    if not isinstance(node, exp.Div | exp.IntDiv | exp.Mod):
+        return False
+    divisor = node.expression
+    return not (isinstance(divisor, exp.Literal) and divisor.is_number and float(divisor.name))
+
+
 def needs_meaning(column: exp.Column) -> bool:
     """Whether this use of a column would go wrong if its numbers or dates were left as text."""
     return not isinstance(column.parent, _TREATS_AS_TEXT)

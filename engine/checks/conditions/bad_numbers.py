@@ -6,16 +6,10 @@ from sqlglot import exp
 
 from gatepost.engine.tables.expressions import case, count_where, is_not_finite, is_null, is_true
 from gatepost.engine.tables.guard import AGGREGATES, reads_as_text
+from gatepost.engine.tables.sql import may_divide_by_zero
 from gatepost.engine.tables.table import Column
 
 Columns = Mapping[str, Column]
-
-
-def may_divide_by_zero(node: exp.Expr) -> bool:
-    if not isinstance(node, exp.Div | exp.IntDiv | exp.Mod):
-        return False
-    divisor = node.expression
-    return not (isinstance(divisor, exp.Literal) and divisor.is_number and float(divisor.name))
 
 
 def is_negative(number: exp.Expr) -> exp.Expr:

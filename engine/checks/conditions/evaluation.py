@@ -12,20 +12,11 @@ from datetime import date
 
 from sqlglot import exp
 
-from gatepost.engine.checks.conditions.bad_numbers import (
-    Columns,
-    is_negative,
-    may_divide_by_zero,
-    strict,
-)
+from gatepost.engine.checks.conditions.bad_numbers import Columns, is_negative, strict
 from gatepost.engine.checks.conditions.blanks import find_blanks
 from gatepost.engine.checks.conditions.codes import join_as_delivered, keep_codes_apart
 from gatepost.engine.tables.database_types import needs_database_type, require_ordered_alike
-from gatepost.engine.tables.expressions import (
-    case,
-    count_where,
-    present,
-)
+from gatepost.engine.tables.expressions import case, count_where, present
 from gatepost.engine.tables.guard import (
     ARITHMETIC,
     DATE_FUNCTIONS,
@@ -34,7 +25,15 @@ from gatepost.engine.tables.guard import (
     reads_as_text,
 )
 from gatepost.engine.tables.spelling import spelled
-from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS, only_text, parse, to_sql, value_sql
+from gatepost.engine.tables.sql import (
+    EQUALITIES,
+    ORDERINGS,
+    may_divide_by_zero,
+    only_text,
+    parse,
+    to_sql,
+    value_sql,
+)
 from gatepost.engine.tables.table import Column, Kind
 
 _SEES_NULL = (
@@ -113,7 +112,7 @@ def _typed_as_text(tree: exp.Expr, columns: Columns) -> int:
 
 
 def _value(node: exp.Column, column: Column, columns: Columns, *, plain: bool) -> exp.Expr:
-    if column.database_type and needs_database_type(node):
+    if needs_database_type(node, column):
         return parse(column.as_database_type(to_sql(node)))
     if column.kind is Kind.TEXT and plain and not _is_converted(node, columns):
         return node

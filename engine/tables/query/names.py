@@ -1,6 +1,6 @@
 """Admits one SELECT, and finds the tables and columns that it names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -8,6 +8,7 @@ from sqlglot import exp
 from gatepost.engine.config.fields import Parameters
 from gatepost.engine.english import suggestion
 from gatepost.engine.errors import GatepostError
+from gatepost.engine.tables.database_types import needs_text
 from gatepost.engine.tables.session import quoted
 from gatepost.engine.tables.sql import (
     ONE_SELECT,
@@ -16,10 +17,13 @@ from gatepost.engine.tables.sql import (
     needs_meaning,
     only_text,
     parse,
+    to_sql,
 )
 from gatepost.engine.tables.table import Column, Table, matching_names
 
 _ROW_MAKERS = (exp.Unnest, exp.Explode, exp.GenerateSeries)
+_Edit = tuple[int, int, str]
+"""A stretch of the query's text, and what replaces it."""
 
 
 def prepare(sql: str, tables: Iterable[str], parameters: Parameters) -> tuple[str, exp.Expr]:
@@ -83,28 +87,30 @@ def resolved(
     named = tables_named(tree)
     used = {name: table for name, table in tables.items() if name.lower() in named}
     sources = [column for table in used.values() for column in table.columns]
-    if (nested := _with_nested_names(text, tree, sources)) != text:
-        text, tree = nested, parse(nested)
-    exact = _with_exact_names(text, tree, sources)
-    return exact, tree if exact == text else parse(exact), used
+    for find_edits in _nested_names, _exact_names, _casts_to_text:
+        edits = sorted(find_edits(tree, sources), reverse=True)
+        for start, end, new in edits:
+            text = text[:start] + new + text[end:]
+        tree = parse(text) if edits else tree
+    return text, tree, used
 
 
-def _with_nested_names(text: str, tree: exp.Expr, sources: Sequence[Column]) -> str:
+def _edit(parts: Sequence[exp.Expr], new: str) -> _Edit:
+    return parts[0].meta["start"], parts[-1].meta["end"] + 1, new
+
+
+def _nested_names(tree: exp.Expr, sources: Sequence[Column]) -> Iterator[_Edit]:
     """`address.zip` finds the nested field, which is one column, unless a table is `address`."""
     names = {column.name.lower() for column in sources}
     tables = {node.name.lower() for node in tree.find_all(exp.Table, exp.TableAlias)}
-    fields = []
     for column in tree.find_all(exp.Column):
         parts = column.parts[column.parts[0].name.lower() in tables :]
         name = ".".join(part.name for part in parts)
         if parts[1:] and name.lower() in names and all("start" in part.meta for part in parts):
-            fields.append((parts[0].meta["start"], parts[-1].meta["end"] + 1, name))
-    for start, end, name in sorted(fields, reverse=True):
-        text = text[:start] + quoted(name) + text[end:]
-    return text
+            yield _edit(parts, quoted(name))
 
 
-def _with_exact_names(text: str, tree: exp.Expr, sources: Sequence[Column]) -> str:
+def _exact_names(tree: exp.Expr, sources: Sequence[Column]) -> Iterator[_Edit]:
     """`full_name` finds `Full Name`, unless the query gives that name to something itself."""
     names = {column.name for column in sources}
     given = (
@@ -113,16 +119,19 @@ def _with_exact_names(text: str, tree: exp.Expr, sources: Sequence[Column]) -> s
         if not isinstance(i.parent, exp.Column | exp.Join)
     )
     known = {name.lower() for name in (*names, *given)}
-    unknown = [
-        i
-        for i in tree.find_all(exp.Identifier)
-        if i.name.lower() not in known and "start" in i.meta
-    ]
-    for identifier in sorted(unknown, key=lambda i: -i.meta["start"]):
-        if len(found := matching_names(identifier.name, names)) == 1:
-            start, end = identifier.meta["start"], identifier.meta["end"] + 1
-            text = text[:start] + quoted(found[0]) + text[end:]
-    return text
+    for word in tree.find_all(exp.Identifier):
+        is_unknown = word.name.lower() not in known and "start" in word.meta
+        if is_unknown and len(found := matching_names(word.name, names)) == 1:
+            yield _edit([word], quoted(found[0]))
+
+
+def _casts_to_text(tree: exp.Expr, sources: Sequence[Column]) -> Iterator[_Edit]:
+    """`left(id, 8)` gets the text of a database's UUID, which SQL otherwise sees as its type."""
+    typed = {column.name.lower(): column for column in sources if column.database_type}
+    for node in tree.find_all(exp.Column):
+        column = typed.get(node.name.lower())
+        if column and needs_text(node, column) and all("start" in p.meta for p in node.parts):
+            yield _edit(node.parts, f"CAST({to_sql(node)} AS VARCHAR)")
 
 
 def require_unambiguous(tree: exp.Expr, sources: Sequence[Column]) -> list[Column]:

@@ -11,17 +11,18 @@ import duckdb
 from gatepost.engine.config.fields import Parameters
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.database_types import require_ordered_alike, restored, savable
-from gatepost.engine.tables.engines import open_tables
+from gatepost.engine.tables.engines import Engine, open_tables
 from gatepost.engine.tables.query.choices import Choice, Choices, columns_among
+from gatepost.engine.tables.query.guarded_divisions import with_guards
 from gatepost.engine.tables.query.joins import require_exact_joins
 from gatepost.engine.tables.query.lineage import traced
 from gatepost.engine.tables.query.names import require_unambiguous, resolved
 from gatepost.engine.tables.query.origins import Origin, Trace, trace
 from gatepost.engine.tables.query.picked_numbers import with_picked_spelling
 from gatepost.engine.tables.query.text_order import require_true_order
-from gatepost.engine.tables.session import explain, session
+from gatepost.engine.tables.session import Session, explain, quoted, session
 from gatepost.engine.tables.spelling import require_distinct_values
-from gatepost.engine.tables.sql import ONE_SELECT
+from gatepost.engine.tables.sql import ONE_SELECT, parse, to_sql
 from gatepost.engine.tables.table import Column, Kind, Table, inherit, kept_spelling
 
 
@@ -65,7 +66,7 @@ def run_query(
         with_copies=bool(rewritten),
         zero_divides=only_shown,
     ) as opened:
-        saved = opened.save(query, into)
+        saved = _save(opened, query, into)
     made = inherit(saved, sources)
     if found and len(found.results) == len(made.columns):
         columns = map(_as_followed, made.columns, saved.columns, found.results, picks)
@@ -95,6 +96,18 @@ def _require_one_select(text: str) -> None:
         raise explain(error) from None
     if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
         raise GatepostError(ONE_SELECT)
+
+
+def _save(opened: Engine, query: str, into: Path) -> Table:
+    """Runs the query as it is written, and again if it failed at a division that has a guard."""
+    try:
+        return opened.save(query, into)
+    except (duckdb.InvalidInputException, duckdb.OutOfRangeException):
+        guarded = with_guards(tree := parse(query))
+        if guarded == tree or not isinstance(opened, Session):
+            raise
+        names = ", ".join(map(quoted, opened.types(query)))
+        return opened.save(f"FROM ({to_sql(guarded)}) AS guarded({names})", into)
 
 
 def _with_copies(text: str, found: Trace, tables: Mapping[str, Table]) -> str:

@@ -138,6 +138,6 @@ def _figures(choice: TableColumn) -> _Figures:
 
 
 def _sorts_rightly(shapes: set[str]) -> bool:
-    """Whether these are ISO dates, or codes that all have the same number of digits."""
-    patterns = (*_SORTS_RIGHTLY, "9+") if len(shapes) == 1 else _SORTS_RIGHTLY
+    """Whether these are ISO dates, or codes of one shape that cannot start with a day or month."""
+    patterns = (*_SORTS_RIGHTLY, r"9+|\+?999[-9./ ]*9") if len(shapes) == 1 else _SORTS_RIGHTLY
     return any(all(re.fullmatch(pattern, shape) for shape in shapes) for pattern in patterns)

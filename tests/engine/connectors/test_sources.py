@@ -333,6 +333,7 @@ def test_checks_compare_times_intervals_enums_and_uuids_as_such(project, request
         "took > sla", "took < interval 0 day", "took - sla = interval 8 day", "tod > '9:30'",
         "tod = '17:30'", "now_ > was", "u = '00000000-0000-0000-0000-00000000000A'",
         "coalesce(u::text, '') = ''", "now_ in ('large', 'other')",
+        "u <> 'none'", "coalesce(u, 'none') = 'none'", "u like '0000%'", "lower(u) like '%a'",
     ]  # fmt: skip
     found = verdicts_on(project, [*true_of_a_row, "was > now_", "was > 'large'"])
     assert found == 2 * (["failed"] * len(true_of_a_row) + ["passed", "error"])
@@ -358,6 +359,20 @@ def test_steps_compare_times_and_intervals_as_such_and_keep_their_text(project, 
     month, days, _ = rows_of(run)
     rows = Loaded(run.steps[1].table).rows
     assert [(row[:4], row[-1]) for row in rows] == [(days, days[0]), (month, month[0])]
+
+
+def test_a_step_may_use_a_uuid_or_a_time_as_text_and_by_value_at_once(project, duck):
+    key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    duck(f"create table t as select '{key}'::uuid as id, null::uuid as parent, time '17:30' as tod")
+    sql = (
+        "select left(id, 8) a, replace(i.ID, '-', '') b, coalesce(parent, 'none') c, left(tod, 5) d, "
+        "case tod when '17:30' then 'late' else 'early' end e, if(false, id, 'none') f, id "
+        f"from input i where tod > '9:30' and id = '{key.upper()}' and id not like 'b%'"
+    )
+    run = run_on(project, WAREHOUSE | {"table": "t"}, steps=[{"name": "short", "sql": sql}])
+    assert run.status == "succeeded", run.message
+    expected = (key[:8], key.replace("-", ""), "none", "17:30", "late", "none", key)
+    assert Loaded(run.steps[0].table).rows == [expected]
 
 
 @pytest.mark.slow

@@ -39,6 +39,11 @@ def first_cells(table):
         "select b / b from input",
         "select a % b from input",
         "from input where a / b > 1",
+        "select b = 2 or a / b > 1 from input",
+        "select a > 0 and a / b > 1 from input",
+        "select sum(a / b) filter (where a > 0) from input",
+        "select b = 0 or a / b > 1, a / b from input",
+        "select sum(b) > 0 or sum(a / b) > 1 from input",
         "select 1 from input group by b having sum(a) / sum(b) < 9",
     ],
 )
@@ -53,10 +58,32 @@ def test_a_division_by_zero_stops_the_step(step, sql):
         ("select a / nullif(b, 0) from input", [None, "2.0"]),
         ("select case when b <> 0 then a / b end from input", [None, "2.0"]),
         ("select a / b from input where b <> 0 and a / b > 1", ["2.0"]),
+        ("select a / b from input where a / b > 1 and abs(b) + a > 1", ["2.0"]),
+        ("select b = 0 or a / b > 9 from input", ["true", "false"]),
+        ("select a % b = 1 or a > 9 or b = 0 from input", ["true", "false"]),
+        ("select b <> 0 and (a > 9 or a / b > 1) from input", ["false", "true"]),
+        ("select if(b > 0 and ln(b) > 0, 'y', 'n') from input", ["n", "y"]),
+        ("select sum(a / b) filter (where b <> 0) from input", ["2.0"]),
+        ("select sum(a / b) filter (where b > 0 and a // b > 1) over () from input", ["2.0"] * 2),
+        ("select sum(b) = 0 or 4 / sum(b) > 9 from input group by a order by a", ["true", "false"]),
+        ("with t as (from input where abs(b) + a > 1) from t where a / b > 1", ["4"]),
     ],
-)
+)  # fmt: skip
 def test_a_guarded_division_goes_on(step, sql, expected):
     assert first_cells(step("a,b\n1,0\n4,2\n", sql)) == expected
+
+
+def test_a_guard_changes_no_name_order_or_spelling(step):
+    data, sql = "a,b\n1.50,0\n4.1,2\n", "select a, b = 0 or a / b > 9 from input order by a desc"
+    made = step(data, sql)
+    assert made.names == step(data.replace(",0", ",1"), sql).names
+    assert Loaded(made).texts == [["4.1", "false"], ["1.50", "true"]]
+
+
+@pytest.mark.parametrize("value", ["ln(b)", "sqrt(b - 1)", "pow(b, -1)"])
+def test_another_result_that_is_undefined_stops_the_step_with_its_cause(step, value):
+    with pytest.raises(GatepostError, match="root, logarithm or power"):
+        step("a,b\n1,0\n4,2\n", f"select {value} from input")
 
 
 PICKS = [
@@ -102,7 +129,10 @@ def test_numbers_picked_from_two_columns_or_computed_go_out_as_numbers(step, rea
         "select row_number() over (order by n) from input",
     ],
 )
-@pytest.mark.parametrize("data", [{"n": ["10", "9", "100"]}, "n,x\n10,a\n9,a\nsoon,a\n"])
+@pytest.mark.parametrize(
+    "data",
+    [{"n": ["10", "9", "100"]}, "n,x\n10,a\n9,a\nsoon,a\n", {"n": ["01/2027", "12/2026"]}],
+)
 def test_numbers_that_are_held_as_text_are_not_sorted_alphabetically(step, sql, data):
     with pytest.raises(GatepostError, match="Register its type"):
         step(data, sql)
@@ -115,6 +145,10 @@ def test_numbers_that_are_held_as_text_are_not_sorted_alphabetically(step, sql, 
         ("n,x\nBo,a\n7,a\nAl,a\n10,a\nCy,a\n", ["10", "7", "Al", "Bo", "Cy"]),
         ({"n": ["Bo", "7", "Al", "10", "Cy"]}, ["10", "7", "Al", "Bo", "Cy"]),
         ({"n": ["2026-10-01", "2026-09-30"]}, ["2026-09-30", "2026-10-01"]),
+        ({"n": ["2026-0010", "2026-0009"]}, ["2026-0009", "2026-0010"]),
+        ({"n": ["2026/10/01", "2025/11/30"]}, ["2025/11/30", "2026/10/01"]),
+        ({"n": ["4100.10", "4000.20"]}, ["4000.20", "4100.10"]),
+        ({"n": ["+4420794", "+1415555"]}, ["+1415555", "+4420794"]),
     ],
 )
 def test_numbers_names_and_iso_dates_are_sorted(step, data, expected):
