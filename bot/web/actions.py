@@ -12,7 +12,7 @@ from gatepost.bot.web.reviewed import Reviewed, find_item
 from gatepost.bot.web.site import Denied
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.errors import GatepostError, Refused, Repeated
-from gatepost.engine.feeds.request import request_once, run_afresh
+from gatepost.engine.feeds.request import request_once, run_again
 from gatepost.engine.feeds.skip import skip, skippable
 from gatepost.engine.feeds.start import Idle
 from gatepost.engine.history.queries import run_lines
@@ -21,7 +21,7 @@ from gatepost.engine.notices import problems
 from gatepost.engine.runs.acts import Act, Target
 from gatepost.engine.runs.decisions import DECISIONS
 from gatepost.engine.runs.effects import OF_DISMISSING
-from gatepost.engine.runs.rerun import first_step_to_redo, rerun
+from gatepost.engine.runs.rerun import first_step_to_redo
 from gatepost.engine.runs.sign_off import todays_pipeline
 from gatepost.engine.runs.unpublished import dismiss_item
 
@@ -98,11 +98,10 @@ def _target(item: Reviewed, act: Act, ticket: str) -> Target:
 
 
 def _rerun(item: Reviewed) -> str:
-    visit, run = item.visit, item.run
-    if not run.has_stored_data:
-        return _page_of(visit, run_afresh(visit.ws, run.id, visit.actor))
-    step = visit.form.get("step", "")
-    return _page_of(visit, rerun(visit.ws, run.id, step, visit.actor, reason=reason_of(visit)))
+    visit, run, promise = item.visit, item.run, item.visit.form.get("promise")
+    step = visit.form.get("step", "") if run.has_stored_data else None
+    started = run_again(visit.ws, run.id, step, visit.actor, promise, reason_of(visit))
+    return _page_of(visit, started)
 
 
 def _page_of(visit: PageRequest, started: Run | Idle) -> str:

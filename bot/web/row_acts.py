@@ -32,7 +32,8 @@ def on_accept(visit: PageRequest) -> web.Response:
         if then == "stop":
             stop_accepting(visit.ws, named, visit.actor, reason)
         else:
-            accept(visit.ws, named, visit.actor, asked.get("until"), reason)
+            promise = asked.get("promise") if then == "rerun" else None
+            accept(visit.ws, named, visit.actor, asked.get("until"), reason, promise)
         if then != "rerun":
             return back
         step = item.run.step_name(position)

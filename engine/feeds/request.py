@@ -11,9 +11,10 @@ from gatepost.engine.history.permissions import Actor, require_member, seen_by
 from gatepost.engine.history.plan import KeptFile
 from gatepost.engine.history.queries import started_lately
 from gatepost.engine.history.records import Run, get_run
+from gatepost.engine.runs.acts import Act, require_as_promised
 from gatepost.engine.runs.chains.after import NotReady, awaited_batches
 from gatepost.engine.runs.chains.dependents import follow_upstream, ready_batch
-from gatepost.engine.runs.rerun import require_latest
+from gatepost.engine.runs.rerun import require_latest, rerun
 from gatepost.engine.runs.start import parse_batch, start_run
 from gatepost.engine.workspace import Workspace
 
@@ -64,9 +65,19 @@ def request_once(
         return started or request_run(ws, pipeline, actor, batch=batch)
 
 
-def run_afresh(ws: Workspace, run_id: int, actor: Actor) -> Run | Idle:
-    """Runs a run's batch again, reading the source anew."""
+def run_again(
+    ws: Workspace,
+    run_id: int,
+    step: str | None,
+    actor: Actor,
+    promise: str | None,
+    reason: str | None = None,
+) -> Run | Idle:
+    """Does what a Rerun form promised: from `step` or, with none, reading the source anew."""
     run = get_run(seen_by(ws, actor), run_id)
+    require_as_promised(ws, run, Act.RERUN, promise)
+    if step is not None:
+        return rerun(ws, run.id, step, actor, reason=reason)
     if not _just_started(ws, run.pipeline, actor, run.id, run.batch):
         require_latest(ws, run, actor.member)
     return request_once(ws, run.pipeline, actor, shown=run.id, batch=run.batch)

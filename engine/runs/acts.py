@@ -1,7 +1,7 @@
 """Says which acts a member may take on a run. Decisions and every surface's buttons ask here."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -55,6 +55,8 @@ class Offer:
     """What a button or form carries, so that it acts on what it showed and on nothing later."""
     effect: str
     """What the act would do, as things stand."""
+    cautions: tuple[str, ...]
+    """For an approval: why its checks vouch for less than they seem to."""
     promise: str
     """A hash of what the person is told. Given with the act, it is refused if that has changed."""
 
@@ -62,9 +64,8 @@ class Offer:
 class Changed(Refused):
     """The act would no longer do what its confirmation said. `offer` says what it would do now."""
 
-    def __init__(self, run: Run, offer: Offer, cautions: Sequence[str]) -> None:
-        now = " ".join([*cautions, offer.effect])
-        super().__init__(f"{LOOK_AGAIN}: {now}")
+    def __init__(self, run: Run, offer: Offer) -> None:
+        super().__init__(" ".join([f"{LOOK_AGAIN}:", *offer.cautions, offer.effect]))
         self.run, self.offer = run, offer
 
 
@@ -83,28 +84,29 @@ def offer(
     """Says what an act would do, or refuses it. `ticket` is the stop that was shown."""
     shown = hold_by_ticket(ws, ticket) if ticket else None
     require_allowed(ws, run, act, member, shown if shown and not shown.open else None)
-    return _offer(ws.unlimited, run, act)[0]
+    return _offer(ws.unlimited, run, act)
 
 
-def _offer(ws: Workspace, run: Run, act: Act) -> tuple[Offer, Sequence[str]]:
-    """Returns the offer, and the cautions that are shown beside it."""
+def _offer(ws: Workspace, run: Run, act: Act) -> Offer:
     effect = outcome = _EFFECTS[act](ws, run)
-    cautions: Sequence[str] = ()
+    cautions: tuple[str, ...] = ()
     if run.hold and act is Act.APPROVE:
         state = sign_off(ws, run, run.hold.position)
         # How many others have approved is no matter until this approval is the last.
         outcome, cautions = effect if state.missing <= 1 else "", state.cautions
+    elif act is Act.RERUN:
+        # The rest is about the earlier run, which the first click of a double click has changed.
+        outcome = effects.of_publishing_unasked(ws, run)
     promise = hashlib.sha256(repr([outcome, cautions]).encode()).hexdigest()[:16]
     target = run.hold.ticket if run.hold and act.decides_a_stop else run.id
-    return Offer(act, target, effect, promise), cautions
+    return Offer(act, target, effect, cautions, promise)
 
 
 def require_as_promised(ws: Workspace, run: Run, act: Act, promise: str | None) -> None:
     """Holds an act that moves data to its confirmation. One that only stops a run is never held."""
-    if promise and act in (Act.APPROVE, Act.RELEASE, Act.WITHDRAW):
-        now, cautions = _offer(ws.unlimited, run, act)
-        if now.promise != promise:
-            raise Changed(run, now, cautions)
+    moves_data = act in (Act.APPROVE, Act.RELEASE, Act.RERUN, Act.WITHDRAW)
+    if promise and moves_data and (now := _offer(ws.unlimited, run, act)).promise != promise:
+        raise Changed(run, now)
 
 
 def may(ws: Workspace, run: Run, act: Act, member: str | None) -> bool:

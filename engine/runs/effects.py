@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from typing import Literal
 
@@ -10,8 +11,10 @@ from gatepost.engine.english import count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.ledger import standing_entries, withdrawn_together
 from gatepost.engine.history.records import Run, RunStatus
+from gatepost.engine.project.step_kinds import Publication
 from gatepost.engine.project.steps import Step
-from gatepost.engine.runs.outputs.contents import place_of
+from gatepost.engine.runs.chains.basis import outdated
+from gatepost.engine.runs.outputs.contents import dated, place_of
 from gatepost.engine.runs.outputs.order import Ruling, rule
 from gatepost.engine.runs.outputs.way_back import describe_withdrawing
 from gatepost.engine.runs.review.open_rows import OF_DISMISSING_ROWS, open_in
@@ -59,6 +62,8 @@ def _asks(step: Step) -> bool:
 
 def _onward(ws: Workspace, run: Run, after: int) -> str:
     """Says what follows once the run has got past this position, up to the next approval."""
+    if why := outdated(ws.unlimited, run.id, run.period):
+        return f"{why} It will publish nothing."
     later = [
         (step, run.definition(step.position)) for step in run.steps[after:] if not step.settled
     ]
@@ -126,13 +131,28 @@ def of_ending(ws: Workspace, run: Run) -> str:
 def of_rerunning(ws: Workspace, run: Run) -> str:
     data = f"the stored data of run {run.id}" if run.has_stored_data else "fresh data"
     definition = "today's definition"
-    if (file := ws.project(run.pipeline).pipeline(run.pipeline)).last_good:
+    if ws.project(run.pipeline).pipeline(run.pipeline).last_good:
         definition = f"the last good definition, since {run.pipeline}.yml has a mistake"
-    again = " What paused it is judged again." if run.status is RunStatus.PAUSED else ""
-    unasked = takewhile(lambda step: not _asks(step), file.definition.steps)
-    if any(step.enabled and step.publishes for step in unasked):
-        again += " It publishes as soon as its checks pass, and asks for no approval first."
-    return f"A new run takes {data} through {definition}.{again}"
+    said = [f"A new run takes {data} through {definition}."]
+    said += ["What paused it is judged again."] if run.status is RunStatus.PAUSED else []
+    if any(step.status == "approved" for step in run.steps) and run.hold:
+        said.append("If it starts after the approval and nothing was edited, that still counts.")
+    return " ".join(filter(None, [*said, of_publishing_unasked(ws, run)]))
+
+
+def of_publishing_unasked(ws: Workspace, run: Run) -> str:
+    """Says where a rerun would publish before any approval, if anywhere."""
+    steps = ws.project(run.pipeline).pipeline(run.pipeline).definition.steps
+    places = listing(
+        dict.fromkeys(
+            step.work.place(partial(dated, run=run))
+            for step in takewhile(lambda step: not _asks(step), steps)
+            if step.enabled and isinstance(step.work, Publication)
+        )
+    )
+    return (
+        places and f"It publishes to {places} if its checks pass, and asks for no approval first."
+    )
 
 
 OF_DISMISSING = "It leaves the list of what needs attention. Nothing is published."

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout import buttons
@@ -24,6 +24,8 @@ from gatepost.engine.runs.effects import OF_DISMISSING
 from gatepost.engine.runs.unpublished import dismiss_item, require_dismissible
 from gatepost.engine.workspace import Workspace
 
+T = TypeVar("T")
+CHANGED = b.section(f"{mark('warning')} {LOOK_AGAIN}.")
 REASON = "reason"
 _QUESTIONS = {
     Act.REJECT: "What is wrong?",
@@ -47,10 +49,10 @@ async def receipt(visit: Visit, run: Run, act: Act | None = None) -> None:
         await visit.reply(f"{subject(run)}, run {run.id}: {outcome}")
 
 
-async def once(visit: Visit, act: Callable[..., Run], *arguments: Any, **options: Any) -> Run:
+async def once(visit: Visit, act: Callable[..., T], *arguments: Any) -> T | Run:
     """Makes a change. The second click of a double click gets what came of the first."""
     try:
-        return await visit.change(act, *arguments, **options)
+        return await visit.change(act, *arguments)
     except Repeated as repeat:
         return await visit.call(get_run, repeat.run)
 
@@ -80,7 +82,7 @@ async def ask_why(visit: Visit, act: Act, target: Target) -> None:
 def _reason_form(run: Run, offered: Offer, typed: str | None = None) -> b.Block:
     """`typed` is the reason that was given before things changed."""
     act = offered.act
-    blocks = [] if typed is None else [b.section(f"{mark('warning')} {LOOK_AGAIN}.")]
+    blocks = [] if typed is None else [CHANGED]
     blocks.append(b.lines([b.bold(f"Run {run.id} of {subject(run)}")], offered.effect))
     if act is Act.RELEASE and run.hold:
         checks = run.steps[run.hold.position - 1].checks if run.hold.kind == "check" else ()

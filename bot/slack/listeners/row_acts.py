@@ -6,12 +6,13 @@ from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.blocks import Block
 from gatepost.bot.slack.layout.buttons import Action, packed
 from gatepost.bot.slack.layout.phrases import labelled
-from gatepost.bot.slack.listeners.decisions import REASON, reason_field
+from gatepost.bot.slack.listeners.decisions import CHANGED, REASON, reason_field
 from gatepost.bot.slack.listeners.run_requests import follow
 from gatepost.bot.slack.text import clip
 from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.engine.history.permissions import Actor, require_reason
 from gatepost.engine.history.records import get_run
+from gatepost.engine.runs.acts import Changed
 from gatepost.engine.runs.rerun import rerun
 from gatepost.engine.runs.review.accept import NamedRows, accept, offer_to_accept, stop_accepting
 from gatepost.engine.runs.review.noted_rows import NotedRows
@@ -36,16 +37,19 @@ def accept_menu(found: NotedRows, position: int) -> list[Block]:
     return [b.select(Action.ACCEPT, shown, "Accept a row")] if shown else []
 
 
-def _accept_form(ws: Workspace, run_id: int, position: int, chosen: str, actor: Actor) -> Block:
+def _accept_form(
+    ws: Workspace, run_id: int, position: int, chosen: str, actor: Actor, *above: Block
+) -> Block:
     (index, token), run = json.loads(chosen), get_run(ws, run_id)
     check = run.steps[position - 1].checks[index].id
     offer = offer_to_accept(ws, NamedRows(run.id, check, tokens=[token], step=str(position)), actor)
     then = {"stay": "Accept it"}
-    then |= {"rerun": f"Accept it, and rerun run {run.id}"} if offer.can_rerun else {}
+    then |= {"rerun": f"Accept it, and rerun run {run.id}"} if offer.rerun else {}
     then |= {"stop": "Stop accepting it"} if offer.accepted_until else {}
     day = {"type": "datepicker", "action_id": "value"}
     day |= {"initial_date": str(offer.accepted_until)} if offer.accepted_until else {}
     blocks = [
+        *above,
         b.lines(labelled("Key", offer.shown_keys), labelled("Rule", offer.check.words)),
         b.section(offer.effect),
         b.field(_UNTIL, "Last day", day),
@@ -53,6 +57,7 @@ def _accept_form(ws: Workspace, run_id: int, position: int, chosen: str, actor: 
         b.field(_THEN, "Then", b.select("value", then, "Choose", "stay")),
     ]
     kept = {"run": run.id, "position": position, "check": check, "token": token}
+    kept |= {"chosen": chosen, "promise": offer.rerun and offer.rerun.promise}
     return b.modal("Accept a row", blocks, callback=Action.ACCEPT, submit="Save", metadata=kept)
 
 
@@ -73,7 +78,13 @@ async def on_accept_form(visit: Visit) -> None:
         if answers[_THEN] == "stop":
             said = await visit.change(stop_accepting, named, actor, reason)
         else:
-            said = await visit.change(accept, named, actor, answers[_UNTIL], reason)
+            promise = kept["promise"] if answers[_THEN] == "rerun" else None
+            try:
+                said = await visit.change(accept, named, actor, answers[_UNTIL], reason, promise)
+            except Changed:
+                shown = named.run, kept["position"], kept["chosen"], actor
+                await visit.show(await visit.call(_accept_form, *shown, CHANGED))
+                return
     await visit.close()
     if answers[_THEN] == "rerun":
         step = (await visit.call(get_run, named.run)).step_name(kept["position"])

@@ -6,20 +6,19 @@ import time
 
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.buttons import Action
-from gatepost.bot.slack.listeners.decisions import REASON, once, reason_field
+from gatepost.bot.slack.listeners.decisions import CHANGED, REASON, once, reason_field
 from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.bot.views.pipelines import OF_SKIPPING
 from gatepost.bot.views.runs import subject
 from gatepost.bot.views.statuses import mark
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import listing
-from gatepost.engine.feeds.request import request_once, run_afresh
+from gatepost.engine.feeds.request import request_once, run_again
 from gatepost.engine.feeds.skip import skip, skippable
 from gatepost.engine.feeds.start import Idle
 from gatepost.engine.history.permissions import Actor, require_reason
 from gatepost.engine.history.records import Run, RunStatus, get_run
-from gatepost.engine.runs.acts import Act, offer
-from gatepost.engine.runs.rerun import rerun
+from gatepost.engine.runs.acts import Act, Changed, offer
 from gatepost.engine.runs.sign_off import todays_pipeline
 from gatepost.engine.workspace import Workspace
 
@@ -60,34 +59,39 @@ async def on_run(visit: Visit) -> None:
 
 async def on_rerun(visit: Visit) -> None:
     run_id, position = json.loads(visit.value)
-    run = await visit.call(get_run, run_id)
-    offered = await visit.call(offer, run, Act.RERUN, visit.actor.member)
+    await visit.open(await visit.call(_rerun_form, run_id, position, visit.actor))
+
+
+def _rerun_form(
+    ws: Workspace, run_id: int, position: int, actor: Actor, *above: b.Block
+) -> b.Block:
+    run = get_run(ws, run_id)
+    offered, step = offer(ws, run, Act.RERUN, actor.member), run.step_name(position)
     choices = [b.option(_FRESH_DATA, "Fresh data: read the source again")]
     if run.has_stored_data:
         choices.insert(0, b.option(_SAME_DATA, "The same data, with today's checks"))
     radio = {"type": "radio_buttons", "action_id": "value", "options": choices}
     hint = "Keep the data if you changed a check. Read it again if the file was fixed."
     blocks = [
+        *above,
         b.lines([b.bold(subject(run))], offered.effect),
         b.field("data", "Data", radio | {"initial_option": choices[0]}, hint=hint),
     ]
-    kept = {"run": run.id, "position": position}
-    await visit.open(b.modal("Rerun", blocks, callback=Action.RERUN, submit="Rerun", metadata=kept))
-
-
-def _same_data_again(ws: Workspace, run_id: int, position: int, actor: Actor) -> Run:
-    run = get_run(ws, run_id)
-    step = run.step_name(position)
-    return rerun(ws, run.id, step if step in todays_pipeline(ws, run).step_names else SOURCE, actor)
+    step = step if step in todays_pipeline(ws, run).step_names else SOURCE
+    kept = {"run": run.id, "position": position, "step": step, "promise": offered.promise}
+    return b.modal("Rerun", blocks, callback=Action.RERUN, submit="Rerun", metadata=kept)
 
 
 async def on_rerun_form(visit: Visit) -> None:
-    kept = visit.metadata
-    started: Run | Idle
-    if visit.answers["data"] == _FRESH_DATA:
-        started = await visit.change(run_afresh, kept["run"], visit.actor)
-    else:
-        started = await once(visit, _same_data_again, kept["run"], kept["position"], visit.actor)
+    kept, actor = visit.metadata, visit.actor
+    step = kept["step"] if visit.answers["data"] == _SAME_DATA else None
+    try:
+        started = await once(visit, run_again, kept["run"], step, actor, kept["promise"])
+    except Changed:
+        await visit.show(
+            await visit.call(_rerun_form, kept["run"], kept["position"], actor, CHANGED)
+        )
+        return
     await visit.close()
     await follow(visit, started)
 

@@ -10,6 +10,7 @@ from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import LedgerEntry
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run
+from gatepost.engine.runs.chains.basis import unsettled
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import Found, address_of
 from gatepost.engine.workspace import Workspace
@@ -102,6 +103,8 @@ def rule(
             f"{place} may have been sent this, or a correction of it, "
             "since the backup that was restored."
         )
+    for why in unsettled(ws, run.id, run.period):
+        doubts[why] = f"{why} Releasing this publishes what was built on the earlier data."
     waived = run.steps[position - 1].doubts
     return Ruling(doubts={key: text for key, text in doubts.items() if key not in waived})
 

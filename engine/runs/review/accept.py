@@ -14,7 +14,8 @@ from gatepost.engine.history.permissions import Actor, require_member, require_r
 from gatepost.engine.history.records import Run, get_run, is_in_sight
 from gatepost.engine.history.todays_marks import with_todays_marks
 from gatepost.engine.notices.post import Content, audience_of, post_about
-from gatepost.engine.runs.acts import Act, may
+from gatepost.engine.runs import acts
+from gatepost.engine.runs.acts import Act, Offer, may, require_as_promised
 from gatepost.engine.runs.review.accepted_rows import digest_sql
 from gatepost.engine.runs.review.lapses import end_lapsed
 from gatepost.engine.runs.review.rows import judged_subject
@@ -62,15 +63,17 @@ class AcceptOffer:
     accepted_until: date | None
     has_changed: bool
     """Some of these rows are accepted already, with other values."""
-    can_rerun: bool
+    rerun: Offer | None
+    """What a rerun would do, if this person may start one."""
 
     @property
     def effect(self) -> str:
+        rerun = f" {self.rerun.effect}" if self.rerun else ""
         return (
             f'Through the last day, no row with this key breaks "{self.check.words}", unless its '
             f"values change. {count(self.rows, 'row has', 'rows have')} it now. Requests "
             f"list it among their exceptions. Run {self.run.id} keeps its result, unless it is "
-            "rerun."
+            f"rerun.{rerun}"
         )
 
 
@@ -124,15 +127,24 @@ def offer_to_accept(ws: Workspace, named: NamedRows, actor: Actor) -> AcceptOffe
         today=acceptances.today_for(ws, run),
         accepted_until=min(filter(None, ends)) if all(ends) else None,
         has_changed=any(standing[k].digest != d for k, d in digests.items() if k in standing),
-        can_rerun=may(ws, run, Act.RERUN, member),
+        rerun=acts.offer(ws, run, Act.RERUN, member) if may(ws, run, Act.RERUN, member) else None,
     )
 
 
 def accept(
-    ws: Workspace, named: NamedRows, actor: Actor, until: str | None, reason: str | None
+    ws: Workspace,
+    named: NamedRows,
+    actor: Actor,
+    until: str | None,
+    reason: str | None,
+    promise: str | None = None,
 ) -> str:
-    """Accepts rows through the day `until`, in the pipeline's time zone. Says what was done."""
+    """Accepts rows through the day `until`, in the pipeline's time zone. Says what was done.
+
+    `promise` is that of a rerun which is to follow.
+    """
     offer = offer_to_accept(ws, named, actor)
+    require_as_promised(ws, offer.run, Act.RERUN, promise)
     last_day, reason = _last_day(until, offer.today), require_reason(reason, "accept it")
     what = f'{count(len(offer.keys), "key")} against "{offer.check.words}" until {last_day}'
     if offer.accepted_until != last_day or offer.has_changed:

@@ -10,7 +10,7 @@ from gatepost.engine.history.records import Run, get_run, stored_run
 from gatepost.engine.history.updates import hold_files
 from gatepost.engine.project.overwrites import overwrites
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.chains.basis import outdated, unsettled
+from gatepost.engine.runs.chains.basis import outdated
 from gatepost.engine.runs.outcomes import got_past, supersede_outdated
 from gatepost.engine.runs.outputs.around_quarantine import require_quarantine_in_effect
 from gatepost.engine.runs.outputs.contents import place_of
@@ -52,7 +52,7 @@ def publish(ws: Workspace, run: Run, position: int) -> None:
         if ruling.older:
             _leave(ws, run, position, ruling.older)
             return
-        doubts = {**ruling.doubts, **_upstream_doubts(ws, run, position)}
+        doubts = ruling.doubts
         if all(key.startswith(RESTORED) for key in doubts):
             copy = destination.keep_copy()
             mark = destination.prepare(run, position)
@@ -77,15 +77,6 @@ def _require_may_replace(
                 f"{place_of(run, position)} holds the output of a pipeline with another `access`. "
                 "Choose another place, or give this pipeline the same `access`."
             )
-
-
-def _upstream_doubts(ws: Workspace, run: Run, position: int) -> dict[str, str]:
-    waived = run.steps[position - 1].doubts
-    return {
-        why: f"{why} Releasing this publishes what was built on the earlier data."
-        for why in unsettled(ws, run.id, run.period)
-        if why not in waived
-    }
 
 
 def _write(

@@ -81,11 +81,9 @@ def test_an_old_rerun_button_does_not_touch_newer_data(team):
 
 
 def test_a_slow_form_is_acknowledged_and_answered_later(team, monkeypatch):
-    slow, again = threading.Event(), run_requests._same_data_again
+    slow, again = threading.Event(), run_requests.run_again
     monkeypatch.setattr(app, "PROMPT_SECONDS", 0.05)
-    monkeypatch.setattr(
-        run_requests, "_same_data_again", lambda *given: slow.wait(30) and again(*given)
-    )
+    monkeypatch.setattr(run_requests, "run_again", lambda *given: slow.wait(30) and again(*given))
     team.analyst.click(fail(team), "Rerun")
     team.analyst.wait_for_modal()
 

@@ -4,6 +4,7 @@ from gatepost.engine.errors import Refused
 from gatepost.engine.history.records import get_run
 from gatepost.engine.notices.problems import open_problems
 from gatepost.engine.overview import overview
+from gatepost.engine.runs.acts import Act, offer
 from gatepost.engine.runs.chains.dependents import follow_upstream, start_awaited
 from gatepost.engine.runs.decisions import approve, cancel, reject, release, withdraw
 from gatepost.engine.runs.rerun import rerun
@@ -206,6 +207,8 @@ def test_a_run_that_has_begun_pauses_before_it_publishes_past_a_failed_correctio
     [waiting] = follow(project)
     (project.folder / "sales.csv").unlink()
     assert project.run("prices", batch=DAY).status == "failed"
+    effect = offer(project.ws, waiting, Act.APPROVE, "finance-lead").effect
+    assert effect.startswith(f"Pauses before values/{DAY}.csv: The newer run 3 of prices")
     paused = project.finish(approve(project.ws, waiting.id, LEAD))
     assert (paused.status, project.output(f"values/{DAY}.csv")) == ("paused", None)
     assert "The newer run 3 of prices has not succeeded (failed)." in paused.message

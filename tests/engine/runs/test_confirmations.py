@@ -2,6 +2,7 @@
 
 import pytest
 
+from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import get_run
 from gatepost.engine.runs.acts import Act, Changed, offer
 from gatepost.engine.runs.decisions import DECISIONS
@@ -72,3 +73,44 @@ def test_in_slack_and_on_the_page_the_person_is_asked_again(words, idle_site):
     assert words.holds("other") is None
     site.lead.click(again, "Approve")
     eventually(lambda: words.holds("other") == "C")
+
+
+def test_an_open_rerun_form_does_not_publish_once_the_approval_is_edited_out(words, idle_site):
+    words.define(APPROVAL, OUTPUT)
+    run = words.act("reject", words.run("A"))
+    site = idle_site.start("http")
+    page = site.member().get(f"/runs/{run.id}").click("Rerun")
+    site.lead.click(site.lead.ask(f"status {run.id}", "Run 1: "), "Rerun")
+    site.lead.wait_for_modal()
+    words.define(OUTPUT)
+    assert "Look again" in page.submit(step="source").text
+    site.lead.submit({})
+    form = site.lead.wait_for_modal()
+    assert "Look again" in form and "publishes to out/latest.csv" in form and not words.holds()
+    site.lead.submit({})
+    eventually(lambda: words.holds() == "A")
+
+
+def test_accept_and_rerun_says_where_it_publishes_and_is_held_to_that(words, idle_site):
+    check = "data_check: {key: [word], checks: [custom: {sql: word <> 'bad'}]}"
+    words.define(check, APPROVAL, OUTPUT)
+    words.run("bad")
+    site = idle_site.start("http")
+    site.lead.click(site.ops.wait_for("1 of 1"), "View rows")
+    site.lead.choose(site.lead.wait_for_modal("bad"), "bad · word <> 'bad'")
+    assert "publishes" not in site.lead.wait_for_modal("Through the last day")
+    words.define(check, OUTPUT)
+    form = {"Last day": "2028-01-01", "Reason": "Known", "Then": "Accept it, and rerun run 1"}
+    site.lead.submit(form)
+    assert "publishes to out/latest.csv" in site.lead.wait_for_modal("Look again")
+    assert "accept" not in [entry.action for entry in trail(words.ws)]
+    site.lead.submit(form)
+    eventually(lambda: words.holds() == "bad")
+
+
+def test_the_confirmation_page_shows_the_cautions_that_it_promises(words, idle_site):
+    words.define(APPROVAL, OUTPUT)
+    run = words.run("A", MON)
+    page = idle_site.start("http").member().get(f"/runs/{run.id}")
+    words.run("B,too,wide", MON)
+    assert "Newer data has come since" in page.click("Approve").text
