@@ -1,14 +1,14 @@
 """Reads a YAML file as plain text values, with the line of each."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import ValidationError
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from gatepost.engine.config.fields import Definition
 from gatepost.engine.config.messages import Place, complaints
@@ -17,8 +17,6 @@ from gatepost.engine.errors import Mistake, Mistakes
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 50_000
-_UNUSUAL = re.compile(r"[\t\x85\u2028\u2029\ufeff]|\r(?!\n)|&\S|!(?!= )|[|>][-+\d]*#|[\[{,]\s*\?")
-"""What libyaml, which knows YAML 1.1, may read otherwise: odd spaces, anchors, tags and `?`."""
 
 Raw = dict[str, Any]
 Model = TypeVar("Model", bound=Definition)
@@ -71,17 +69,6 @@ def read_text(path: Path) -> str:
 
 
 def parse_document(file: str, text: str) -> Document:
-    """Tries libyaml first, which is 30 times as quick. ruamel.yaml decides all that it cannot."""
-    if yaml.__with_libyaml__ and not _UNUSUAL.search(text):
-        with suppress(yaml.YAMLError, UnicodeError, Mistakes):
-            return _Builder(file, iter(yaml.CBaseLoader(text).get_event, None)).document()
-    return parse_with_ruamel(file, text)
-
-
-def parse_with_ruamel(file: str, text: str) -> Document:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
     try:
         return _Builder(file, YAML(typ="base", pure=True).parse(text)).document()
     except MarkedYAMLError as error:
@@ -100,6 +87,9 @@ def parse_with_ruamel(file: str, text: str) -> Document:
         raise _wrong(file, mark.line + 1, f"this is not YAML: {problem}. {advice}") from None
     except YAMLError:
         raise _wrong(file, None, "it holds control characters. Save it as UTF-8 text.") from None
+    except (AssertionError, ValueError, OverflowError):
+        message = "it has a directive or an escape that YAML 1.2 lacks. Look for %YAML or \\U."
+        raise _wrong(file, None, message) from None
 
 
 def _wrong(file: str | Path, line: int | None, message: str) -> Mistakes:
@@ -107,11 +97,11 @@ def _wrong(file: str | Path, line: int | None, message: str) -> Mistakes:
 
 
 class _Builder:
-    """Builds values from either parser's events, so that limits hold before anything is large."""
+    """Builds values from the parser's events, so that limits hold before anything is large."""
 
-    def __init__(self, file: str, events: Iterator[Any]) -> None:
+    def __init__(self, file: str, parsed: Iterator[Any]) -> None:
         self._file = file
-        self._events = events
+        self._events = parsed
         self._lines: dict[Place, int] = {}
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
@@ -119,7 +109,7 @@ class _Builder:
     def document(self) -> Document:
         roots: list[Any] = []
         for event in self._events:
-            if type(event).__name__ == "DocumentStartEvent":
+            if isinstance(event, events.DocumentStartEvent):
                 event = next(self._events)
                 if roots and getattr(event, "value", None) != "":
                     raise self._wrong(event, "a second document starts here. Remove the `---`.")
@@ -129,11 +119,11 @@ class _Builder:
         return Document(self._file, raw, self._lines)
 
     def _value(self, event: Any, place: Place) -> Any:
-        kind, before = type(event).__name__, self._values
+        before = self._values
         self._values += 1
-        if kind == "ScalarEvent":
+        if isinstance(event, events.ScalarEvent):
             value = event.value
-        elif kind == "AliasEvent":
+        elif isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._wrong(event, "put text that starts with * in quotes.")
             value, size = self._anchors[event.anchor]
@@ -141,7 +131,8 @@ class _Builder:
         elif len(place) >= MAX_DEPTH:
             raise self._wrong(event, f"it nests more than {MAX_DEPTH} deep.")
         else:
-            value = self._list(place) if kind == "SequenceStartEvent" else self._mapping(place)
+            is_list = isinstance(event, events.SequenceStartEvent)
+            value = self._list(place) if is_list else self._mapping(place)
         if self._values > MAX_VALUES:
             raise self._wrong(event, f"it holds more than {MAX_VALUES:,} values. Split it.")
         if event.anchor:
@@ -150,7 +141,7 @@ class _Builder:
 
     def _list(self, place: Place) -> list[Any]:
         items: list[Any] = []
-        while type(event := next(self._events)).__name__ != "SequenceEndEvent":
+        while not isinstance(event := next(self._events), events.SequenceEndEvent):
             inner = (*place, len(items))
             self._lines[inner] = event.start_mark.line + 1
             items.append(self._value(event, inner))
@@ -158,7 +149,7 @@ class _Builder:
 
     def _mapping(self, place: Place) -> Raw:
         entries: Raw = {}
-        while type(event := next(self._events)).__name__ != "MappingEndEvent":
+        while not isinstance(event := next(self._events), events.MappingEndEvent):
             if not isinstance(key := self._value(event, (*place, "")), str):
                 raise self._wrong(event, "put text that starts with { or [ in quotes.")
             if key in entries:

@@ -1,9 +1,8 @@
-import random
 import sqlite3
 
 import pytest
 
-from gatepost.engine.config.yaml_reader import MAX_BYTES, parse_document, parse_with_ruamel
+from gatepost.engine.config.yaml_reader import MAX_BYTES, parse_document
 from gatepost.engine.errors import Mistakes, Refused
 from gatepost.engine.project.lint import all_mistakes
 from gatepost.engine.runs.mistake_notices import report_mistakes
@@ -81,6 +80,8 @@ def test_a_mistake_in_a_step(project, step, said):
         ("name: Finance", "timezone: Europe/Berln", 'Did you mean "Europe/Berlin"?'),
         ("name: Finance", "name: a\nname: b", 'gatepost.yml:2: "name" is given twice'),
         ("name: Finance", "name: a: b", "gatepost.yml:1: this is not YAML"),
+        ("name: Finance", "%YAML 1.3\n---\nname: a", "a directive or an escape"),
+        ("name: Finance", 'name: "C:\\Udeadbeef"', "a directive or an escape"),
         ("  analyst", "\tanalyst", "Indent with spaces"),
         ("U03ANALYST", "U01LEAD", "belongs to finance-lead already"),
         ("{min_rows: 50000}", "{min_row: 5}", 'Did you mean "min_rows"?'),
@@ -112,23 +113,6 @@ def test_values_stay_as_they_were_typed():
         "b": {"c": "1"},
         "d": {"c": "1", "e": "2"},
     }
-
-
-def test_the_quick_parser_reads_what_the_exact_one_does():
-    def outcome(parse, text):
-        try:
-            return parse("x", text)
-        except Mistakes as error:
-            return error.message
-
-    pieces = [*":-?,[]{}#&*!|>'\"% \t\né\x85", ": ", "\n  ", "\n- ", "\r\n", "16:30", "k: ", "a"]
-    chance = random.Random(1)
-    texts = [SALES, SETTINGS, "k: {a: 1, &b: c}", "k: [?:]", "k: [a ? b, c:d]", "k: a\u2028 b"]
-    for _ in range(700):
-        middle = "".join(chance.choices(pieces, k=chance.randint(1, 4)))
-        texts += [f"k: {middle}", f"k: [{middle}]", f"k: {{a: {middle}}}"]
-    for text in texts:
-        assert outcome(parse_document, text) == outcome(parse_with_ruamel, text)
 
 
 def test_yaml_as_windows_saves_it(project):
