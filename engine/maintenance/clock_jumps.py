@@ -9,6 +9,8 @@ import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from gatepost.engine.workspace import CLOCK_DRIFT
+
 _PREFIX = "gap-"
 
 
@@ -18,7 +20,7 @@ def note_gap(state: Path, since: datetime, now: datetime) -> None:
     marker = state / f"{_PREFIX}{length.total_seconds():.0f}"
     note_time(marker, now)
     for path, (ended, other) in _gaps(state).items():
-        if path != marker and (other <= length or ended > now):
+        if path != marker and (other <= length or ended > now + CLOCK_DRIFT):
             path.unlink(missing_ok=True)
 
 

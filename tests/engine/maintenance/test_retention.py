@@ -10,6 +10,7 @@ from gatepost.engine.history.audit import trail
 from gatepost.engine.history.plan import keep_copy
 from gatepost.engine.history.records import get_run
 from gatepost.engine.maintenance import retention
+from gatepost.engine.maintenance.clock_jumps import note_gap, surely_older_than
 from gatepost.engine.maintenance.retention import (
     PRUNING,
     Pruned,
@@ -190,6 +191,15 @@ def test_a_wrong_clock_removes_nothing_early(project, jump, put_right_on, has_pr
         removed_on += [day] * prune_if_due(project.ws, DAY).runs
         project.clock.forward(days=1)
     assert [day >= 14 for day in removed_on] == [True] * (jump > 0 or bool(put_right_on))
+
+
+def test_two_commands_that_see_one_jump_do_not_forget_each_others_gap(tmp_path):
+    now, jump = system_clock(), 3650 * DAY
+    note_gap(tmp_path, now - jump, later := now + timedelta(seconds=2))
+    [longer] = tmp_path.iterdir()
+    note_gap(tmp_path, now - jump, now)
+    # The first command may remove the shorter one at any moment.
+    assert longer.exists() and surely_older_than(tmp_path, DAY, later) < now - jump
 
 
 def test_rare_commands_prune_as_of_the_one_before(project):
