@@ -115,7 +115,13 @@ def test_an_old_timestamp_does_not_pass_for_settled(project, vendor):
     vendor.put("claims_2027-05-03.csv", b"id\n1\n", at=datetime(2020, 1, 1, tzinfo=UTC))
     assert "is settling" in feed.run()
     project.clock.forward(seconds=31)
-    assert feed.run().status == "succeeded"
+    assert (first := feed.run()).status == "succeeded"
+
+    # A correction that no listing shows is run once its batch is asked for by name.
+    vendor.put("claims_2027-05-03.csv", b"id\n2\n", at=datetime(2020, 1, 1, tzinfo=UTC))
+    corrected = feed.run(batch="2027-05-03")
+    assert corrected.status == "succeeded" and corrected.data != first.data
+    assert feed.run(batch="2027-05-03").id == corrected.id
 
 
 @pytest.mark.parametrize(
