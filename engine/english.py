@@ -23,12 +23,13 @@ def listing(items: Iterable[str], joiner: str = "and") -> str:
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}"
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """Returns a sentence that offers a near match for an unknown name, or else the choices."""
+def suggestion(name: str, known: Iterable[str], otherwise: str | None = None) -> str:
+    """Offers a near match for an unknown name, or else `otherwise`, or else the choices."""
     options = list({option.lower(): option for option in known}.values())
     if (close := near_match(name, options)) is not None:
         return f'Did you mean "{close}"?'
-    return f"Choose from {listing(options, 'or')}." if options else "There are none."
+    choices = f"Choose from {listing(options, 'or')}." if options else "There are none."
+    return otherwise or choices
 
 
 def near_match(name: str, known: Iterable[str]) -> str | None:

@@ -187,8 +187,7 @@ def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        hint = suggestion(name, sorted(available_timezones()))
-        hint = hint if hint.startswith("Did") else "Write it like Europe/Berlin."
+        hint = suggestion(name, sorted(available_timezones()), "Write it like Europe/Berlin.")
         raise ValueError(f'unknown time zone "{name}". {hint}') from None
     return name
 

@@ -1,8 +1,6 @@
 """One tick: scan the folders that are due, judge what has fallen due, and say what changed."""
 
-import hashlib
 import json
-import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -21,6 +19,7 @@ from gatepost.engine.feeds.undone import forget_undone, note_undone
 from gatepost.engine.history.suspensions import suspended_now
 from gatepost.engine.notices import alarms
 from gatepost.engine.notices.alarms import AT_ONCE, Alarm, called_off
+from gatepost.engine.notices.problems import cause_key
 from gatepost.engine.project.loader import LoadedProject
 from gatepost.engine.store.database import Row, stamp
 from gatepost.engine.workspace import Workspace
@@ -151,16 +150,12 @@ def _trouble_alarms(feed_state: FeedState, waiting: Backlog, known: list[Row]) -
         content, control = found.content, found.control
         state: str = content.tone
         if found.topic in (FOLDER, UNREADABLE):
-            state = _with_cause(said.get((found.topic, found.batch), ""), content.lines[0])
+            # Each cause is news once, even if they alternate.
+            causes = said.get((found.topic, found.batch), "").split()
+            state = " ".join(sorted({*causes, cause_key(content.lines[0])}))
         yield Alarm(
             feed_state.name, found.topic, found.batch, state, content, False, control, AT_ONCE
         )
-
-
-def _with_cause(state: str, error: str) -> str:
-    """Lists the causes that have been said, so that each is news once, even if they alternate."""
-    cause = hashlib.sha256(re.sub(r"\d+", "", error).encode(errors="replace")).hexdigest()[:8]
-    return " ".join(sorted({*state.split(), cause}))
 
 
 def _deadline_alarms(

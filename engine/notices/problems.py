@@ -1,6 +1,8 @@
 """One problem is one thread: said once, updated as it changes, closed when it recovers."""
 
+import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -46,6 +48,11 @@ class Problem:
     """The data that it holds up. One thread may have many such cases, and lasts until all end."""
     parent: int | None = None
     """The notice in whose thread it is said."""
+
+
+def cause_key(error: str) -> str:
+    """Returns one key for errors that differ only in their dates and counts, and quotes none."""
+    return hashlib.sha256(re.sub(r"\d(,?\d)*", "", error).encode(errors="replace")).hexdigest()[:8]
 
 
 def report(ws: Workspace, problem: Problem, audience: Audience, *, reply_on_repeat: bool) -> None:

@@ -13,8 +13,7 @@ def after_complaints(
         for other in upstream:
             if other not in known:
                 # The full list would name pipelines that the reader may have no access to.
-                hint = suggestion(other, known)
-                hint = hint if hint.startswith("Did") else "Give its file's name, without .yml."
+                hint = suggestion(other, known, "Give its file's name, without .yml.")
                 yield name, f'there is no pipeline "{other}". {hint}'
         if circle := _way_back(after, name):
             yield name, f"it would wait for itself: {' after '.join(circle)}. Break the circle."

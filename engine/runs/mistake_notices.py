@@ -23,14 +23,14 @@ def report_mistakes(ws: Workspace, project: LoadedProject) -> list[Mistake]:
         return []
     with ws.store.transaction():
         for file in said.keys() - now.keys():
-            problems.resolve(ws, file, _TOPIC, f"{file} has no mistakes any more.")
+            problems.resolve(ws, file, _TOPIC, "The file has no mistakes any more.")
         for file in news:
             kept = file == SETTINGS_FILE or file.removesuffix(".yml") in project.pipelines
             lines = [str(replace(m, file=file)) for m in project.mistakes[file][:_SHOWN]]
             # A mistake in `after` leaves the file in force, waiting for what can never come.
             kept = kept and not all(m.path == ("after",) for m in project.mistakes[file])
             lines.append("Its last good definition stays in force." if kept else "It does not run.")
-            content = Content(f"{file} has a mistake", lines, "bad")
+            content = Content("The file has a mistake", lines, "bad")
             problem = Problem(file, _TOPIC, _TOPIC, "mistake", content, now[file], listed=False)
             problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
     return [mistake for file in news for mistake in project.mistakes[file]]

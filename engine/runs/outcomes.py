@@ -1,7 +1,6 @@
 """How a run ends by itself: it succeeds, fails or is superseded. Call each in a transaction."""
 
 import logging
-import re
 import traceback
 
 from gatepost.engine.connectors.filesystem import printable
@@ -69,8 +68,8 @@ def fail_run(ws: Workspace, run: Run, position: int, error: GatepostError) -> No
         set_step(ws, run, position, status="failed", settled=False)
     set_status(ws, run, RunStatus.FAILED, message, detail=detail)
     audit.record(ws, GATEPOST, "fail", run, detail=message)
-    # Batches that fail for one cause share a thread. Their causes differ in dates and counts.
-    topic = f"failure {step} {re.sub(r'[0-9][0-9,]*', '', error.message)}"
+    # Batches that fail for one cause share a thread.
+    topic = f"failure {step} {problems.cause_key(error.message)}"
     for case in _failures(ws, run):
         if case.signature == step:
             topic = case.topic
@@ -79,7 +78,7 @@ def fail_run(ws: Workspace, run: Run, position: int, error: GatepostError) -> No
             problems.end_case(ws, run.pipeline, run.period, case, resolution, recovered=False)
     problem = Problem(
         run.pipeline,
-        printable(topic),
+        topic,
         signature=step,
         kind="failed_run",
         content=Content("The run failed", [cause], "bad"),
