@@ -179,7 +179,9 @@ def test_a_broken_edit_is_reported_once_and_the_last_good_stays(project, file, b
     assert project.run().status == "waiting"
     project.write(file, whole)
     report_mistakes(ws, ws.project())
-    assert project.notice_kinds() == ["mistake", "request", "recovery"]
+    # While the pipeline's own definition is in doubt, the admins hear that nobody can approve.
+    impasse = [] if broken == "members: [" else ["announcement"]
+    assert project.notice_kinds() == ["mistake", "request", *impasse, "recovery"]
 
 
 def test_a_last_good_definition_is_saved_once_the_state_can_be_written_again(project):
