@@ -15,7 +15,7 @@ from gatepost.engine.plain_words.drafter import Drafter, unanswered
 from gatepost.engine.plain_words.intent import intent_of
 from gatepost.engine.plain_words.model import Model, ModelFailed
 from gatepost.engine.plain_words.names import parts
-from gatepost.engine.plain_words.text import may_be_sql, tidy
+from gatepost.engine.plain_words.text import BULLET, may_be_sql, tidy, unwrapped, without_emphasis
 from gatepost.engine.scratch import scratch_folder
 from gatepost.engine.tables.guard import parse_condition
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
@@ -27,7 +27,7 @@ MOST_RULES = 2000
 MODEL_CALLS_AT_ONCE = 4
 _FAILURES_IN_A_ROW = 3
 _TEXT_ENDINGS = ("", ".txt", ".md", ".text")
-_BULLET = re.compile(r"(?:[-*•]|\d{1,4}[.)])\s+(?=[^\d\s])")
+_BULLET = re.compile(rf"{BULLET.pattern}(?=[^\d\s])")
 # In "Q1: max 5" and "CET1: must be over 0", the first word is a column.
 _ID = re.compile(
     r"([A-Za-z]{1,5}[-_.]?\d[\w.-]*?)(?:[:.)]\s+|\t)"
@@ -86,9 +86,9 @@ class BookRule:
 def from_lines(text: str) -> list[BookRule]:
     """Reads a rule a line. A line that may be part of the rule before it is joined to that."""
     rules: list[BookRule] = []
-    heading, last, has_gap = "", "", False
+    heading, last, has_gap, is_marked = "", "", False, False
     for number, whole in enumerate(text.splitlines(), 1):
-        if not (line := whole.strip()) or re.match(r"#+(\s|$)(?!of )", line):
+        if not (line := without_emphasis(whole.strip())) or re.match(r"#+(\s|$)(?!of )", line):
             has_gap = True
             continue
         bullet = _BULLET.match(line)
@@ -102,17 +102,19 @@ def from_lines(text: str) -> list[BookRule]:
             # One that has had lines of its own is finished.
             heading = heading if rules and heading in (last, *rules[-1].unread) else ""
             rules.append(BookRule(named[1], words, True, (heading,) * bool(heading), True))
+            is_marked = True
         elif rules and (
             heading
             or _continues(words, last)
-            or (rules[-1].has_own_id and not bullet and (whole[0].isspace() or not has_gap))
+            or (is_marked and not bullet and (whole[0].isspace() or not has_gap))
         ):
             joined = rules[-1].lines_joined + 1
-            rules[-1] = replace(rules[-1], words=f"{rules[-1].words} {line}", lines_joined=joined)
+            rules[-1] = replace(rules[-1], words=f"{rules[-1].words}\n{line}", lines_joined=joined)
         else:
             rules.append(BookRule(str(number), words))
+            is_marked = bool(bullet)
         heading, last, has_gap = words if _HEADING.search(words) else heading, words, False
-    return rules
+    return [replace(rule, words=unwrapped(rule.words)) for rule in rules]
 
 
 def _continues(line: str, last: str) -> bool:
@@ -157,7 +159,7 @@ def _from_table(file: SourceFile) -> list[BookRule]:
         )
     rules = []
     for number, row in enumerate(rows.rows, 1):
-        cells = [" ".join((cell or "").split()) for cell in row]
+        cells = [unwrapped(cell or "") for cell in row]
         words, own = cells[names.index("rule")], cells[names.index("id")] if "id" in names else ""
         rule = BookRule(own or str(number), words, bool(own))
         for header, cell in zip(rows.columns, cells, strict=True):

@@ -13,10 +13,10 @@ from gatepost.engine.config.yaml_reader import Document
 from gatepost.engine.english import suggestion
 from gatepost.engine.errors import GatepostError, Mistakes
 from gatepost.engine.plain_words.certainty import can_never_fail
+from gatepost.engine.plain_words.idioms import unique_key, unique_sql
 from gatepost.engine.plain_words.intent import Intent, intent_of
 from gatepost.engine.plain_words.names import name_sql
-from gatepost.engine.plain_words.read_back import clause, read_back
-from gatepost.engine.plain_words.uniqueness import unique_key, unique_sql
+from gatepost.engine.plain_words.read_back import Speaker, read_back
 from gatepost.engine.tables.guard import guard
 
 Written = dict[str, dict[str, Any]]
@@ -123,7 +123,7 @@ def _drafted(written: Written, words: str | None, meaning: str, subject: Subject
     if where := options.get("where"):
         chosen = guard(where, subject.table.columns, subject.parameters)
         columns = [column.name for column in chosen.columns]
-        meaning = f"Only rows where {clause(chosen)} are judged. {meaning}"
+        meaning = f"Only rows where {Speaker(chosen).test(chosen.expression)} are judged. {meaning}"
     options = ({"prompt": words} if words else {}) | options
     if intent == "warn":
         options |= {"severity": "warn"}
@@ -153,10 +153,3 @@ def tried(drafts: Sequence[RuleDraft], subject: Subject) -> list[RuleDraft]:
             message = "That rule is about the whole table, so it names no rows to quarantine."
             found[n] = RuleDraft("question", one.words, message)
     return found
-
-
-def is_about_table(sql: str, subject: Subject) -> bool:
-    """Whether it judges rows together, so that only `where` can limit it to some of them."""
-    return (
-        bool(unique_key(sql)) or guard(sql, subject.table.columns, subject.parameters).whole_table
-    )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,23 +10,16 @@ from sqlglot import exp
 
 from gatepost.engine.checks.base import Subject
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.plain_words.draft import (
-    Doubt,
-    RuleDraft,
-    from_check,
-    from_sql,
-    is_about_table,
-    tried,
-)
+from gatepost.engine.plain_words.draft import Doubt, RuleDraft, from_check, from_sql, tried
 from gatepost.engine.plain_words.grammar.logic import Logic, Question
 from gatepost.engine.plain_words.grammar.reader import Meaning, understand
+from gatepost.engine.plain_words.idioms import names_in, unique_key
 from gatepost.engine.plain_words.model import Model, ModelFailed
 from gatepost.engine.plain_words.model_draft import ask
 from gatepost.engine.plain_words.nearest import nearest_check
 from gatepost.engine.plain_words.profile import ValueProfile, profile
 from gatepost.engine.plain_words.read_back import read_back
 from gatepost.engine.plain_words.text import may_be_sql, pieces, tidy
-from gatepost.engine.plain_words.uniqueness import unique_key
 from gatepost.engine.tables.guard import MAX_LENGTH, guard, parse_condition
 from gatepost.engine.tables.sql import parse
 
@@ -50,7 +43,9 @@ _RULE_WORDS = re.compile(
 )
 # Valid SQL, but `in [1, 9]` is two values there, and `= 1-9` is minus eight.
 _RANGE_OR_NOT = re.compile(r"(?i)\bin\s*\[[\d\s.-]+,[\d\s.-]+\]|([^<>!]=\s*|\bin\s*\()\d+-\d+\)?$")
+_IF_NOT = re.compile(r"(?i)\b(if|when|where)\b[^.]*(\bnot\b|n't|<>|!=|other than)")
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ)
+_TOO_LONG = f"A rule may have at most {MAX_LENGTH:,} characters."
 _CHAIN_QUESTION = Question('Which comparisons do you mean? Join them with "and", or add brackets.')
 _RANGE_QUESTION = Question('Is that a range? Say "between" or "one of".', only_author_knows=True)
 
@@ -96,9 +91,7 @@ class Drafter:
     def read(self, typed: str) -> RuleDraft:
         """Reads the text as SQL or by the grammar, without trying the draft."""
         if len(typed) > MAX_LENGTH:
-            return RuleDraft(
-                "refused", typed, f"A rule may have at most {MAX_LENGTH:,} characters."
-            )
+            return RuleDraft("refused", typed, _TOO_LONG)
         words = tidy(typed)
         if _RANGE_OR_NOT.search(words):
             return self._question(_RANGE_QUESTION, words)
@@ -106,34 +99,27 @@ class Drafter:
         if as_sql and not _may_be_words(as_sql.words):
             return as_sql
         meaning = understand(words, self.data, self.subject.parameters, self.subject.others)
-        if meaning and not isinstance(meaning, Question):
+        if not isinstance(meaning, Question):
             try:
                 return self._from_grammar(meaning, words)
             except GatepostError as error:
                 return RuleDraft("question", words, error.message, wants_model=True)
-        if as_sql and meaning is None:
+        if as_sql and meaning.is_unread:
             is_chain = any(map(_is_chain, parse(as_sql.words, exp.Condition).walk()))
             return self._question(_CHAIN_QUESTION, words) if is_chain else as_sql
         if refusal := self._refusal(words):
             return refusal
-        if isinstance(meaning, Question):
-            return self._question(meaning, words)
-        if complaint and _is_meant_as_sql(words):
+        if meaning.is_unread and complaint and _is_meant_as_sql(words):
             lacks = self._names_no_column(words)
             is_prose = not re.search(r"(?i);|\bselect\b", words)
             found = RuleDraft("refused", words, complaint, lacks_column=lacks, wants_model=is_prose)
             return replace(found, status="question") if lacks else found
-        names = self.data.names
-        help_ = f"{ABILITIES} The columns are {names.listed()}."
+        found, names = self._question(meaning, words), self.data.names
+        if meaning.lacks_column or not meaning.is_unread:
+            return found
         unknown = not any(names.mentions(piece.text) for piece in pieces(words))
-        return RuleDraft(
-            "question",
-            words,
-            "I could not read that.",
-            help_,
-            lacks_column=unknown,
-            wants_model=True,
-        )
+        help_ = f"{ABILITIES} The columns are {names.listed()}."
+        return replace(found, help=help_, lacks_column=unknown)
 
     def _question(self, question: Question, words: str) -> RuleDraft:
         return RuleDraft(
@@ -158,7 +144,7 @@ class Drafter:
     def _as_sql(self, typed: str) -> tuple[RuleDraft | None, str | None]:
         """The text as typed SQL, or why it is none."""
         # Curly quotes inside a SQL text are part of that text, so it is first tried untouched.
-        untouched = () if re.search(r"&#?\w+;", typed) else (typed.strip(),)
+        untouched = () if re.search(r"&#?\w+;|^\s*- \D", typed) else (typed.strip(),)
         complaint = None
         for sql in dict.fromkeys((*untouched, tidy(typed))):
             try:
@@ -171,13 +157,14 @@ class Drafter:
         subject = self.subject
         if not isinstance(meaning, Logic):
             return replace(from_check(json.loads(meaning.written), words, subject), by="grammar")
-        where, sql = meaning.halves or (None, meaning.sql)
+        where, sql = (half.sql for half in meaning.halves) if meaning.halves else ("", meaning.sql)
         if " OVER (" in meaning.sql and not unique_key(sql):
             raise GatepostError("Uniqueness is a check of its own. Give it as a rule by itself.")
-        if not (where and is_about_table(sql, subject) and not is_about_table(where, subject)):
-            where, sql = None, meaning.sql
+        if not (where and _is_about_table(sql, subject) and not _is_about_table(where, subject)):
+            where, sql = "", meaning.sql
         found = from_sql(sql, words, subject, where)
-        return replace(found, by="grammar", doubts=_skipped_words(sql, self.data))
+        doubts = dict.fromkeys(map(Doubt, _skipped_rows(sql, words, self.data)))
+        return replace(found, by="grammar", doubts=tuple(doubts))
 
     def _names_no_column(self, sql: str) -> bool:
         try:
@@ -219,23 +206,28 @@ def unanswered(unread: RuleDraft, error: ModelFailed) -> RuleDraft:
     )
 
 
-def _skipped_words(sql: str, data: ValueProfile) -> tuple[Doubt, ...]:
-    """A doubt for each bound that skips rows because they hold a word in place of a number."""
+def _is_about_table(sql: str, subject: Subject) -> bool:
+    """Whether it judges rows together, so that only `where` can limit it to some of them."""
+    columns, parameters = subject.table.columns, subject.parameters
+    return bool(unique_key(sql)) or guard(sql, columns, parameters).whole_table
+
+
+def _skipped_rows(sql: str, words: str, data: ValueProfile) -> Iterator[str]:
+    """Tells of words that a bound skips in today's data, and blanks that an "if not" skips."""
     tree = parse(sql, exp.Condition).unnest()
-    demand = list(tree.flatten())[-1] if isinstance(tree, exp.Or) else tree
-    bounded = [cast.this.name for cast in demand.find_all(exp.TryCast)]
-    spoken_of = {
-        node.name
-        for node in tree.find_all(exp.Column)
-        if not isinstance(node.parent, exp.TryCast) or isinstance(node.parent.parent, exp.Is)
-    }
-    return tuple(
-        Doubt(
-            f'Rows where {name} holds a word are skipped. To fail them, say "must be a number …".'
-        )
-        for name in dict.fromkeys(bounded)
-        if name not in spoken_of and any(re.search("[A-Za-z]", v) for v in data.texts.get(name, ()))
-    )
+    tested = {name for test in tree.find_all(exp.Is, exp.Coalesce) for name in names_in(test)}
+    spoken_of = {c.name for c in tree.find_all(exp.Column) if not c.find_ancestor(exp.TryCast)}
+    for part in tree.flatten() if isinstance(tree, exp.And) else [tree]:
+        *exemptions, demand = part.flatten() if isinstance(part, exp.Or) else [part]
+        for name in (cast.this.name for cast in demand.find_all(exp.TryCast)):
+            has_words = re.search("[A-Za-z]", " ".join(data.texts.get(name, ())))
+            if has_words and name not in tested | spoken_of:
+                advice = 'To fail them, say "must be a number …".'
+                yield f"Rows where {name} holds a word are skipped. {advice}"
+        equal = [names_in(test) for test in exemptions if isinstance(test, exp.EQ | exp.In)]
+        for name in sorted(set[str]().union(*equal) - tested - names_in(demand)):
+            if data.contents[name].blanks and _IF_NOT.search(words):
+                yield f'Rows where {name} is blank are skipped. To judge them, say "unless …".'
 
 
 def _is_chain(node: exp.Expr) -> bool:
@@ -251,6 +243,7 @@ def _may_be_words(sql: str) -> bool:
         or (isinstance(node, exp.Null) and isinstance(node.parent, (exp.Connector, *_COMPARISONS)))
         or (isinstance(node, exp.Is) and not isinstance(node.expression, exp.Null | exp.Boolean))
         or (isinstance(node, exp.Boolean) and isinstance(node.parent, exp.Or))
+        or (isinstance(node, exp.Predicate) and node.this.is_string and not node.find(exp.Column))
         or (isinstance(node, exp.Mod) and node.this.is_number and not node.expression.is_number)
         for node in parse(sql, exp.Condition).walk()
     )

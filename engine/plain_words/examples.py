@@ -19,8 +19,9 @@ from gatepost.engine.checks.base import CHECKED, RowCheck, Subject
 from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words.draft import RuleDraft, Written, as_check
+from gatepost.engine.plain_words.idioms import EMAIL, NUMBER, WHOLE_NUMBER, day_and_time, list_idiom
 from gatepost.engine.plain_words.names import is_dated
-from gatepost.engine.plain_words.read_back import EMAIL, NUMBER, WHOLE_NUMBER, noun
+from gatepost.engine.plain_words.read_back import Speaker
 from gatepost.engine.scratch import scratch_folder
 from gatepost.engine.tables.guard import AGGREGATES, guard, is_strptime
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
@@ -34,7 +35,7 @@ Row = tuple[str, ...]
 _MOST_ROWS = 3000
 _MOST_COLUMNS = 12
 _MOST_COMPARED = 40
-_TESTS = (exp.Predicate, exp.RegexpFullMatch, exp.Contains, exp.StartsWith, exp.EndsWith)
+_TEXT_TESTS = (exp.RegexpFullMatch, exp.RegexpLike, exp.Contains, exp.StartsWith, exp.EndsWith)
 _DAYS_IN = {"WEEK": 7, "MONTH": 31, "YEAR": 366}
 _SPECIMENS = {EMAIL: ["name@example.com", "name"], NUMBER: ["3", "abc"], WHOLE_NUMBER: ["3", "2.5"]}
 
@@ -78,7 +79,7 @@ def _of_condition(sql: str, subject: Subject) -> tuple[Example, ...]:
             picks = isinstance(total, exp.Min | exp.Max)
             kind = kinds.get(total.this.name, Kind.NUMBER) if picks else Kind.NUMBER
             whole: exp.Expr = total.parent if isinstance(total.parent, exp.Filter) else total
-            columns.append(Column(noun(condition, whole), kind))
+            columns.append(Column(Speaker(condition).value(whole), kind))
             whole.replace(column_sql(columns[-1].name))
         columns = list(dict.fromkeys(columns))
     if not 0 < len(columns) <= _MOST_COLUMNS:
@@ -103,7 +104,7 @@ def _candidates(column: Column, tree: exp.Expr, today: date) -> list[str]:
         return ["true", "false", ""]
     values: list[str] = []
     nodes = (node for node in tree.find_all(exp.Column, bfs=False) if node.name == column.name)
-    tests = [(node, node.find_ancestor(*_TESTS) or tree) for node in nodes]
+    tests = [(node, node.find_ancestor(exp.Predicate, *_TEXT_TESTS) or tree) for node in nodes]
     # A test for a blank has no boundary to show, so its values come last.
     for node, test in sorted(tests, key=lambda pair: isinstance(pair[1], exp.Is)):
         values += _around(column, node, test, today)
@@ -115,9 +116,13 @@ def _around(column: Column, node: exp.Column, test: exp.Expr, today: date) -> It
     literals = [one for one in test.find_all(exp.Literal, bfs=False) if not is_strptime(one.parent)]
     texts = [one.name for one in literals if one.is_string and not one.find_ancestor(exp.Interval)]
     numbers = [_number(one) for one in literals if not one.is_string]
-    call = node.find_ancestor(exp.Anonymous)
+    call, cast = node.find_ancestor(exp.Anonymous), node.parent
     parsed = call if is_strptime(call) else None
-    if is_dated(column) or parsed:
+    if listed := list_idiom(test):
+        yield from listed[1]
+    elif isinstance(node.parent, exp.DPipe) and day_and_time(node.parent.parent):
+        yield from ("09:00", "09:01")
+    elif is_dated(column) or parsed or (isinstance(cast, exp.Cast) and cast.is_type("date")):
         form = parsed.expressions[-1].name if parsed else "%Y-%m-%d"
         yield from (day.strftime(form) for day in _days(test, texts, numbers, today))
         if parsed and isinstance(test, exp.Is):
@@ -151,9 +156,8 @@ def _figures(column: Column, test: exp.Expr, numbers: Sequence[Decimal]) -> Iter
     step = Decimal(1).scaleb(0 if column.kind is Kind.INTEGER else -max(places, 0))
     if len({one.name for one in test.find_all(exp.Column)}) > 1:
         numbers = [Decimal(100), *(m for n in numbers for m in (100 * n, 100 + n, n))]
-        numbers += [Decimal(200), Decimal(1), Decimal(0)] * bool(
-            test.find(exp.Add, exp.Sub, exp.Mul)
-        )
+        if test.find(exp.Add, exp.Sub, exp.Mul):
+            numbers += [Decimal(200), Decimal(1), Decimal(0)]
     for number in numbers or [Decimal(100)]:
         yield from (number, number + step, number - step)
     if test.find(exp.Floor, exp.Round):
@@ -172,12 +176,8 @@ def _days(
         if interval.this.name.isdecimal():
             days = int(interval.this.name) * _DAYS_IN.get(interval.text("unit").rstrip("S"), 1)
             spans += [days, days - 1]
-    steps = [
-        0,
-        *(way * (span + more) for span in spans for way in (1, -1) for more in (0, 1)),
-        1,
-        -1,
-    ]
+    beyond = (way * (span + more) for span in spans for way in (1, -1) for more in (0, 1))
+    steps = [0, *beyond, 1, -1]
     days_about = (anchor.toordinal() + step for anchor in anchors or [today] for step in steps)
     return [date.min + timedelta(day - 1) for day in days_about if 400_000 < day < 3_000_000]
 
@@ -261,13 +261,9 @@ def _telling(judged: dict[Row, Verdict], choices: Sequence[Sequence[str]]) -> li
     chosen = [beside[-1], first, *beside[:-1][:1]]
     if len(choices) == 1:
         # The other end of a range, or a word that is allowed too.
-        pairs = (
-            pair
-            for pair in pairwise(choices[0][:-1])
-            if {(value,) for value in pair}.isdisjoint(chosen)
-        )
-        for one, other in pairs:
-            if (judged[one,], judged[other,]) == ("passes", "fails"):
-                chosen += [(one,), (other,)]
+        for one, other in pairwise((value,) for value in choices[0][:-1]):
+            is_new = {one, other}.isdisjoint(chosen)
+            if is_new and (judged[one], judged[other]) == ("passes", "fails"):
+                chosen += [one, other]
     blank = [(*first[:-1], "")] if all(first) else []
     return [row for row in dict.fromkeys([*chosen, *blank]) if row in judged][:4]

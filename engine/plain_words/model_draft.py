@@ -11,11 +11,11 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words import prompts
 from gatepost.engine.plain_words.doubts import doubts_about
 from gatepost.engine.plain_words.draft import RuleDraft, from_check, from_sql, tried
+from gatepost.engine.plain_words.idioms import unique_key
 from gatepost.engine.plain_words.model import Model
 from gatepost.engine.plain_words.names import name_sql
 from gatepost.engine.plain_words.profile import ValueProfile
 from gatepost.engine.plain_words.prompts import Answer
-from gatepost.engine.plain_words.uniqueness import unique_key
 from gatepost.engine.tables.doubtful_names import without_doubtful
 from gatepost.engine.tables.guard import parse_condition
 from gatepost.engine.tables.sql import parse, to_sql
@@ -54,12 +54,13 @@ def ask(
             if answer.kind != "rule" or not (answer.sql or answer.check):
                 return unread
             # A complaint goes back to the model, so it must arise before the data's values go in.
-            found = _run(answer, words, subject, None)
+            found = _run(_untried(answer, words, subject, None), subject)
         except GatepostError as error:
             complaint = without_doubtful(error.message, subject.tables.values())
             messages = prompts.repair(messages, reply, complaint)
             continue
-        found = _run(answer, words, subject, data, unless_same_as=found)
+        if (respelt := _untried(answer, words, subject, data)).check != found.check:
+            found = _run(respelt, subject)
         doubts = (*unread.doubts, *doubts_about(found, subject, data))
         return replace(found, by="model", doubts=doubts)
     if unread.candidates:
@@ -68,26 +69,20 @@ def ask(
     return RuleDraft("refused", words, message)
 
 
-def _run(
-    answer: Answer,
-    words: str,
-    subject: Subject,
-    data: ValueProfile | None,
-    unless_same_as: RuleDraft | None = None,
-) -> RuleDraft:
+def _untried(answer: Answer, words: str, subject: Subject, data: ValueProfile | None) -> RuleDraft:
     [(type_, options)] = (answer.check or {"custom": {"sql": answer.sql}}).items()
     options = {key: value for key, value in options.items() if key not in _NOT_ITS_TO_SET}
     where = options.pop("where", None) or answer.where
     where = where and _in_real_names(str(where), subject, data)
     if type_ == "custom":
         sql = _in_real_names(str(options.get("sql") or ""), subject, data)
-        found = from_sql(sql, words, subject, where)
-    else:
-        options = _with_real_names(options, subject) | ({"where": where} if where else {})
-        found = from_check({type_: options}, words, subject)
-    if unless_same_as and found.check == unless_same_as.check:
-        return unless_same_as
-    [found] = tried([found], subject)
+        return from_sql(sql, words, subject, where)
+    options = _with_real_names(options, subject) | ({"where": where} if where else {})
+    return from_check({type_: options}, words, subject)
+
+
+def _run(untried: RuleDraft, subject: Subject) -> RuleDraft:
+    [found] = tried([untried], subject)
     if found.status != "drafted":
         raise GatepostError(found.message or "")
     return found

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 
+from gatepost.engine.plain_words.idioms import ITEM
 from gatepost.engine.plain_words.names import Names, is_slip, parts
 from gatepost.engine.tables.session import quoted, session
 from gatepost.engine.tables.spelling import spelled_sql
@@ -39,6 +40,11 @@ class Contents:
     """How it writes dates, if they were not read as dates."""
     yes: str | None = None
     """What stands for true, in a text column of nothing but yeses and noes."""
+    times: bool = False
+    """It holds times of day."""
+    separator: str | None = None
+    """What parts the values, if its cells hold lists."""
+    blanks: bool = False
 
 
 @dataclass(frozen=True)
@@ -127,19 +133,19 @@ def _spaced(value: str) -> str:
 def profile(table: Table, title: str = "", percentages: Collection[str] = ()) -> ValueProfile:
     """Looks at the table in one scan."""
     measures = {column.name: _measures(column) for column in table.columns}
-    wanted = ["count(*)", *(sql for own in measures.values() for sql in own)]
+    counts = [f"count({quoted(name)})" for name in measures]
+    wanted = ["count(*)", *counts, *(sql for own in measures.values() for sql in own)]
     with session({"data": table}, with_copies=True) as opened:
         [(_, *row)] = opened.fetch(f"SELECT {', '.join(wanted)} FROM data")
     texts: dict[str, list[str]] = {}
-    figures, contents = iter(row), {}
-    for column in table.columns:
+    figures, contents = iter(row[len(counts) :]), {}
+    for column, filled in zip(table.columns, row, strict=False):
         own = [next(figures) for _ in measures[column.name]]
         if column.kind is Kind.TEXT:
             values = (own and own[0]) or []
             texts |= {column.name: values} if values else {}
-            contents[column.name] = _of_texts(column, values)
-        else:
-            contents[column.name] = _of_typed(column, *own)
+        found = _of_texts(column, values) if column.kind is Kind.TEXT else _of_typed(column, *own)
+        contents[column.name] = replace(found, blanks=filled < table.rows)
     return ValueProfile(Names(table.columns, title), texts, contents, percentages)
 
 
@@ -187,7 +193,18 @@ def _of_texts(column: Column, values: Sequence[str]) -> Contents:
         size=size,
         day_format=ISO_DAY if 2 * len(days) > len(words) else _days_in_digits(column, size),
         yes=yeses[0] if len(yeses) == 1 and yeses[0].casefold() in ("y", "yes") else None,
+        times=2 * sum(bool(re.fullmatch(r"\d\d?(:\d\d){1,2}", v)) for v in words) > len(words),
+        separator=_separator(words),
     )
+
+
+def _separator(values: Sequence[str]) -> str | None:
+    """The mark between the items of lists. A comma counts only between numbers."""
+    for mark, item in ((";", ITEM), ("|", ITEM), (",", "[0-9]+")):
+        lists = [v for v in values if re.fullmatch(rf"{item}( *[{mark}] *{item})*", v)]
+        if 2 * len(lists) > len(values) and any(mark in value for value in lists):
+            return mark
+    return None
 
 
 def _days_in_digits(column: Column, size: Decimal | float | None) -> str | None:

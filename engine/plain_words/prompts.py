@@ -114,11 +114,8 @@ def prompt(
 
 
 def repair(messages: Messages, reply: str, complaint: str) -> Messages:
-    return [
-        *messages,
-        {"role": "assistant", "content": reply},
-        {"role": "user", "content": f"That was refused: {complaint} Answer again, in JSON."},
-    ]
+    again = {"role": "user", "content": f"That was refused: {complaint} Answer again, in JSON."}
+    return [*messages, {"role": "assistant", "content": reply}, again]
 
 
 def read_answer(reply: str) -> Answer:

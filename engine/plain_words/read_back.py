@@ -1,19 +1,15 @@
 """Says in English what a guarded condition means. It reads the SQL, and never the words."""
 
-import re
 from decimal import Decimal
 
 from sqlglot import exp
 
 from gatepost.engine.english import figure
+from gatepost.engine.plain_words import idioms
 from gatepost.engine.tables.guard import Condition, is_strptime
 from gatepost.engine.tables.sql import to_sql
 from gatepost.engine.tables.table import NA_LIKE, Kind
 
-EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
-NUMBER = r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?"
-WHOLE_NUMBER = r"-?[0-9]+(\.0+)?"
-EXACT = "DECIMAL(38, 10)"
 _NA_LIKE = f", 'NA') IN {NA_LIKE}"
 # For each test: its words, and the words of its opposite.
 _TESTS: dict[type[exp.Expr], tuple[str, str]] = {
@@ -116,9 +112,10 @@ _EXTRAS = {
 
 
 def read_back(condition: Condition) -> str:
-    speaker, top = _Speaker(condition), condition.expression.unnest()
+    speaker, top = Speaker(condition), condition.expression.unnest()
     subject = "The table" if condition.whole_table else "A row"
-    if isinstance(top, exp.Or) and not _is_one_choice(top):
+    # An OR about one column lists its options, and is no if-then.
+    if isinstance(top, exp.Or) and len(idioms.names_in(top)) != 1:
         *exemptions, last = _halves(top)
         several = len(exemptions) > 1
         premise = " and ".join(speaker.test(one, True, nested=several) for one in exemptions)
@@ -127,35 +124,18 @@ def read_back(condition: Condition) -> str:
     return f"{subject} passes when {speaker.test(top)}."
 
 
-def _named(node: exp.Expr) -> set[str]:
-    return {column.name for column in node.find_all(exp.Column)}
-
-
-def _is_one_choice(choice: exp.Or) -> bool:
-    """Whether an OR only lists one column's options, and so is not read back as an if-then."""
-    return len(_named(choice)) == 1
-
-
 def _halves(choice: exp.Or) -> list[exp.Expr]:
     """The parts that exempt a row, and last what is demanded: all that is said of one column."""
     options = list(choice.flatten())
     start = len(options) - 1
-    while start > 1 and _named(options[start - 1]) == _named(options[-1]):
+    while start > 1 and idioms.names_in(options[start - 1]) == idioms.names_in(options[-1]):
         start -= 1
     return [*options[:start], exp.or_(*options[start:], wrap=False)]
 
 
-def clause(condition: Condition) -> str:
-    """The condition as part of a sentence: `status is "open"`."""
-    return _Speaker(condition).test(condition.expression)
+class Speaker:
+    """Words the tests and values within one condition."""
 
-
-def noun(condition: Condition, node: exp.Expr) -> str:
-    """A value within the condition: `the sum of amount`."""
-    return _Speaker(condition).value(node)
-
-
-class _Speaker:
     def __init__(self, condition: Condition) -> None:
         dated = (Kind.DATE, Kind.TIMESTAMP)
         self._dated = {column.name for column in condition.columns if column.kind in dated}
@@ -184,18 +164,22 @@ class _Speaker:
                 to_sql(n) if n.is_number else self.value(n) for n in node.expressions
             )
             return f"{self.value(node.this)} is {'none' if denied else 'one'} of {values}"
-        if isinstance(node, exp.Is) and (sort := _sort_tested(node)):
+        if isinstance(node, exp.Is) and (sort := idioms.sort_tested(node)):
             converted = next(node.this.iter_expressions())
             return f"{self.value(converted)} is {'' if denied else 'not '}{sort}"
-        if isinstance(node, exp.Is) and _is_spelling(node.this) and node.expression == exp.Null():
+        if (
+            isinstance(node, exp.Is)
+            and idioms.is_spelling(node.this)
+            and node.expression == exp.Null()
+        ):
             return f"{self.value(node.this)} is {no}blank"
         if isinstance(node, exp.Coalesce) and node.expressions == [exp.false()]:
             empty = "an empty value counts too" if denied else "an empty value is no match"
             return f"{self.test(node.this, denied, nested=True)} ({empty})"
-        if isinstance(node, exp.Coalesce) and _is_number_or_spelling(node):
+        if isinstance(node, exp.Coalesce) and idioms.is_number_or_spelling(node):
             return self.test(node.this, denied, nested)
         if isinstance(node, exp.EQ) and all(
-            _is_test(side) for side in (node.this, node.expression)
+            idioms.is_test(side) for side in (node.this, node.expression)
         ):
             one, other = (self.test(side, nested=True) for side in (node.this, node.expression))
             return f"{'only one' if denied else 'both or neither'} of these hold: {one}; {other}"
@@ -212,7 +196,7 @@ class _Speaker:
 
     def _comparison(self, node: exp.Expr, denied: bool) -> str:
         left, right = node.this, node.expression
-        if idiom := _idiom(node):
+        if idiom := idioms.named_test(node):
             subject, verbs = idiom
             return f"{self.value(subject)} {verbs[denied]}"
         of_time = self._is_dated(left) or self._is_dated(right)
@@ -247,11 +231,15 @@ class _Speaker:
             return f'"{node.name}"' if node.is_string else _number(node.name)
         if isinstance(node, exp.Column):
             return node.name
-        if _is_spelling(node) or (_is_figure(node) and isinstance(node.this, exp.Column)):
+        if idioms.is_spelling(node) or (
+            idioms.is_figure(node) and isinstance(node.this, exp.Column)
+        ):
             return self.value(node.this)
+        if moment := idioms.day_and_time(node):
+            return " at ".join(map(self.value, moment))
         if isinstance(node, exp.Boolean | exp.Var | exp.DataType):
             return to_sql(node).lower()
-        if (counted := node.find(exp.CountIf)) and _is_share(node, counted):
+        if (counted := node.find(exp.CountIf)) and idioms.is_share(node, counted):
             return f"the percentage of rows where {self.test(counted.this, nested=True)}"
         if isinstance(node, exp.Coalesce) and [e.key for e in node.expressions] == ["literal"]:
             return f"{self._argument(node, 'this')} ({self.value(node.expressions[0])} if empty)"
@@ -317,74 +305,6 @@ class _Speaker:
         ]
         otherwise = node.args.get("default" if is_case else "false") or exp.Null()
         return f"({', else '.join(branches)}, else {self.value(otherwise)})"
-
-
-def _is_spelling(node: exp.Expr) -> bool:
-    is_text = type(node) is exp.Cast and node.to.is_type("text", "varchar")
-    return is_text and isinstance(node.this, exp.Column)
-
-
-def _is_figure(node: exp.Expr) -> bool:
-    return isinstance(node, exp.TryCast) and (node.to.is_type("double") or to_sql(node.to) == EXACT)
-
-
-def _is_test(node: exp.Expr) -> bool:
-    inner = node.unnest()
-    is_sure = isinstance(inner, exp.Coalesce) and _is_test(inner.this)
-    return is_sure or isinstance(inner, exp.Predicate | exp.Connector | exp.Not)
-
-
-def _is_number_or_spelling(node: exp.Coalesce) -> bool:
-    """`coalesce(x as a number = 0, x as text = '0')` says only that x is 0."""
-    tests = [node.this, *node.expressions]
-    if len(tests) != 2 or not all(isinstance(test, exp.EQ | exp.In) for test in tests):
-        return False
-    values = [[literal.name for literal in test.find_all(exp.Literal)] for test in tests]
-    same = values[0] == values[1] and _named(tests[0]) == _named(tests[1])
-    return same and _is_figure(tests[0].this)
-
-
-def _sort_tested(node: exp.Is) -> str | None:
-    """What a value fails to be, where its conversion is tested for NULL."""
-    converted = node.this
-    if not isinstance(node.expression, exp.Null):
-        return None
-    if _is_figure(converted):
-        return "a number"
-    if isinstance(converted, exp.TryCast) and converted.to.is_type("date"):
-        return "a real date"
-    if is_strptime(converted) and converted.expressions[1].is_string:
-        form = converted.expressions[1].name
-        for code, letters in {"%Y": "YYYY", "%m": "MM", "%d": "DD"}.items():
-            form = form.replace(code, letters)
-        return f"a real date written as {form}"
-    return None
-
-
-def _is_share(node: exp.Expr, counted: exp.CountIf) -> bool:
-    return to_sql(node).upper() == f"100 * {to_sql(counted)} / COUNT(*)".upper()
-
-
-def _idiom(node: exp.Expr) -> tuple[exp.Expr, tuple[str, str]] | None:
-    """A test that has a common name: its subject, its words, and the words of its opposite."""
-    left, right = node.this, node.expression
-    if isinstance(node, exp.EQ) and right == exp.Floor(this=left.copy()):
-        return left, ("is a whole number", "is not a whole number")
-    if isinstance(left, exp.DayOfWeekIso) and right == exp.Literal.number(5):
-        week = ("is a Monday to Friday", "is a Saturday or Sunday")
-        if isinstance(node, exp.LTE | exp.GT):
-            return left.this, week if isinstance(node, exp.LTE) else (week[1], week[0])
-    if isinstance(node, exp.RegexpFullMatch) and right.is_string and not node.args.get("options"):
-        if right.name == NUMBER:
-            return left, ("is a number", "is not a number")
-        if right.name == WHOLE_NUMBER:
-            return left, ("is a whole number", "is not a whole number")
-        if right.name == EMAIL:
-            return left, ("looks like an email address", "does not look like an email address")
-        if run := re.fullmatch(r"\[0-9\]\{(\d+)\}", right.name):
-            digits = f"exactly {run[1]} digit{'s' * (run[1] != '1')}"
-            return left, (f"is {digits}", f"is not {digits}")
-    return None
 
 
 def _number(digits: str) -> str:

@@ -20,9 +20,12 @@ _LOOKALIKES = str.maketrans(
         **{"≥": ">=", "≤": "<=", "≠": "<>", "×": "*", "\u200b": "", "\ufeff": ""},
     }
 )
+_QUOTED = r"""(?<!\w)(?:"[^"]*"|'(?:[^']|'(?=\w))*'|`[^`]*`)"""
+_EMPHASIS = r"(?<![^\s(])(\*{1,3}|__|_(?=[a-z]+_))([\w'\"`][^*\n]{0,200}?)(?<!\s)\1(?![^\s,.:;)])"
+BULLET = re.compile(r"(?:[-*•◦▪]|\d{1,4}[.)](?=\s+\D))\s+")
+_OPENS_LIST = re.compile(r"(?i)\b(following [^.]*|of):$")
 _PIECES = r"""
-    (?P<quoted> (?<!\w) (?: "[^"]*" | '(?:[^']|'(?=\w))*' | `[^`]*` ) )
-  | (?P<date> (?: \d{4}[-/]\d\d?[-/]\d\d? | \d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{4} ) (?![\w-]) )
+    (?P<date> (?: \d{4}[-/]\d\d?[-/]\d\d? | \d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{4} ) (?![\w-]) )
   | (?P<code> (?-i: \d+(?![KM]\b)[A-Z] ) \b )
   | (?P<number>
         (?: (?<![\w)%]) - )? (?: [$€£] -? )?
@@ -65,12 +68,32 @@ class Piece:
 
 
 def tidy(typed: str) -> str:
-    """Undoes what chat clients and keyboards do to text: entities, curly quotes, code fences."""
+    """Undoes what chat clients and editors do to text: entities, curly quotes and Markdown."""
     # `html.unescape` alone would also rewrite the "&not" in "R&notes".
     text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), typed)
     text = unicodedata.normalize("NFC", text).translate(_LOOKALIKES).strip()
     fenced = re.fullmatch(r"(`+)(?:sql\s)?([^`]*)\1", text)
-    return fenced[2].strip() if fenced else text
+    return unwrapped(fenced[2] if fenced else text)
+
+
+def unwrapped(text: str) -> str:
+    """The text on one line, without emphasis. Its bullets become sentences, or items of a list."""
+    # A comment in SQL ends with its line.
+    found, in_bullets, joiner, space = "", False, ". ", "\n" if "--" in text else " "
+    for line in filter(None, map(str.strip, text.splitlines())):
+        bullet, gap = BULLET.match(line), space * bool(found)
+        # Elsewhere the mark may belong to a sum that was wrapped, or be a minus sign.
+        may_open = found.endswith((".", ":", ";")) or (in_bullets and not line[0].isdigit())
+        if bullet and (may_open or not (found or line[bullet.end()].isdigit())):
+            line, in_bullets = line[bullet.end() :], True
+            gap = gap if re.search(r"(^|[.:;,]|\b(and|or))$", found[-4:]) else joiner
+        found += gap + line
+        joiner = ", " if line.endswith(":") and _OPENS_LIST.search(found[-300:]) else joiner
+    return without_emphasis(found)
+
+
+def without_emphasis(text: str) -> str:
+    return re.sub(f"{_QUOTED}|{_EMPHASIS}", lambda match: match[2] or match[0], text)
 
 
 def may_be_sql(text: str) -> bool:
@@ -103,7 +126,7 @@ def _tokens(headers: tuple[str, ...]) -> re.Pattern[str]:
     longest_first = sorted(enumerate(headers), key=lambda header: -len(header[1]))
     patterns = ((place, _header_pattern(header)) for place, header in longest_first)
     named = "".join(rf"(?<!\w)(?P<header{n}>{one})(?!\w)|" for n, one in patterns if one)
-    return re.compile(rf"(?i){named}(?x:{_PIECES})")
+    return re.compile(rf"(?i){named}(?P<quoted>{_QUOTED})|(?x:{_PIECES})")
 
 
 def pieces(text: str, headers: tuple[str, ...] = ()) -> list[Piece]:

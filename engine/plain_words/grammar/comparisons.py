@@ -14,7 +14,7 @@ from gatepost.engine.plain_words.grammar.conditions import (
 )
 from gatepost.engine.plain_words.grammar.logic import Logic, Nonsense, Question, need
 from gatepost.engine.plain_words.grammar.nouns import Values
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate, together
 from gatepost.engine.plain_words.grammar.sums import (
     ago,
@@ -69,7 +69,7 @@ class Comparator:
         return self.word in _OF_TIME
 
 
-EQUAL = Comparator("=")
+EQUAL, UNEQUAL = Comparator("="), Comparator("<>")
 
 
 @rule("comparator", "sign | relation")
@@ -100,27 +100,11 @@ def limit(word: Piece) -> Comparator:
     return Comparator(">=" if word.lower.startswith(("min", "least")) else "<=", "limit")
 
 
-@rule("comparator", "'up' 'to' | 'capped' 'at' | 'limited' 'to'")
-def up_to() -> Comparator:
-    return Comparator("<=", "up to")
-
-
-@rule("comparator", "'by'")
-def by_date() -> Comparator:
-    return Comparator("<=", "before")
-
-
-@rule("comparator", "equal | 'exactly' | 'the'? 'same' 'as' | 'set' 'to'")
-def equal() -> Comparator:
-    return EQUAL
-
-
-@rule("comparator", "'differs?|different' 'from|to|than' | 'anything' 'but|except'")
-@rule("comparator", "('anything' | 'a|any' 'value')? 'other' 'than'")
-def unequal() -> Comparator:
-    return Comparator("<>")
-
-
+means("comparator", "'up' 'to' | 'capped' 'at' | 'limited' 'to'", Comparator("<=", "up to"))
+means("comparator", "'by'", Comparator("<=", "before"))
+means("comparator", "equal | 'exactly' | 'the'? 'same' 'as' | 'set' 'to'", EQUAL)
+means("comparator", "'differs?|different' 'from|to|than' | 'anything' 'but|except'", UNEQUAL)
+means("comparator", "('anything' | 'a|any' 'value')? 'other' 'than'", UNEQUAL)
 phrase("tolerance", "','? ('to'? 'within' | 'give' 'or' 'take' | 'within'? '±') amount")
 phrase("tolerance", "','? ('within|with' | 'subject'? 'to') 'a' 'tolerance' 'of' '±'? amount")
 
@@ -210,11 +194,6 @@ def _apart(s: Sentence, subject: Term, other: Term, gap: Term, sign: str, margin
     return compare(gap, sign, part_of(margin, size), s.data)
 
 
-@rule("comparison", "'within' amount 'of' bound")
-def within(s: Sentence, margin: Amount, bound: Bound) -> Predicate:
-    return near(s, bound, margin)
-
-
 @rule("comparison", "'within' amount side bound")
 def within_side(s: Sentence, length: Amount, side: Piece, start: Bound) -> Predicate:
     if not isinstance(start, Term):
@@ -244,11 +223,6 @@ def aged(s: Sentence, word: Piece, age: Amount) -> Predicate:
 @rule("comparison", "bound ('or' | and) direction")
 def or_beyond(s: Sentence, bound: Bound, word: Piece) -> Predicate:
     return replace(comparison(s, inclusive(word), bound), limiting=False, has_or=True)
-
-
-@rule("comparison", "amount '+'")
-def or_more(s: Sentence, least: Amount) -> Predicate:
-    return comparison(s, Comparator(">="), least)
 
 
 @rule("comparison", "constant limit")
@@ -378,3 +352,7 @@ def rows_with(s: Sentence, values: Values) -> Logic:
     keywords = {s.pieces[place].text for place in s.keywords}
     need(keywords.intersection(texts) <= set(s.data.texts[column.name]))
     return among(column_term(column, s.data), [*map(Said, texts)], s.data, plainly=True)
+
+
+means("comparison", "'within' amount 'of' bound", lambda s, margin, bound: near(s, bound, margin))
+means("comparison", "amount '+'", lambda s, least: comparison(s, Comparator(">="), least))

@@ -18,10 +18,9 @@ from gatepost.engine.plain_words.grammar.terms import (
     in_units_of,
     scale_questions,
 )
+from gatepost.engine.plain_words.idioms import EXACT, unique_sql
 from gatepost.engine.plain_words.names import is_key, name_sql
 from gatepost.engine.plain_words.profile import ISO_DAY, ValueProfile, is_placeholder
-from gatepost.engine.plain_words.read_back import EXACT
-from gatepost.engine.plain_words.uniqueness import unique_sql
 from gatepost.engine.tables.session import literal
 from gatepost.engine.tables.table import NA_LIKE, Column, Kind
 

@@ -70,7 +70,10 @@ class Subjects:
 
 
 phrase("subject", "det? term | 'the'? 'values?' 'of|in|for' det? name")
+phrase("subject", "'the' 'value|date' 'indicated' 'by|in' det? name")
 phrase("more_subjects", "(pause subject)* pause?")
+phrase("more_commas", "(pause subject)* pause")
+phrase("form", "shape | day_format")
 
 
 @rule("subjects", "subject")
@@ -91,9 +94,6 @@ def _several(terms: tuple[Term, ...], joiner: Literal["and", "or", "nor"]) -> Su
     function = re.match(r"(?!try_)\w+\(", terms[0].sql)
     need(not function or terms[-1].sql.startswith(function[0]))
     return Subjects(terms, joiner)
-
-
-phrase("more_commas", "(pause subject)* pause")
 
 
 @rule("subjects", "'either'? subject more_subjects 'or' subject (','? 'or' 'both' ','?)?")
@@ -160,9 +160,6 @@ def or_options(first: Predicate, rest: Options) -> Options:
 def listed_options(first: Predicate, rest: Options) -> Options:
     need(rest.closed and not (first.has_or and first.listing))
     return replace(or_options(first, rest), by_commas=True)
-
-
-phrase("form", "shape | day_format")
 
 
 @rule("form", "values")
@@ -242,6 +239,10 @@ def demand(link: Link, options: Options) -> Demand:
 
 phrase("also", "pause? (and | 'but') 'it|they'? | ','")
 phrase("demands", "demand")
+
+
+def linked(link: Link, predicate: Predicate) -> Demand:
+    return demand(link, only_option(predicate))
 
 
 @rule("demands", "demand (also demand)+")

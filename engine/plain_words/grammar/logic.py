@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
 
 class Nonsense(Exception):
@@ -30,6 +30,8 @@ class Question:
     """A model could only guess, so its draft carries the question as a warning."""
     is_far_fetched: bool = False
     """The data speaks against this reading, so it gives way to another."""
+    is_unread: bool = False
+    """The grammar found no reading at all, so the text may be SQL, or no rule."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,22 @@ class Logic:
     opposite: str
     columns: frozenset[str] = frozenset()
     questions: tuple[Question, ...] = ()
-    joiner: Literal["", "AND", "OR"] = ""
-    halves: tuple[str, str] | None = None
+    joiner: str = ""
+    halves: "tuple[Logic, Logic] | None" = None
     """Of an if-then: which rows it is about, and what it demands of them."""
 
     def __invert__(self) -> "Logic":
-        flipped: Literal["", "AND", "OR"] = self.joiner and (
-            "OR" if self.joiner == "AND" else "AND"
-        )
+        flipped = {"AND": "OR", "OR": "AND"}.get(self.joiner, "")
         return Logic(self.opposite, self.sql, self.columns, self.questions, flipped)
 
     def asking(self, *questions: Question) -> "Logic":
         return replace(self, questions=(*self.questions, *questions))
+
+
+def gathered(*parts: Any) -> tuple[frozenset[str], tuple[Question, ...]]:
+    """The columns and the questions of several terms or conditions."""
+    columns = frozenset(name for part in parts for name in part.columns)
+    return columns, tuple(question for part in parts for question in part.questions)
 
 
 def given(logic: Logic | None) -> Logic:
@@ -67,8 +73,7 @@ def all_of(conditions: Iterable[Logic]) -> Logic:
     return Logic(
         " AND ".join(f"({p.sql})" if p.joiner == "OR" else p.sql for p in parts),
         " OR ".join(f"({p.opposite})" if p.joiner == "OR" else p.opposite for p in parts),
-        frozenset().union(*(part.columns for part in parts)),
-        tuple(question for part in parts for question in part.questions),
+        *gathered(*parts),
         "AND",
     )
 
@@ -80,12 +85,12 @@ def any_of(conditions: Iterable[Logic]) -> Logic:
 def implies(condition: Logic | None, consequence: Logic) -> Logic:
     if condition is None:
         return consequence
-    return replace(any_of([~condition, consequence]), halves=(condition.sql, consequence.sql))
+    return replace(any_of([~condition, consequence]), halves=(condition, consequence))
 
 
 def both_ways(one: Logic, other: Logic) -> Logic:
     same, differ = (f"({one.sql}) {sign} ({other.sql})" for sign in ("=", "<>"))
-    return Logic(same, differ, one.columns | other.columns, one.questions + other.questions)
+    return Logic(same, differ, *gathered(one, other))
 
 
 def surely(logic: Logic) -> Logic:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
-from itertools import pairwise
 
 from gatepost.engine.english import listing
 from gatepost.engine.plain_words.grammar.logic import Nonsense, Question, need
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
 from gatepost.engine.plain_words.grammar.terms import (
     TODAY,
     Amount,
@@ -37,6 +36,9 @@ phrase("det", "'the|a|an|each|every|all|any|its|their' | 'all' 'the'")
 phrase("pause", "',|;'")
 phrase("and", "'and|&'")
 phrase("constant", "amount | period | parameter")
+phrase("value", "said | quoted | band | amount | code | day | parameter | truth_value")
+phrase("quantity", "(NUMERAL | SPELT) SCALE? (UNIT | 'units')? 'old'?")
+phrase("period", "day")
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def name(s: Sentence, *words: Piece) -> list[Term]:
     need(all(word.place not in s.keywords or names.mentions(word.text) for word in words))
     need(not all(word.place in s.keywords for word in words))
     near = list(fits) or [column for word in said for column in names.mentions(word)]
-    return [_unknown(s, typed, [column.name for column in near])]
+    return [unknown(s, typed, [column.name for column in near])]
 
 
 def _fits(s: Sentence, words: Sequence[Piece]) -> dict[Column, Fit]:
@@ -110,7 +112,7 @@ def _is_cut_short(s: Sentence, words: Sequence[Piece]) -> bool:
     return any(map(s.data.names.spells, longer))
 
 
-def _unknown(s: Sentence, said: str, near: Sequence[str]) -> Term:
+def unknown(s: Sentence, said: str, near: Sequence[str]) -> Term:
     if not near and (holders := s.data.holders(s.data.singular(said))):
         message = f'"{said}" is a value of {holders[0].name}. Which column is the rule about?'
         return Term("unknown", "any", questions=(Question(message),))
@@ -120,12 +122,12 @@ def _unknown(s: Sentence, said: str, near: Sequence[str]) -> Term:
     return Term("unknown", "any", questions=(question,))
 
 
-@rule("name", "QUOTED")
+@rule("name", "'field|column'? QUOTED 'field|column'?")
 def quoted_name(s: Sentence, text: Piece) -> list[Term]:
     fits = s.data.names.fits([text.text])
     whole = [column_term(column, s.data) for column, fit in fits.items() if fit is Fit.WHOLE]
     need(whole or s.allows_unknown)
-    return whole or [_unknown(s, text.text, [column.name for column in fits])]
+    return whole or [unknown(s, text.text, [column.name for column in fits])]
 
 
 @rule("said", "VALUE_WORD{1,4}")
@@ -136,11 +138,6 @@ def said(*words: Piece) -> Said:
     return Said(" ".join(word.text for word in words))
 
 
-@rule("quoted", "QUOTED")
-def quoted(text: Piece) -> Said:
-    return Said(text.text, quoted=True)
-
-
 @rule("band", "NUMERAL [/|-] NUMERAL")
 def band(s: Sentence, *words: Piece) -> Said:
     """A value such as 2024/25 or 16-24, where the data has it."""
@@ -148,11 +145,8 @@ def band(s: Sentence, *words: Piece) -> Said:
     return Said(text)
 
 
-phrase("value", "said | quoted | band | amount | code | day | parameter | truth_value")
-
-
 @rule("values", "value ((','? [or|nor|and|&] | ',' | LIST_MARK) value)* | period")
-def values(*parts: Value | Piece) -> Values:
+def values(s: Sentence, *parts: Value | Piece) -> Values:
     marks = [part.lower for part in parts if isinstance(part, Piece)]
     members = tuple(part for part in parts if not isinstance(part, Piece))
     numbers = [one for one in members if isinstance(one, Amount)] if len(members) > 1 else []
@@ -163,6 +157,9 @@ def values(*parts: Value | Piece) -> Values:
     # No code begins with 0 after a comma, so "1,000" shows what the commas are for.
     if re.search(r"(^| )000\b", typed) or ("," in typed and not re.search(",0|[$€£]", typed)):
         questions.append(_COMMAS)
+    if len(members) == 1 and isinstance(text := members[0], Said) and _may_be_field(s, text):
+        advice = "If that is a text, leave the quotes off the names of columns."
+        questions.append(Question(f'No column is called "{text.text}". {advice}'))
     if numbers and (unit := numbers[-1].unit):
         # In "1 or 2 years", the unit covers both.
         members = tuple(
@@ -172,13 +169,25 @@ def values(*parts: Value | Piece) -> Values:
     return Values(members, "or" in marks or "nor" in marks, tuple(questions))
 
 
-@rule("code", "'codes?' NUMERAL | 'codes?'? NUMERAL '(' LABEL+ ')'")
+def _may_be_field(s: Sentence, value: Said) -> bool:
+    """Whether an unknown text in quotes may be a field, in a rule that quotes its fields."""
+    quotes = (s.data.names.fits([p.text]).values() for p in s.pieces if p.shape == "quoted")
+    is_odd = value.quoted and re.search(r"\w[ _]\w", value.text) and not s.data.holders(value.text)
+    return bool(is_odd) and any(Fit.WHOLE in fits for fits in quotes)
+
+
+phrase("label_word", "LABEL | [not] 'provided'")
+phrase("label", "label_word ((',|-|/' | 'and' 'otherwise'? | 'but' [not] | [for])? label_word)*")
+
+
+@rule("code", "'codes?' NUMERAL | 'codes?'? NUMERAL '(' label ')'")
 def code(number: Piece, *label: Piece) -> Amount:
     """A code with a label that only names it: "2 (deferred)"."""
     words = [word.lower for word in label]
     need(number.text.isdigit() and not {"in", "on", "at", "as", "to", "from"} & {*words[:1]})
     need(words[:1] != ["or"] and not (len(words) == 1 and unit_of(words[0])))
-    need(not any(a == "or" and is_placeholder(b) for a, b in pairwise(words)))
+    # "0 (nil for interns)" and "1 (active, or NA)" say more than a name does.
+    need(not any(map(is_placeholder, words[1:])) and ("for" not in words[:6]))
     return amount(number)
 
 
@@ -195,9 +204,6 @@ def parameter(s: Sentence, marker: Piece) -> Term:
     # The guard says so if there is no such parameter.
     is_date = isinstance(s.parameters.get(marker.text[1:]), date)
     return Term(marker.text, "date" if is_date else "any")
-
-
-phrase("quantity", "(NUMERAL | SPELT) SCALE? (UNIT | 'units')? 'old'?")
 
 
 @rule("amount", "quantity")
@@ -249,26 +255,15 @@ def written_day(text: Piece) -> TimeSpan:
 
 
 @rule("day", "MONTH DAY 'st|nd|rd|th'? ','? YEAR")
-def month_first(month: Piece, day: Piece, year: Piece) -> TimeSpan:
-    return _day(int(year.text), MONTHS[month.lower], int(day.text))
-
-
 @rule("day", "DAY 'st|nd|rd|th'? 'of'? MONTH ','? YEAR")
-def day_first(day: Piece, month: Piece, year: Piece) -> TimeSpan:
-    return month_first(month, day, year)
-
-
-phrase("period", "day")
+def spelt_day(first: Piece, second: Piece, year: Piece) -> TimeSpan:
+    month, day = (first, second) if first.lower in MONTHS else (second, first)
+    return _day(int(year.text), MONTHS[month.lower], int(day.text))
 
 
 @rule("period", "DAY_IN_DIGITS")
 def day_in_digits(digits: Piece) -> TimeSpan:
     return _day(int(digits.text[:4]), int(digits.text[4:6]), int(digits.text[6:]))
-
-
-@rule("period", "YEAR")
-def whole_year(year: Piece) -> TimeSpan:
-    return _months(int(year.text), 1, 12)
 
 
 @rule("period", "MONTH YEAR")
@@ -280,3 +275,7 @@ def whole_month(month: Piece, year: Piece) -> TimeSpan:
 def whole_quarter(quarter: Piece, year: Piece) -> TimeSpan:
     last = 3 * int(quarter.text[1])
     return _months(int(year.text), last - 2, last)
+
+
+means("quoted", "QUOTED", lambda text: Said(text.text, quoted=True))
+means("period", "YEAR", lambda year: _months(int(year.text), 1, 12))

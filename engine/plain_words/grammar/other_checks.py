@@ -6,9 +6,8 @@ from typing import Any
 
 from gatepost.engine.plain_words.grammar.comparisons import Comparator, comparison
 from gatepost.engine.plain_words.grammar.demands import Demand, Link
-from gatepost.engine.plain_words.grammar.logic import Logic, Nonsense, Question, given, need
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
-from gatepost.engine.plain_words.grammar.rows import RowSubject
+from gatepost.engine.plain_words.grammar.logic import Logic, Question, gathered, given, need
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
 from gatepost.engine.plain_words.grammar.shapes import CharacterRun
 from gatepost.engine.plain_words.grammar.statements import Statement, stated
 from gatepost.engine.plain_words.grammar.sums import FUNCTIONS, applied
@@ -18,6 +17,8 @@ from gatepost.engine.plain_words.text import Piece
 from gatepost.engine.plain_words.units import PERCENT
 from gatepost.engine.tables.table import loose
 
+_Other = tuple[str, str]
+"""Another table's name, and the column after a dot if one was said."""
 _DURATIONS = {"minute": (1, "m"), "hour": (1, "h"), "day": (1, "d"), "week": (7, "d")}
 
 
@@ -29,49 +30,42 @@ class OtherCheck:
     questions: tuple[Question, ...]
 
 
-def _check(type_: str, options: dict[str, Any], *about: Term | Logic) -> OtherCheck:
-    return OtherCheck(
-        json.dumps({type_: options}),
-        frozenset().union(*(one.columns for one in about)),
-        tuple(question for one in about for question in one.questions),
-    )
+def _check(type_: str, options: dict[str, Any], *about: Term | Logic | OtherCheck) -> OtherCheck:
+    return OtherCheck(json.dumps({type_: options}), *gathered(*about))
 
 
 def _name(term: Term) -> str:
     return term.column.name if term.column else term.sql
 
 
-def _insists(link: Link) -> None:
+@rule("insisting", "maybe_link")
+def insisting(link: Link) -> None:
     need(not (link.negated or link.narrates or link.mood == "may"))
 
 
 phrase("other_check", "whole_check")
+phrase("found_in", "'exists?|appears?|found|listed|present'? 'in' | 'from'")
+phrase("since_last_run", "('from|since|against' last_run)?")
+phrase("per", "('per|by' | 'for' 'each') name (and name)*")
+phrase("no_older", "'no|not' 'older|more' 'than' | 'at' 'most' | 'within' ('the' 'last|past')?")
 
 
 @rule("other_check", "(if condition | 'for' (rows | scope)) then whole_check")
-def filtered(rows: Statement | RowSubject, check: OtherCheck) -> OtherCheck:
+@rule("other_check", "whole_check ','? (if condition | 'for' (rows | scope))")
+def filtered(*parts: Any) -> OtherCheck:
+    check, rows = parts if isinstance(parts[0], OtherCheck) else parts[::-1]
     where = given(rows.fact if isinstance(rows, Statement) else rows.where)
     [(type_, options)] = json.loads(check.written).items()
-    return OtherCheck(
-        json.dumps({type_: options | {"where": where.sql}}),
-        check.columns | where.columns,
-        check.questions + where.questions,
-    )
-
-
-@rule("other_check", "whole_check ','? (if condition | 'for' (rows | scope))")
-def filtered_last(check: OtherCheck, rows: Statement | RowSubject) -> OtherCheck:
-    return filtered(rows, check)
+    return _check(type_, options | {"where": where.sql}, check, where)
 
 
 @rule("table", "'the'? TABLE 'table|file|list'?")
-def table(s: Sentence, word: Piece) -> tuple[str, str]:
-    """Its name, and the column after a dot if one was said."""
+def table(s: Sentence, word: Piece) -> _Other:
     said, _, column = word.text.partition(".")
     return next(name for name in s.tables if loose(name) == loose(said)), column
 
 
-def _counterpart(s: Sentence, term: Term, table: tuple[str, str]) -> str:
+def _counterpart(s: Sentence, term: Term, table: _Other) -> str:
     """The other table's column of the same name, or `id` in members for member_id."""
     name, said = table
     names = Names(s.tables[name].columns, name)
@@ -86,19 +80,14 @@ def _counterpart(s: Sentence, term: Term, table: tuple[str, str]) -> str:
     return found[0]
 
 
-phrase("found_in", "'exists?|appears?|found|listed|present'? 'in' | 'from'")
-
-
-@rule("whole_check", "det? name maybe_link found_in table")
-def looked_up(s: Sentence, term: Term, link: Link, other: tuple[str, str]) -> OtherCheck:
-    _insists(link)
+@rule("whole_check", "det? name insisting found_in table")
+def looked_up(s: Sentence, term: Term, other: _Other) -> OtherCheck:
     source = f"{other[0]}.{_counterpart(s, term, other)}"
     return _check("allowed_values", {"column": _name(term), "from": source}, term)
 
 
-@rule("whole_check", "det? name maybe_link 'looks?' 'like' specimen")
-def patterned(term: Term, link: Link, run: CharacterRun) -> OtherCheck:
-    _insists(link)
+@rule("whole_check", "det? name insisting 'looks?' 'like' specimen")
+def patterned(term: Term, run: CharacterRun) -> OtherCheck:
     return _check("pattern", {"column": _name(term), "matches": run.pattern}, term)
 
 
@@ -106,23 +95,16 @@ phrase("row_count", "'the'? ('count|number' 'of' 'rows|records' | 'row|record' '
 phrase("last_run", "'the'? 'last|previous|prior' 'run|delivery|load|batch|file|time'")
 
 
-@rule("whole_check", "row_count maybe_link 'within' amount 'of' last_run")
-def steady(link: Link, change: Amount) -> OtherCheck:
-    _insists(link)
+@rule("whole_check", "row_count insisting 'within' amount 'of' last_run")
+def steady(change: Amount) -> OtherCheck:
     need(change.unit is PERCENT)
     return _check("row_count", {"max_change": number_sql(change.value)})
-
-
-phrase("since_last_run", "('from|since|against' last_run)?")
 
 
 @rule("whole_check", "row_count maybe_link 'changes?|vary|move' 'by'? how_many since_last_run")
 def changing(link: Link, many: tuple[Comparator, Amount]) -> OtherCheck:
     need(many[0].sign == (">" if link.negated else "<="))
-    return steady(Link(), many[1])
-
-
-phrase("per", "('per|by' | 'for' 'each') name (and name)*")
+    return steady(many[1])
 
 
 def _groups_breaking(total: Term, found: Logic, *groups: Term) -> OtherCheck:
@@ -145,12 +127,6 @@ def per_group(terms: tuple[Term, ...], demand: Demand) -> OtherCheck:
     return _groups_breaking(terms[0], given(statement.rule), *terms[1:])
 
 
-@rule("whole_check", "flag if? grouped demands")
-def flagged_per_group(terms: tuple[Term, ...], demand: Demand) -> OtherCheck:
-    statement = stated(demand.predicate.test(terms[0]), demand)
-    return _groups_breaking(terms[0], ~given(statement.fact), *terms[1:])
-
-
 @rule("whole_check", "there_is? how_many ROW_NOUN per")
 def rows_per_group(
     s: Sentence, many: tuple[Comparator, Amount], noun: Piece, *groups: Term
@@ -159,15 +135,10 @@ def rows_per_group(
     return _groups_breaking(ROW_COUNT, comparison(s, *many).test(ROW_COUNT), *groups)
 
 
-phrase("no_older", "'no|not' 'older|more' 'than' | 'at' 'most' | 'within' ('the' 'last|past')?")
-
-
-@rule("whole_check", "'the'? ('newest|freshest' | 'most' 'recent') name maybe_link no_older amount")
-def fresh_column(term: Term, link: Link, age: Amount) -> OtherCheck:
-    _insists(link)
-    if age.unit is None or age.unit.name not in _DURATIONS or age.value != int(age.value):
-        raise Nonsense
-    times, letter = _DURATIONS[age.unit.name]
+@rule("whole_check", "'the'? ('newest|freshest' | 'most' 'recent') name insisting no_older amount")
+def fresh_column(term: Term, age: Amount) -> OtherCheck:
+    times, letter = _DURATIONS.get(age.unit.name if age.unit else "", (0, ""))
+    need(letter and age.value == int(age.value))
     options = {"column": _name(term), "max_age": f"{times * int(age.value)}{letter}"}
     return _check("freshness", options, term.expect("date", "timestamp"))
 
@@ -175,31 +146,13 @@ def fresh_column(term: Term, link: Link, age: Amount) -> OtherCheck:
 phrase("agrees_with", "'match|matches' | 'reconciles?|agrees?|ties?' 'with|to|against'")
 
 
-@rule("keys", "('by|on|per' name (and name)*)?")
-def keys(*terms: Term) -> tuple[Term, ...]:
-    return terms
+means("totalled", "row_count | 'the'? 'data|table|file'", ROW_COUNT)
 
 
-@rule("totalled", "'the'? ('total|sum' 'of'?)? name")
-def totalled(term: Term) -> Term:
-    return term.expect("number")
-
-
-@rule("totalled", "row_count | 'the'? 'data|table|file'")
-def rows_totalled() -> Term:
-    return ROW_COUNT
-
-
-@rule("whole_check", "totalled maybe_link agrees_with table keys tolerance?")
+@rule("whole_check", "totalled insisting agrees_with table keys tolerance?")
 def matched(
-    s: Sentence,
-    total: Term,
-    link: Link,
-    other: tuple[str, str],
-    key: tuple[Term, ...],
-    margin: Amount | None = None,
+    s: Sentence, total: Term, other: _Other, key: tuple[Term, ...], margin: Amount | None = None
 ) -> OtherCheck:
-    _insists(link)
     # Without a key, only totals can be compared, and "pay must match bank" asks for more.
     need(key or total == ROW_COUNT or s.says("total", "sum"))
     options: dict[str, Any] = {"with": other[0]}
@@ -213,17 +166,17 @@ def matched(
     return _check("match", options, total, *key)
 
 
-@rule("metric", "row_count | 'volume'")
-def row_metric() -> OtherCheck:
-    return _check("anomaly", {"metric": "row_count"})
-
-
 @rule("metric", "'the'? [sum|total|average|avg|mean] 'of'? name")
 def column_metric(word: Piece, term: Term) -> OtherCheck:
     metric = "sum" if FUNCTIONS[word.lower] == "sum" else "mean"
     return _check("anomaly", {"metric": metric, "column": _name(term)}, term.expect("number"))
 
 
+means("metric", "row_count | 'volume'", _check("anomaly", {"metric": "row_count"}))
 phrase("unusual", "'unusual|abnormal|anomalous'")
 phrase("whole_check", "(flag | 'no') ('an'? unusual | 'anomaly|anomalies' 'in') metric")
 phrase("whole_check", "flag if metric 'is|looks' unusual")
+
+
+means("keys", "('by|on|per' name (and name)*)?", lambda *terms: terms)
+means("totalled", "'the'? ('total|sum' 'of'?)? name", lambda term: term.expect("number"))

@@ -5,7 +5,7 @@ one type and look at meanings last, which is why this one is written here. A pat
 
     'no|never'      one of these words; `s?` after a word also admits its plural
     [over|under]    the same, and the word is handed to the function
-    NUMERAL         a word with that role in this sentence, also handed on
+    NUMERAL         a word with that role in this sentence, also handed on; `_NUMERAL` is not
     amount          the meaning of another rule, or the parts of a `phrase`
     ( | ) ? * + {1,4}    as in a regular expression
 
@@ -78,11 +78,16 @@ def phrase(symbol: str, pattern: str) -> None:
     _RULES.setdefault(symbol, []).append(_compile(pattern))
 
 
+def means(symbol: str, pattern: str, meaning: object) -> None:
+    """The short form of `rule`. The meaning is a small function of the parts, or a constant."""
+    rule(symbol, pattern)(meaning if callable(meaning) else lambda: meaning)
+
+
 def rule(symbol: str, pattern: str) -> Callable[[_Meaning], _Meaning]:
     """Makes a function the meaning of a pattern.
 
     It gets the pattern's parts, after the sentence if its first parameter is `s`. It returns a
-    meaning or a list of them, or raises `Nonsense`.
+    meaning, a list of them, or None to hand nothing on. Or it raises `Nonsense`.
     """
 
     def register(meaning: _Meaning) -> _Meaning:
@@ -96,7 +101,8 @@ def rule(symbol: str, pattern: str) -> Callable[[_Meaning], _Meaning]:
                     meant = meaning(s, *parts) if wants_sentence else meaning(*parts)
                 except Nonsense:
                     continue
-                readings += [(end, (m,)) for m in (meant if isinstance(meant, list) else [meant])]
+                every = meant if isinstance(meant, list) else [meant]
+                readings += [(end, () if one is None else (one,)) for one in every]
             return readings
 
         _RULES.setdefault(symbol, []).append(read)
@@ -190,7 +196,8 @@ def _single(tokens: list[str]) -> _Pattern:
             [(at + 1, (s.pieces[at],) if kept else ())] if s.keywords.get(at) in words else []
         )
     if token.isupper():
+        role, kept = token.removeprefix("_"), token[0] != "_"
         return lambda s, at: (
-            [(at + 1, (s.pieces[at],))] if at < len(s.roles) and token in s.roles[at] else []
+            [(at + 1, (s.pieces[at],) * kept)] if at < len(s.roles) and role in s.roles[at] else []
         )
     return lambda s, at: _symbol(token, s, at)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gatepost.engine.plain_words.grammar.logic import Logic, all_of, any_of, need
-from gatepost.engine.plain_words.grammar.parser import phrase
+from gatepost.engine.plain_words.grammar.parser import phrase, rule
 from gatepost.engine.plain_words.grammar.terms import Term
 
 phrase("predicate", "quality | holding | number | comparison | range | membership")
-phrase("predicate", "shape | day_format | ownership")
+phrase("predicate", "shape | day_format | ownership | list_test")
 phrase("contains", "'contains?|includes?|has|have'")
 
 
@@ -47,6 +47,7 @@ class Predicate:
         )
 
 
+@rule("qualities", "quality ('or|nor|,' quality)*")
 def either(*options: Predicate) -> Predicate:
     return Predicate(
         lambda subject: any_of(option.test(subject) for option in options),

@@ -5,25 +5,27 @@ from dataclasses import replace
 from gatepost.engine.plain_words.grammar.comparisons import Comparator, comparison
 from gatepost.engine.plain_words.grammar.conditions import compare, holds, not_null, present, unique
 from gatepost.engine.plain_words.grammar.logic import Logic, Question, all_of, need
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
-from gatepost.engine.plain_words.grammar.predicates import Predicate, either
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
+from gatepost.engine.plain_words.grammar.predicates import Predicate
 from gatepost.engine.plain_words.grammar.terms import TODAY, ZERO, Term, as_day
+from gatepost.engine.plain_words.idioms import NUMBER, WHOLE_NUMBER
 from gatepost.engine.plain_words.names import parts
-from gatepost.engine.plain_words.read_back import NUMBER, WHOLE_NUMBER
 from gatepost.engine.plain_words.text import Piece
 
 _PROVIDED = "provided|given|supplied|reported|entered|completed"
+_IN_CELL_OR_ROWS = Question(
+    "That column holds lists. Repeats within one cell need a `query` check. For repeats across "
+    'rows, say "must be unique".',
+    only_author_knows=True,
+)
 
 phrase("quality", "adjective 'value'? | 'a|an|strictly' adjective")
 phrase("required", "'required|mandatory|compulsory|needed'")
-
-
-@rule("quality", "'non' adjective")
-def non(quality: Predicate) -> Predicate:
-    return ~quality
+phrase("letter_case", "[upper|lower|capital|uppercase|lowercase]")
 
 
 @rule("adjective", "[positives?|negatives?|zeros?|zeroes]")
+@rule("polarity", "'strictly'? [positive|negative]")
 def signed(s: Sentence, word: Piece) -> Predicate:
     sign = {"p": ">", "n": "<", "z": "="}[word.lower[0]]
     return replace(comparison(s, Comparator(sign), ZERO), faulty=sign != ">", listing=False)
@@ -55,16 +57,12 @@ def empty(s: Sentence, word: Piece) -> Predicate:
     return Predicate(lambda subject: ~_has_value(s, subject, word.lower), faulty=True)
 
 
-@rule("adjective", "'blanks?' | 'left' 'blank|empty'")
-def blank() -> Predicate:
+def _is_blank(subject: Term) -> Logic:
     """Tests for a cell with nothing in it. One that says NA is not blank, even among numbers."""
-
-    def test(subject: Term) -> Logic:
-        return ~present(replace(subject, takes_words=subject.takes_words or subject.has_words))
-
-    return Predicate(test, faulty=True)
+    return ~present(replace(subject, takes_words=subject.takes_words or subject.has_words))
 
 
+means("adjective", "'blanks?' | 'left' 'blank|empty'", Predicate(_is_blank, faulty=True))
 phrase("adjective", "filled")
 
 
@@ -79,17 +77,13 @@ def required(s: Sentence) -> Predicate:
     return Predicate(lambda subject: _has_value(s, subject, "required"), demanding=True)
 
 
-@rule("adjective", "'unique|distinct'")
-def is_unique() -> Predicate:
-    return Predicate(lambda subject: unique([subject]))
+def _is_repeated(subject: Term) -> Logic:
+    return ~unique([subject.asking(_IN_CELL_OR_ROWS) if subject.contents.separator else subject])
 
 
 phrase("duplicate", "'dupes?|duplicates?|duplicated'")
-
-
-@rule("adjective", "duplicate | 'repeats?|repeated'")
-def duplicated() -> Predicate:
-    return Predicate(lambda subject: ~unique([subject]), faulty=True)
+means("adjective", "duplicate | 'repeats?|repeated'", Predicate(_is_repeated, faulty=True))
+means("adjective", "'unique|distinct'", Predicate(lambda subject: unique([subject])))
 
 
 @rule("adjective", "[future|past]")
@@ -127,18 +121,10 @@ def unchanged_by(function: str) -> Predicate:
     return Predicate(test)
 
 
-phrase("letter_case", "[upper|lower|capital|uppercase|lowercase]")
-
-
 @rule("adjective", "[uppercase|lowercase|trimmed]")
 @rule("quality", "'in'? letter_case 'case'")
 def cased(word: Piece) -> Predicate:
     return unchanged_by({"l": "lower", "t": "trim"}.get(word.lower[0], "upper"))
-
-
-@rule("qualities", "quality ('or|nor|,' quality)*")
-def qualities(*options: Predicate) -> Predicate:
-    return either(*options)
 
 
 @rule("holding", "contains 'any'? qualities 'values'?")
@@ -158,16 +144,6 @@ phrase("whole", "'whole' 'numbers?' | 'integers?'")
 phrase(
     "bounds", "('of' | 'that|which' 'is|are')? (range | comparison (','? 'and|but' comparison)?)"
 )
-
-
-@rule("polarity", "[positive|negative] | 'strictly' [positive|negative]")
-def polarity(s: Sentence, word: Piece) -> Predicate:
-    return signed(s, word)
-
-
-@rule("polarity", "'non' [negative|zero]")
-def opposite_polarity(s: Sentence, word: Piece) -> Predicate:
-    return replace(~signed(s, word), measuring=True)
 
 
 @rule("number", "'a' 'valid'? ('positive' 'or' 'negative')? ('number' | 'numeric' 'value') bounds?")
@@ -232,3 +208,7 @@ def _wordy(subject: Term) -> Term:
     need(subject.sort in ("number", "any", "text"))
     contents = replace(subject.contents, numerals=subject.sort == "text")
     return replace(subject, takes_words=True, contents=contents)
+
+
+means("polarity", "'non' [negative|zero]", lambda s, w: replace(~signed(s, w), measuring=True))
+means("quality", "'non' adjective", lambda quality: ~quality)

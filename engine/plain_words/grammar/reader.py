@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import dropwhile, groupby, pairwise, takewhile
 
 from gatepost.engine.config.fields import Parameters
-from gatepost.engine.plain_words.grammar import sentences  # noqa: F401  (it registers its rules)
+from gatepost.engine.plain_words.grammar import cell_lists, sentences  # noqa: F401  (for their rules)
 from gatepost.engine.plain_words.grammar.logic import Logic, Question
-from gatepost.engine.plain_words.grammar.nouns import which_column
+from gatepost.engine.plain_words.grammar.nouns import unknown, which_column
 from gatepost.engine.plain_words.grammar.other_checks import OtherCheck
 from gatepost.engine.plain_words.grammar.parser import KEYWORDS, Sentence, TooManyReadings, meanings
-from gatepost.engine.plain_words.names import parts
+from gatepost.engine.plain_words.names import Fit, parts
 from gatepost.engine.plain_words.profile import ValueProfile, is_placeholder
 from gatepost.engine.plain_words.text import Piece, pieces
 from gatepost.engine.plain_words.units import MONTHS, SCALES, SPELT_NUMBERS, unit_of
@@ -46,6 +47,10 @@ _NO_VALUES = (
     *("etc", "similar", "equivalent", "better", "worse", "otherwise", "others"),
 )
 
+_VERBS = ("must", "should", "shall", "can", "may", "is", "equals", "does", "contains")
+_OPENERS = ("if", "when", "where", "unless", "then", *_VERBS)
+_UNREAD = Question("I could not read that.", is_unread=True)
+
 Meaning = Logic | OtherCheck
 
 
@@ -54,11 +59,11 @@ def understand(
     data: ValueProfile,
     parameters: Parameters,
     tables: Mapping[str, Table] | None = None,
-) -> Meaning | Question | None:
-    """The one rule that the words mean, or what to ask. None if the grammar cannot tell."""
+) -> Meaning | Question:
+    """The one rule that the words mean, or what to ask."""
     said = pieces(words, data.names.headers)
     if not 0 < len(said) <= MOST_PIECES:
-        return None
+        return _UNREAD
     tables = tables or {}
     keywords = _keywords(said)
     values = _value_places(said, keywords, data)
@@ -80,7 +85,30 @@ def understand(
                 return _choose(readings, s.shared_names)
         except (TooManyReadings, RecursionError):
             break
+    return replace(_missing_field(s) or _stopping_place(s), is_unread=True)
+
+
+def _missing_field(s: Sentence) -> Question | None:
+    """Asks about a verb's subject that is written as a field's name is, and fits no column."""
+    opening = s.pieces[1:2] if s.pieces[0].shape == "quoted" else ()
+    for verb in (*opening, *(piece for piece in s.pieces[1:] if piece.lower in _VERBS)):
+        before = s.pieces[verb.place - 1 :: -1]
+        run = [*takewhile(lambda p: p.shape == "word" and p.lower not in _OPENERS, before)]
+        named = [*dropwhile(lambda piece: piece.place in s.keywords, reversed(run))]
+        words = [p.text for p in (before[:1] if before[0].shape == "quoted" else named)]
+        fits, said = s.data.names.fits(words), " ".join(words)
+        is_known = {*fits.values()} - {Fit.VAGUE} or any(map(s.data.names.is_header, words))
+        is_titled = re.search(r".[A-Z_]", said) or (named and named[0].place and said.istitle())
+        if (before[0].shape == "quoted" or is_titled) and not is_known:
+            return unknown(s, said, [column.name for column in fits]).questions[0]
     return None
+
+
+def _stopping_place(s: Sentence) -> Question:
+    reached = max(at for _, at in s.found)
+    near = " ".join(piece.text for piece in s.pieces[max(reached - 2, 0) : reached + 3])
+    message = f'{_UNREAD.message} I stopped near "{near}".'
+    return Question(message) if reached < len(s.pieces) else _UNREAD
 
 
 def _keywords(said: Sequence[Piece]) -> dict[int, str]:
@@ -93,6 +121,8 @@ def _keywords(said: Sequence[Piece]) -> dict[int, str]:
         is_name |= piece.lower == "net" and marks[piece.place + 2] != "to"
         if piece.lower in KEYWORDS and piece.shape != "quoted" and not is_name:
             found[piece.place] = piece.lower
+        elif (piece.shape, piece.text) == ("sign", "|"):
+            found[piece.place] = "or"
     return found
 
 
@@ -113,7 +143,9 @@ def _roles(
         "ROW_NOUN": is_word and len(own) == 1 and own[0] in (*names.row_nouns, "item", "line"),
         "FRAGMENT": not names.is_header(piece.text)
         and piece.shape != "name"
-        and (not is_keyword or piece.text in ("-", "/", "#", "spaces") or piece.text.isupper()),
+        and (
+            not is_keyword or piece.text in ("-", "/", "#", "|", "spaces") or piece.text.isupper()
+        ),
         "LABEL": is_word
         and not (word in _NOT_IN_LABELS.split() or word in SCALES or names.is_header(word)),
         "TABLE": any(loose(word.partition(".")[0]) == loose(name) for name in tables),
@@ -184,7 +216,7 @@ def _choose(readings: Sequence[Meaning], shared_names: dict[str, set[str]]) -> M
         likeliest = min(doubted, key=_unlikeliness)
         return min(likeliest.questions, key=lambda question: not question.candidates)
     sure: dict[str, Meaning] = {}
-    for reading in sorted(likely, key=_length):
+    for reading in sorted(likely, key=lambda one: len(getattr(one, "sql", ""))):
         key = _as_list(reading.sql) if isinstance(reading, Logic) else reading.written
         sure.setdefault(key, reading)
     if len(sure) == 1:
@@ -197,10 +229,6 @@ def _choose(readings: Sequence[Meaning], shared_names: dict[str, set[str]]) -> M
     message = "That can be read in more than one way. Say it more fully, or type the SQL you mean."
     conditions = [reading.sql for reading in sure.values() if isinstance(reading, Logic)]
     return Question(message, readings=tuple(conditions[:3]))
-
-
-def _length(reading: Meaning) -> int:
-    return len(reading.sql) if isinstance(reading, Logic) else 0
 
 
 def _as_list(sql: str) -> str:

@@ -5,27 +5,22 @@ from itertools import pairwise
 
 from gatepost.engine.plain_words.grammar.comparisons import Comparator, comparison, rows_with
 from gatepost.engine.plain_words.grammar.conditions import holds, present
-from gatepost.engine.plain_words.grammar.demands import Demand, Link, Subjects
-from gatepost.engine.plain_words.grammar.logic import Logic, all_of, any_of, given, need
+from gatepost.engine.plain_words.grammar.demands import Demand, Link, Subjects, linked
+from gatepost.engine.plain_words.grammar.logic import Logic, all_of, any_of, gathered, given, need
 from gatepost.engine.plain_words.grammar.nouns import Values
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate
 from gatepost.engine.plain_words.grammar.qualities import true_or_set
-from gatepost.engine.plain_words.grammar.statements import (
-    Statement,
-    fact_of,
-    linked,
-    stated,
-    tested,
-)
-from gatepost.engine.plain_words.grammar.terms import ROW, Amount, Said, Term
+from gatepost.engine.plain_words.grammar.statements import Statement, fact_of, stated, tested
+from gatepost.engine.plain_words.grammar.sums import number_from
+from gatepost.engine.plain_words.grammar.terms import ROW, Amount, Term
 from gatepost.engine.plain_words.names import is_key, parts
-from gatepost.engine.plain_words.text import Piece
 from gatepost.engine.plain_words.units import PERCENT
 
 phrase("having", "'have|has|gets?'")
 phrase("without", "'without|missing|lacks?|lacking'")
 phrase("faults", "fault")
+phrase("kind", "truth")
 
 
 @dataclass(frozen=True)
@@ -123,16 +118,6 @@ def truth(term: Term) -> Logic:
     return _senses_of(term)[0]
 
 
-@rule("statement", "truth")
-def bare_truth(truth: Logic) -> Statement:
-    return fact_of(truth, faulty=True)
-
-
-@rule("statement", "'not' truth")
-def bare_untruth(truth: Logic) -> Statement:
-    return fact_of(~truth)
-
-
 @rule("statement", "'no' name | name 'is|are'? 'not' allowed")
 def lacking(s: Sentence, term: Term) -> list[Statement]:
     need(not term.questions and not term.also_value)
@@ -153,11 +138,6 @@ def bare_name(s: Sentence, term: Term) -> list[Statement]:
     return [Statement(owned, owned, ~senses[-1]) for owned in senses]
 
 
-@rule("chosen", "scope | rows")
-def chosen(rows: RowSubject) -> Statement:
-    return fact_of(given(rows.where))
-
-
 @rule("scope", "det? values name?")
 def scope(s: Sentence, values: Values, *named: Term) -> RowSubject:
     """Rows named by their values: "contractors", "the free plan"."""
@@ -166,18 +146,9 @@ def scope(s: Sentence, values: Values, *named: Term) -> RowSubject:
     return RowSubject(where)
 
 
-@rule("rows", "det? kind* ROW_NOUN qualifier?")
-def rows(*words: Logic | Piece) -> RowSubject:
-    conditions = [word for word in words if isinstance(word, Logic)]
+@rule("rows", "det? kind* _ROW_NOUN qualifier?")
+def rows(*conditions: Logic) -> RowSubject:
     return RowSubject(all_of(conditions) if conditions else None)
-
-
-phrase("kind", "truth")
-
-
-@rule("kind", "said")
-def kind(s: Sentence, word: Said) -> Logic:
-    return rows_with(s, Values((word,)))
 
 
 @rule("qualifier", "'where|whose|with' clauses | 'that|which' demands | attached")
@@ -200,20 +171,17 @@ def about_row(demand: Demand) -> Statement:
 
 def _share_of(s: Sentence, how: Comparator, size: Amount, counted: Logic) -> Statement:
     sql = f"100 * count_if({counted.sql}) / count(*)"
-    term = Term(sql, "number", None, counted.columns, counted.questions, unit=PERCENT)
+    term = Term(sql, "number", *gathered(counted), unit=PERCENT)
     return fact_of(comparison(s, how, replace(size, unit=None)).test(term))
 
 
-@rule("statement", "there_is? comparator amount scope ROW_NOUN?")
-def scope_total(
-    s: Sentence, how: Comparator, size: Amount, rows: RowSubject, *_: Piece
-) -> Statement:
+@rule("statement", "there_is? comparator amount scope _ROW_NOUN?")
+def scope_total(s: Sentence, how: Comparator, size: Amount, rows: RowSubject) -> Statement:
     where = given(rows.where)
     need(size.unit in (None, PERCENT))
     if size.unit:
         return _share_of(s, how, size, where)
-    term = Term(f"count_if({where.sql})", "number", None, where.columns, where.questions)
-    return fact_of(comparison(s, how, size).test(term))
+    return fact_of(comparison(s, how, size).test(number_from(f"count_if({where.sql})", where)))
 
 
 @rule("statement", "comparator amount 'of' rows demands")
@@ -246,25 +214,24 @@ def either_fault(s: Sentence, *faults: Logic) -> Logic:
     return any_of(faults)
 
 
-@rule("fault", "det? qualities (('values' | ROW_NOUN)? 'in|for|on|of')? subjects")
-def fault(qualities: Predicate, *rest: Piece | Subjects) -> Logic:
+@rule("fault", "det? qualities (('values' | _ROW_NOUN)? 'in|for|on|of')? subjects")
+def fault(qualities: Predicate, subjects: Subjects) -> Logic:
     """What must not be there: "negative prices", "dupes in sku"."""
-    assert isinstance(rest[-1], Subjects)
-    return any_of(tested(rest[-1], qualities))
-
-
-@rule("fault", "rows | scope")
-def faulty_rows(rows: RowSubject) -> Logic:
-    return given(rows.where)
+    return any_of(tested(subjects, qualities))
 
 
 phrase("anything", "'anything|anyone'")
 phrase("fault", "anything qualifier")
 
 
-@rule("fault", "(anything | det? ROW_NOUN) comparator amount 'in|of'? name")
-def fault_beyond(s: Sentence, *words: Piece | Comparator | Amount | Term) -> Logic:
+@rule("fault", "(anything | det? _ROW_NOUN) comparator amount 'in|of'? name")
+def fault_beyond(s: Sentence, how: Comparator, size: Amount, term: Term) -> Logic:
     """A bound that comes before its column: "anything over $50k billed"."""
-    how, size, term = words[-3:]
-    assert isinstance(how, Comparator) and isinstance(size, Amount) and isinstance(term, Term)
     return comparison(s, how, size).test(term)
+
+
+means("statement", "truth", lambda truth: fact_of(truth, faulty=True))
+means("statement", "'not' truth", lambda truth: fact_of(~truth))
+means("chosen", "scope | rows", lambda rows: fact_of(given(rows.where)))
+means("kind", "said", lambda s, word: rows_with(s, Values((word,))))
+means("fault", "rows | scope", lambda rows: given(rows.where))

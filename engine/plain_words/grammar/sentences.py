@@ -1,6 +1,7 @@
 """Whole sentences: if-then, unless, only, flag, and several of them in a row."""
 
 import re
+from dataclasses import replace
 from itertools import combinations, dropwhile, pairwise, takewhile
 
 from gatepost.engine.plain_words.grammar.comparisons import membership
@@ -61,6 +62,11 @@ phrase("condition", "clauses | chosen | bare_name")
 phrase("exception", "('unless' | ('except' | 'other' 'than') if) condition")
 phrase("exception", "'.|;' 'exception' ':' if? condition")
 phrase("exception", "('except' 'for'? | 'other' 'than' 'for') chosen")
+phrase("reverse", "'the' 'reverse|converse' 'must|should|is'? 'also'? ('holds?' | 'be'? 'true')")
+phrase("reverse", "'vice' 'versa'")
+phrase("otherwise", "',|;|.'? 'otherwise|else' ','?")
+phrase("only_be", "'may|can|must|should|shall' 'only' 'be'")
+phrase("only_allowed", "'only' allowed? | allowed 'only'")
 phrase("sentence", "assertion | plain_sentence | conditional")
 
 
@@ -75,11 +81,20 @@ def sentences(s: Sentence, *parts: Logic | Piece) -> Logic:
     need(has_full_stops or s.words.count("then") == len(rules))
     # What stands before a colon, or after "Exception:", may cover every sentence.
     need(len(rules) == 1 or not s.says(":"))
-    found = all_of(rules)
+    found = all_of(_as_case(one, rules) for one in rules)
     if any(_may_depend(*pair, has_full_stops) for pair in combinations(rules, 2)):
         return found.asking(_SEPARATE_OR_NOT)
     in_part = s.says(*HEDGES) and s.says("must", "shall", "can")
     return found.asking(_HEDGED_IN_PART) if in_part else found
+
+
+def _as_case(one: Logic, rules: list[Logic]) -> Logic:
+    """Beside "if a is 1", "if a is not 1" means "otherwise", and so covers a blank."""
+    if one.halves and re.search(" (<>|NOT IN) ", (condition := one.halves[0]).sql):
+        others = [other.halves[0].sql for other in rules if other.halves]
+        if not condition.joiner and condition.opposite in others:
+            return implies(~surely(~condition), one.halves[1])
+    return one
 
 
 def _may_depend(first: Logic, later: Logic, has_full_stop: bool) -> bool:
@@ -87,10 +102,10 @@ def _may_depend(first: Logic, later: Logic, has_full_stop: bool) -> bool:
     if later.halves is None:
         return False
     if first.halves is None:
-        return any(name_sql(name) in later.halves[1] for name in first.columns)
+        return any(name_sql(name) in later.halves[1].sql for name in first.columns)
     # "If a is 1, then …, and if a is 2, then …" lists the cases of one field.
-    one, other = (re.split(" ([<>=]+|IN|NOT|IS) ", h[0])[0] for h in (first.halves, later.halves))
-    return not has_full_stop and one != other
+    tested = {re.split(" ([<>=]+|IN|NOT|IS) ", h[0].sql)[0] for h in (first.halves, later.halves)}
+    return not has_full_stop and len(tested) > 1
 
 
 @rule("assertion", "clauses")
@@ -153,10 +168,6 @@ def pairwise_if_then(
     return all_of(pairs)
 
 
-phrase("reverse", "'the' 'reverse|converse' 'must|should|is'? 'also'? ('holds?' | 'be'? 'true')")
-phrase("reverse", "'vice' 'versa'")
-
-
 @rule("conditional", "if condition then clauses ',|;|.'? 'and'? reverse")
 def if_then_and_back(s: Sentence, condition: Statement, consequence: Statement) -> Logic:
     """Reads "and vice versa" as "if and only if", where no other swap of the parts makes sense."""
@@ -181,9 +192,6 @@ def exactly_if(s: Sentence, consequence: Statement, condition: Statement) -> Log
     return _closed(s, consequence, both_ways(given(condition.fact), _demanded(s, consequence)))
 
 
-phrase("otherwise", "',|;|.'? 'otherwise|else' ','?")
-
-
 @rule("conditional", "if condition then clauses otherwise clauses")
 def if_then_else(s: Sentence, condition: Statement, first: Statement, second: Statement) -> Logic:
     return all_of([if_then(s, condition, first), unless_first(s, condition, second)])
@@ -201,11 +209,22 @@ def if_then_unless(s: Sentence, condition: Statement, then: Statement, but: Stat
     return implies(given(condition.fact), unless(s, then, but))
 
 
-@rule("plain_sentence", "det? name ','? if 'present|given|set|provided' ','? demands")
-@rule("conditional", "if 'present|given|set|provided' ',' det? name demands")
-def if_present(s: Sentence, term: Term, demand: Demand) -> Logic:
-    need(not term.contents.placeholders or demand.predicate.names_words)
-    return implies(present(term), given(statement(s, Subjects((term,)), demand).rule))
+@rule("not_blank", "'not' 'blank' ('or' VALUE_WORD)?")
+def not_blank(*word: Piece) -> Predicate:
+    """Tests for a cell with something in it. NA is something, unless "or NA" follows."""
+    need(all(one.text == "NA" for one in word))
+    return Predicate(lambda term: present(replace(term, takes_words=not word)))
+
+
+@rule("plain_sentence", "det? name ','? if (filled | not_blank) ','? demands")
+def if_present(s: Sentence, term: Term, has_value: Predicate, demand: Demand) -> Logic:
+    condition = has_value.test(replace(term, takes_words=demand.predicate.names_words))
+    return implies(condition, given(statement(s, Subjects((term,)), demand).rule))
+
+
+@rule("conditional", "if (filled | not_blank) ',' det? name demands")
+def when_present(s: Sentence, has_value: Predicate, term: Term, demand: Demand) -> Logic:
+    return if_present(s, term, has_value, demand)
 
 
 @rule("plain_sentence", "clause ','? if condition")
@@ -236,9 +255,6 @@ def for_others(s: Sentence, statement: Statement, term: Term, values: Values) ->
 def only_if(statement: Statement, condition: Statement) -> Logic:
     need(statement.mood in ("plain", "may"))
     return any_of([given(statement.denied), given(condition.fact)])
-
-
-phrase("only_be", "'may|can|must|should|shall' 'only' 'be'")
 
 
 @rule("plain_sentence", "det? name only_be filled if condition")
@@ -272,10 +288,8 @@ def for_scope(s: Sentence, rows: RowSubject, statement: Statement) -> Logic:
     return for_rows(s, rows, statement)
 
 
-@rule("plain_sentence", "'for'? scope ROW_NOUN? clause")
-def for_kind(s: Sentence, rows: RowSubject, *words: Piece | Statement) -> Logic:
-    statement = words[-1]
-    assert isinstance(statement, Statement)
+@rule("plain_sentence", "'for'? scope _ROW_NOUN? clause")
+def for_kind(s: Sentence, rows: RowSubject, statement: Statement) -> Logic:
     need(s.opens_with("for") or 0 not in s.keywords)
     need(not statement.faulty and not s.says("only"))
     # "Deferred Pension" is more likely a field than the pension of deferred members.
@@ -288,9 +302,6 @@ def only_rows(rows: RowSubject, link: Link, options: Options) -> Logic:
     predicate = one_of(options)
     need(link.mood in ("plain", "may") and not (link.negated or predicate.demanding))
     return implies(predicate.test(ROW), given(rows.where))
-
-
-phrase("only_allowed", "'only' allowed? | allowed 'only'")
 
 
 @rule("plain_sentence", "(clause | bare_name) only_allowed 'for|with|on' (rows | scope)")

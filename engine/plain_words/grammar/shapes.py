@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from gatepost.engine.plain_words.grammar.comparisons import EQUAL, Comparator
 from gatepost.engine.plain_words.grammar.conditions import between, compare, holds, not_null
 from gatepost.engine.plain_words.grammar.logic import Logic, Question, all_of, need
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate, either, together
 from gatepost.engine.plain_words.grammar.qualities import number, unchanged_by
 from gatepost.engine.plain_words.grammar.sums import length
 from gatepost.engine.plain_words.grammar.terms import Amount, Said, Term
+from gatepost.engine.plain_words.idioms import EMAIL, ITEM
 from gatepost.engine.plain_words.profile import ISO_DAY
-from gatepost.engine.plain_words.read_back import EMAIL
 from gatepost.engine.plain_words.text import Piece
 from gatepost.engine.tables.session import literal
 
@@ -38,6 +38,7 @@ phrase("characters", "'chars?|characters?'")
 phrase("text_unit", "[digits?|letters?|chars?|characters?] | [alphanumeric|numeric] characters")
 phrase("long", "'long' | 'in' 'length'")
 phrase("fragment_of", "'a|an|any'? fragment 'sign|symbol'?")
+phrase("affix", "[starts?|starting|begins?|beginning|ends?|ending] 'with|in'?")
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,6 @@ def fragment(piece: Piece) -> Said:
     return Said(spelt or piece.text, quoted=bool(spelt) or exact)
 
 
-phrase("affix", "[starts?|starting|begins?|beginning|ends?|ending] 'with|in'?")
-
-
 @rule("shape", "affix fragment_of ((','? 'or' | ',') fragment_of)*")
 def affixed(s: Sentence, affix: Piece, *fragments: Said) -> Predicate:
     ends = affix.lower.startswith("end")
@@ -93,11 +91,6 @@ def affixed(s: Sentence, affix: Piece, *fragments: Said) -> Predicate:
 @rule("shape", "contains fragment_of")
 def containing(s: Sentence, said: Said) -> Predicate:
     return _finding(s, "contains", str.__contains__, said)
-
-
-@rule("shape", "contains? 'no' fragment_of")
-def not_containing(s: Sentence, said: Said) -> Predicate:
-    return ~containing(s, said)
 
 
 def _finding(s: Sentence, function: str, has: Callable[[str, str], bool], said: Said) -> Predicate:
@@ -114,8 +107,9 @@ def _finding(s: Sentence, function: str, has: Callable[[str, str], bool], said: 
             if function == "contains":
                 searched, sought = f"lower({searched})", said.text
         found = holds(subject, f"{function}({searched}, {literal(sought)})")
-        # In a column of codes, "must contain 1" means "must be 1".
-        need(function != "contains" or not subject.contents.numerals or not said.text.isalnum())
+        # Of codes, "must contain 1" means "must be 1", and of a list it is about whole items.
+        is_coded = subject.contents.numerals or subject.contents.separator
+        need(function != "contains" or not (is_coded and re.fullmatch(ITEM, said.text)))
         # "must not contain profanity" is not about that word, and an LEI may be another field.
         if said.quoted or seen or (said.text.isupper() and len(said.text) < 3):
             return found
@@ -125,9 +119,8 @@ def _finding(s: Sentence, function: str, has: Callable[[str, str], bool], said: 
     return Predicate(test, listing=True, excluding=True)
 
 
-@rule("shape", "contains 'leading' 'or|and' 'trailing' 'spaces|whitespace'")
-def padded() -> Predicate:
-    return replace(~unchanged_by("trim"), faulty=True, limiting=False)
+_PADDED = replace(~unchanged_by("trim"), faulty=True, limiting=False)
+means("shape", "contains 'leading' 'or|and' 'trailing' 'spaces|whitespace'", _PADDED)
 
 
 @rule("shape", "contains? comparator amount text_unit long?")
@@ -158,11 +151,6 @@ def length_limit(s: Sentence, how: Comparator, size: Amount) -> Predicate:
     )
 
 
-@rule("size", "amount characters long?")
-def exact_length(s: Sentence, size: Amount) -> Predicate:
-    return length_limit(s, EQUAL, size)
-
-
 @rule("shape", "contains? 'between'? amount (to | and) amount text_unit long?")
 @rule("size", "'between'? amount (to | and) amount [chars|characters] long?")
 def sized_between(s: Sentence, low: Amount, high: Amount, unit: Piece) -> Predicate:
@@ -173,8 +161,9 @@ def sized_between(s: Sentence, low: Amount, high: Amount, unit: Piece) -> Predic
 
 
 @rule("shape", "contains? 'only'? [digits|letters|numeric|alphanumeric]")
+@rule("shape", "contains 'only'? [numeric|alphanumeric] 'characters'")
 def made_of(s: Sentence, word: Piece) -> Predicate:
-    if word.lower == "numeric":
+    if word.lower == "numeric" and s.word_after(word) != "characters":
         return replace(number(), needs_verb=False)
     around, verb = s.words[max(word.place - 2, 0) : word.place + 2], s.words[word.place - 1]
     need(s.pieces[word.place - 1].shape != "number")
@@ -246,12 +235,6 @@ def specimen(*pieces: Piece) -> CharacterRun:
 phrase("like", "'formatted' 'like|as' | 'in|of|has|have' 'the' 'format|form' ':'?")
 
 
-@rule("shape", "like specimen")
-@rule("form", "specimen")
-def like_specimen(run: CharacterRun) -> Predicate:
-    return matches(run.pattern)
-
-
 phrase("a_date", "'a'? 'valid|real'? 'calendar'? 'dates?' ','?")
 phrase("written_as", "'in|using|with|of'? 'the'? DAY_FORMAT 'format|form'?")
 phrase(
@@ -280,11 +263,14 @@ def day_format(form: Piece) -> Predicate:
     return Predicate(test)
 
 
-@rule("day_format", "'a' 'valid|real' 'calendar'? 'date' | 'a' 'date'")
-def valid_day() -> Predicate:
-    def test(subject: Term) -> Logic:
-        need(subject.plain and subject.sort != "any")
-        day = replace(subject, takes_words=True).expect("date", "timestamp")
-        return not_null(day, day.sql)
+def _is_day(subject: Term) -> Logic:
+    need(subject.plain and subject.sort != "any")
+    day = replace(subject, takes_words=True).expect("date", "timestamp")
+    return not_null(day, day.sql)
 
-    return Predicate(test)
+
+means("day_format", "'a' 'valid|real' 'calendar'? 'date' | 'a' 'date'", Predicate(_is_day))
+means("shape", "contains? 'no' fragment_of", lambda s, said: ~containing(s, said))
+means("size", "amount characters long?", lambda s, size: length_limit(s, EQUAL, size))
+means("shape", "like specimen", lambda run: matches(run.pattern))
+means("form", "specimen", lambda run: matches(run.pattern))

@@ -11,17 +11,9 @@ from gatepost.engine.plain_words.grammar.comparisons import (
     comparator,
     comparison,
     limit_last,
-    span,
 )
 from gatepost.engine.plain_words.grammar.conditions import MIRROR, compare, unique
-from gatepost.engine.plain_words.grammar.demands import (
-    Demand,
-    Link,
-    Mood,
-    Subjects,
-    demand,
-    only_option,
-)
+from gatepost.engine.plain_words.grammar.demands import Demand, Link, Mood, Subjects, linked
 from gatepost.engine.plain_words.grammar.logic import (
     Logic,
     Nonsense,
@@ -33,7 +25,7 @@ from gatepost.engine.plain_words.grammar.logic import (
     surely,
 )
 from gatepost.engine.plain_words.grammar.nouns import may_open_name
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
 from gatepost.engine.plain_words.grammar.predicates import Predicate
 from gatepost.engine.plain_words.grammar.qualities import required
 from gatepost.engine.plain_words.grammar.shapes import email
@@ -65,6 +57,8 @@ _HALF_DEMANDED = Question(
 phrase("clause", "statement | '(' clauses ')'")
 phrase("clauses", "clause")
 phrase("there_is", "'there' ('must|should|can' 'be' | 'is|are')")
+phrase("sameness", "[differ|different|equal|match|identical] | 'the' [same]")
+means("maybe_link", "link?", lambda link=None: link or Link())
 phrase("allowed", "'allowed|permitted|accepted'")
 
 
@@ -102,10 +96,6 @@ def stated(logic: Logic, demand: Demand, where: Logic | None = None) -> Statemen
         compound=demand.compound,
         describes=mood == "plain" and (link.spoken or not predicate.limiting),
     )
-
-
-def linked(link: Link | None, predicate: Predicate) -> Demand:
-    return demand(link or Link(), only_option(predicate))
 
 
 def _joined(
@@ -180,6 +170,12 @@ def statement(s: Sentence, subjects: Subjects, demand: Demand) -> Statement:
     return replace(found, denied=None, fact=found.fact if has_verb else None)
 
 
+@rule("statement", "'the' 'following' 'fields|columns' demands ':' subjects")
+def following(s: Sentence, demand: Demand, subjects: Subjects) -> Statement:
+    need(subjects.joiner == "and")
+    return statement(s, subjects, demand)
+
+
 def _may_be_sum(s: Sentence, subjects: Subjects, first: Logic) -> bool:
     """Whether "a and b" may be their sum, as before "must equal c" or "must not exceed 200"."""
     are_figures = all(term.sort == "number" or term.contents.numerals for term in subjects.terms)
@@ -209,19 +205,9 @@ def limit_first(s: Sentence, word: Piece, term: Term, bound: Bound) -> Statement
     return Statement(limit_last(s, bound, word).test(term))
 
 
-@rule("how_many", "comparator amount")
-def how_many(how: Comparator, size: Amount) -> tuple[Comparator, Amount]:
-    return how, size
-
-
 @rule("statement", "there_is? how_many ROW_NOUN")
 def row_total(s: Sentence, many: tuple[Comparator, Amount], noun: Piece) -> Statement:
     return fact_of(comparison(s, *many).test(row_count(s, noun)))
-
-
-@rule("statement", "there_is? 'between' amount 'and' amount ROW_NOUN")
-def row_range(s: Sentence, low: Amount, high: Amount, noun: Piece) -> Statement:
-    return fact_of(span(s, low, high).test(row_count(s, noun)))
 
 
 @rule("statement", "there_is? how_many distinct name")
@@ -240,11 +226,6 @@ def counted(s: Sentence, many: tuple[Comparator, Amount], term: Term) -> Stateme
     return fact_of(comparison(s, *many).test(term))
 
 
-@rule("maybe_link", "link?")
-def maybe_link(link: Link | None = None) -> Link:
-    return link or Link()
-
-
 @rule("statement", "det? name maybe_link ('sums?|nets?|adds?' 'up'? 'to') amount")
 def summing_to(s: Sentence, term: Term, link: Link, size: Amount) -> Statement:
     total = Subjects((applied("sum", term),))
@@ -255,9 +236,6 @@ def summing_to(s: Sentence, term: Term, link: Link, size: Amount) -> Statement:
 def paired(s: Sentence, one: Term, other: Term, link: Link, word: Piece) -> Statement:
     how = Comparator("<>" if word.lower.startswith("differ") else "=")
     return statement(s, Subjects((one,)), linked(link, comparison(s, how, other)))
-
-
-phrase("sameness", "[differ|different|equal|match|identical] | 'the' [same]")
 
 
 @rule("statement", "'the'? 'table|file|data' link 'empty'")
@@ -290,6 +268,7 @@ phrase("once", "('only|just|exactly' | 'at' 'most')? 'once' 'only'?")
 phrase("key", "'the'? 'combination|pair' 'of'? '('? name (key_and name)+ ')'?")
 phrase("key", "name (key_and name)+ 'combination|pair|together'")
 phrase("key", "name ('+' name)+ | '(' name (',' name)+ ')'")
+phrase("same", "'the' 'same' | det")
 phrase("any_key", "key | det? name (key_and det? name)*")
 
 
@@ -297,17 +276,10 @@ phrase("any_key", "key | det? name (key_and det? name)*")
 @rule("statement", "det? name is_unique 'per|within|by' 'each'? name")
 @rule("statement", "('unique' | 'no' duplicate) 'for|in|on'? key")
 @rule("statement", "det? name ('must|should|can' 'be' | 'is|are')? det? 'primary|unique' 'key'")
+@rule("statement", "'one' _ROW_NOUN 'per|within|by' any_key")
+@rule("statement", "'no' 'two' _ROW_NOUN 'can|may|should|must'? 'share|have|with' same any_key")
 def unique_key(*terms: Term) -> Statement:
     return Statement(unique(terms))
-
-
-@rule("statement", "'one' ROW_NOUN 'per|within|by' any_key")
-@rule("statement", "'no' 'two' ROW_NOUN 'can|may|should|must'? 'share|have|with' same any_key")
-def one_row_each(_noun: Piece, *terms: Term) -> Statement:
-    return unique_key(*terms)
-
-
-phrase("same", "'the' 'same' | det")
 
 
 @rule("statement", "det? name maybe_link 'appears?|occurs?' once")
@@ -321,3 +293,6 @@ def unique_rows(s: Sentence, *noun: Piece) -> Statement:
     """No two rows are alike in every column. "No duplicate orders" would be about their id."""
     need(all(parts(word.text)[0] in ("row", "record") for word in noun))
     return unique_key(*(column_term(column, s.data) for column in s.data.names.columns))
+
+
+means("how_many", "comparator amount", lambda how, size: (how, size))

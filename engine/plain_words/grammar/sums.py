@@ -4,9 +4,9 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
 
-from gatepost.engine.plain_words.grammar.logic import Nonsense, Question, need
+from gatepost.engine.plain_words.grammar.logic import Logic, Nonsense, Question, gathered, need
 from gatepost.engine.plain_words.grammar.nouns import may_open_name
-from gatepost.engine.plain_words.grammar.parser import Sentence, phrase, rule
+from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, rule
 from gatepost.engine.plain_words.grammar.terms import (
     ROW_COUNT,
     TODAY,
@@ -46,6 +46,10 @@ phrase("atom", "name | named_day | function | bracketed")
 phrase("factor", "'the'? atom | amount | parameter")
 phrase("summand", "product | amount | parameter")
 phrase("choice", "'the'? summand")
+means("term", "'ratio' 'of' det? name 'to' det? name", lambda a, b: arithmetic(a, "/", b))
+means("named_day", "'today|current_date' 'date'? | 'the'? 'current' 'date'", TODAY)
+phrase("by", "[multiplied|divided] 'by'")
+phrase("distinct", "'distinct|different|unique'")
 
 
 @rule("bracketed", "'(' term ')'")
@@ -88,17 +92,9 @@ def calculation(first: Term | Amount, *rest: Piece | Term | Amount) -> Term:
     return result
 
 
-phrase("by", "[multiplied|divided] 'by'")
-
-
 @rule("column_sum", "'sum|total' 'of' det? name (pause det? name)* pause? and det? name")
 def sum_of_columns(*terms: Term) -> Term:
     return reduce(lambda total, term: arithmetic(total, "+", term), terms)
-
-
-@rule("term", "'ratio' 'of' det? name 'to' det? name")
-def ratio(one: Term, other: Term) -> Term:
-    return arithmetic(one, "/", other)
 
 
 @rule("term", "'absolute'? 'difference' 'between' det? name and det? name")
@@ -123,6 +119,10 @@ def arithmetic(left: Term | Amount, sign: str, right: Term | Amount) -> Term:
         left = left.expect("date", "timestamp")
         if isinstance(right, Amount):
             return replace(left, sql=f"{left.sql} {sign} {interval(right, left)}", binding=1)
+        if sign == "+" and right.contents.times and left.sort == "date":
+            day = left.sql if left.sql.endswith(" AS DATE)") else f"CAST({left.sql} AS DATE)"
+            moment = f"try_cast({day} || ' ' || {right.sql} AS TIMESTAMP)"
+            return Term(moment, "timestamp", *gathered(left, right), binding=1)
         need(sign == "-" and (right.dated or right.contents.day_format))
         right = right.expect("date", "timestamp")
         days = f"date_diff('day', {as_day(right).sql}, {as_day(left).sql})"
@@ -138,13 +138,8 @@ def arithmetic(left: Term | Amount, sign: str, right: Term | Amount) -> Term:
     return replace(found, binding=binding, is_ratio=is_ratio)
 
 
-def number_from(sql: str, *terms: Term) -> Term:
-    return Term(
-        sql,
-        "number",
-        columns=frozenset().union(*(term.columns for term in terms)),
-        questions=tuple(question for term in terms for question in term.questions),
-    )
+def number_from(sql: str, *parts: Term | Logic) -> Term:
+    return Term(sql, "number", *gathered(*parts))
 
 
 def _operand(side: Term | Amount, binding: int) -> Term:
@@ -185,11 +180,6 @@ def ago(span: Amount) -> Term:
     return shift(span, TODAY, backwards=True)
 
 
-@rule("named_day", "'today|current_date' 'date'? | 'the'? 'current' 'date'")
-def today() -> Term:
-    return TODAY
-
-
 def applied(function: str, term: Term) -> Term:
     if function == "length":
         return length(term)
@@ -226,9 +216,6 @@ def row_count(s: Sentence, noun: Piece) -> Term:
     fits = {**names.fits([noun.text, "count"]), **names.fits(["number", noun.text])}
     need(Fit.WHOLE not in (fit for column, fit in fits.items() if not is_key(column)))
     return ROW_COUNT
-
-
-phrase("distinct", "'distinct|different|unique'")
 
 
 @rule("function", "'count|number|#' 'of'? distinct name | distinct name 'count'")

@@ -6,10 +6,10 @@ from datetime import date
 from decimal import Decimal
 from typing import Literal
 
-from gatepost.engine.plain_words.grammar.logic import Logic, Question, need
+from gatepost.engine.plain_words.grammar.logic import Logic, Question, gathered, need
+from gatepost.engine.plain_words.idioms import EXACT
 from gatepost.engine.plain_words.names import name_sql, parts
 from gatepost.engine.plain_words.profile import ISO_DAY, Contents, ValueProfile
-from gatepost.engine.plain_words.read_back import EXACT
 from gatepost.engine.plain_words.units import MONEY, PERCENT, UNITS, Unit
 from gatepost.engine.tables.table import Column, Kind
 
@@ -32,10 +32,10 @@ class Term:
 
     sql: str
     sort: Sort
-    column: Column | None = None
-    """The column whose values, units and scale it has."""
     columns: frozenset[str] = frozenset()
     questions: tuple[Question, ...] = ()
+    column: Column | None = None
+    """The column whose values, units and scale it has."""
     guessed: bool = False
     """Only part of the column's name was said."""
     also_value: bool = False
@@ -86,13 +86,7 @@ class Term:
 
     def test(self, yes: str, no: str, *others: "Term") -> Logic:
         """A condition about this term and others, from its SQL and that of its opposite."""
-        terms = (self, *others)
-        return Logic(
-            yes,
-            no,
-            frozenset().union(*(term.columns for term in terms)),
-            tuple(question for term in terms for question in term.questions),
-        )
+        return Logic(yes, no, *gathered(self, *others))
 
     def expect(self, *sorts: Sort) -> "Term":
         """Itself as one of these sorts, or with a question if it is none of them."""
@@ -192,14 +186,8 @@ def column_term(column: Column, data: ValueProfile) -> Term:
         named.append(UNITS["celsius" if own[-1] == "c" else "fahrenheit"])
     if "age" in own:
         named.append(UNITS["year"])
-    return Term(
-        name_sql(column.name),
-        sort,
-        column,
-        frozenset({column.name}),
-        unit=named[0] if named else None,
-        contents=data.contents[column.name],
-    )
+    term = Term(name_sql(column.name), sort, frozenset({column.name}), column=column)
+    return replace(term, unit=next(iter(named), None), contents=data.contents[column.name])
 
 
 def as_day(term: Term) -> Term:

@@ -40,8 +40,37 @@ def test_a_text_file_as_people_save_it(tmp_path):
 )
 def test_lines_that_may_be_one_rule_are_never_drafted_apart(lines):
     found = book.from_lines("\n".join([*lines, "R2: d must be 4."]))
-    assert found[0].words == " ".join(filter(None, lines)).removeprefix("R1: ")
+    assert found[0].words == " ".join(filter(None, lines)).removeprefix("R1: ").replace("- ", "")
     assert [rule.words for rule in found[1:]] == ["d must be 4."]
+
+
+@pytest.mark.parametrize(
+    ("saved", "clean"),
+    [
+        ("* 'Pay' must **not** \r\nexceed 9.\n", "'Pay' must not exceed 9."),
+        ("• *Pay* must _not_ be __blank__", "Pay must not be blank"),
+        ("- a must be 1\n- b must be 2", "a must be 1. b must be 2"),
+        ("1. a must be 1.\n2. b must be 2.", "a must be 1. b must be 2."),
+        ("* a must be 1, or\n* b must be 2", "a must be 1, or b must be 2"),
+        ("a must be one of:\n* 1\n* 2", "a must be one of: 1, 2"),
+        ("total = a\n* b\n- c", "total = a * b - c"),
+        ("a must be 1, 2 or\n3. b must be 2", "a must be 1, 2 or 3. b must be 2"),
+        *((same, same) for same in ("count(*) > 1 and count(*) < 9", "a * b * c > a ** 2")),
+        *((same, same) for same in ('a must not contain "**x**"', "a > 0 -- why\nAND b > 0")),
+    ],
+)
+def test_markdown_and_wrapped_lines_in_a_cell_give_the_clean_words(tmp_path, saved, clean):
+    cell = saved.replace('"', '""')
+    assert read(tmp_path, "book.csv", f'id,rule\nA,"{cell}"\n') == [("A", clean)]
+
+
+def test_a_markdown_list_with_bold_ids_and_wrapped_lines(tmp_path):
+    text = "- **R1:** a must **not** be\n  blank.\n- b must be 1\nto 9.\n- c must be 3."
+    assert read(tmp_path, "book.md", text) == [
+        ("R1", "a must not be blank."),
+        ("3", "b must be 1 to 9."),
+        ("5", "c must be 3."),
+    ]
 
 
 def test_lines_that_stand_by_themselves_stay_apart():
@@ -112,7 +141,7 @@ def test_what_is_saved_is_read_again(tmp_path, name):
 
 def test_one_rule_may_span_lines():
     assert pasted("qty\n> 0") is None and pasted("if a is 1\nthen b is 2") is None
-    assert len(pasted("qty > 0\nprice > 0")) == 2
+    assert len(pasted("qty > 0\nprice > 0")) == len(pasted("- qty > 0\n- price > 0")) == 2
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import pytest
 
 from gatepost.engine.plain_words.draft import as_check
 from gatepost.engine.plain_words.drafter import Drafter
+from gatepost.engine.plain_words.examples import examples
 from gatepost.engine.tables.sql import to_sql
 from tests.support.labelled_rules import verdicts
 from tests.support.word_tables import subject_of
@@ -25,6 +26,10 @@ CELLS = {
     "Start Date": ["20241231", "20250101", "20250615"],
     "End Date": ["20250101", "20270101", "20270102", "20251301", "2025011", "NA", ""],
     "Zip": ["01234", "01234", "01234-5678", "1234", "NA", ""],
+    "Cover": ["7", "17", "70", "1;7", "7; 2", "1;2;3", "17;70", "1;2;3;7", "2;2", ""],
+    "Grade": ["1", "2", "2.5", "x", ""],
+    **dict.fromkeys(("In Day", "Out Day"), ("2026-01-01", "2026-01-02", "")),
+    **dict.fromkeys(("In Time", "Out Time"), ("9:30", "10:15", "23:59", "")),
 }
 LINES = Path(__file__).with_name("formal.txt").read_text("utf-8").splitlines()[2:]
 CASES = [(words, sql.strip()) for words, sql in zip(LINES[::2], LINES[1::2], strict=True)]
@@ -45,9 +50,9 @@ def returned(request, tmp_path_factory):
 def flagged(returned):
     """By its words, whether each row breaks a rule that was drafted. One scan finds all."""
     drafter, _ = returned
-    drafts = [draft for words, _ in CASES if (draft := drafter.read(words)).sql]
-    holds = [to_sql(as_check(draft.check).holds(drafter.subject)) for draft in drafts]
-    return dict(zip((d.words for d in drafts), verdicts(holds, drafter.subject), strict=True))
+    drafts = {words: draft for words, _ in CASES if (draft := drafter.read(words)).sql}
+    holds = [to_sql(as_check(draft.check).holds(drafter.subject)) for draft in drafts.values()]
+    return dict(zip(drafts, verdicts(holds, drafter.subject), strict=True))
 
 
 @pytest.mark.parametrize(("words", "sql"), CASES, ids=[words[:60] for words, _ in CASES])
@@ -57,6 +62,7 @@ def test_formal_wording_gives_its_meaning_or_no_draft(returned, flagged, words, 
         return
     sql = re.sub(r"\bN\(([^)]+)\)", r"try_cast(\1 AS DOUBLE)", sql)
     sql = re.sub(r"\bD\(([^)]+)\)", r"try_strptime(\1, '%Y%m%d')", sql)
+    sql = re.sub(r"\bL\(([^)]+)\)", r"coalesce(string_split(replace(\1, ' ', ''), ';'), [])", sql)
     rows = returned[1].sql(f"SELECT ({sql}) IS FALSE FROM cells ORDER BY rowid").fetchall()
     assert (True,) in rows
     assert flagged[words] == tuple(broken for (broken,) in rows)
@@ -66,6 +72,48 @@ def test_a_bound_that_skips_words_says_so(returned):
     [doubt] = returned[0].draft("Rate must be at most 10.").doubts
     assert "Rows where Rate holds a word are skipped" in doubt.text
     assert returned[0].draft("If Rate is a number, then Rate must be at most 10.").doubts == ()
+
+
+def test_an_if_not_that_skips_blanks_says_so(returned):
+    [doubt] = returned[0].draft("When Status does not equal 1, Ref must be blank.").doubts
+    assert "Rows where Status is blank are skipped" in doubt.text
+    for words in (
+        "Unless Status is 1, Ref must be blank.",
+        "If Status is 1, Ref must not be blank.",
+    ):
+        assert returned[0].draft(words).doubts == ()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("* 'Years of service' must equal 1 or 2.", 'called "Years of service"'),
+        ("When 'scheme: type' equals 1, Ref must be as agreed.", 'called "scheme: type"'),
+        ("The Place of Birth must be as the trustees agreed.", 'called "Place of Birth"'),
+        ("If Status equals 1, then tax_band must be sensible enough.", 'called "tax_band"'),
+        ("'Ref' must equal 'prior ref'.", 'called "prior ref"'),
+        ("Status must equal 1 (2 years) as a rule.", 'I stopped near "'),
+        ("Cover must not contain duplicates.", "within one cell"),
+        ("When present, Pay must be a number.", "Does NA count"),
+    ],
+)
+def test_a_rule_that_is_not_drafted_is_told_the_cause(returned, words, cause):
+    assert cause in returned[0].draft(words).message
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("Cover must contain 7 or 2.", "Cover lists 7 or 2"),
+        ("Each value in Cover must be 1 or 2.", "Cover lists only values among 1, 2"),
+        ("Cover must contain at most two values.", "Cover has at most 2 in its list"),
+        ("In Day + In Time must be before Out Day + Out Time.", "In Day at In Time is before"),
+    ],
+)
+def test_lists_and_times_are_read_back_and_shown(returned, words, said):
+    draft = returned[0].draft(words)
+    assert said in draft.read_back
+    assert {"passes", "fails"} <= {one.verdict for one in examples(draft, returned[0].subject)}
 
 
 def test_a_rule_keeps_its_meaning_when_the_next_delivery_is_typed_otherwise(tmp_path):
