@@ -1,6 +1,5 @@
 """Finds outputs that would wipe out what their own pipeline reads, or has just published."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,9 +16,10 @@ def overwrites(folder: Path, pipeline: Pipeline) -> Iterator[tuple[int, str]]:
     sources = [source for source in (pipeline.source, *pipeline.inputs.values()) if source]
     read = {place_of(folder, source) for source in sources}
     written: dict[str, str] = {}
-    outputs = [(i, step, step.output) for i, step in enumerate(pipeline.steps) if step.output]
-    for index, step, output in outputs:
-        place = place_of(folder, output) if len(read) + len(outputs) > 1 else ""
+    for index, step in enumerate(pipeline.steps):
+        if not (output := step.output):
+            continue
+        place = place_of(folder, output)
         # A folder is read with all that is inside it.
         is_read = any(f"{place}/".startswith(f"{source}/") for source in read)
         if output.path and (is_read or is_delivery(folder, pipeline, output.path)):
@@ -35,11 +35,8 @@ def overwrites(folder: Path, pipeline: Pipeline) -> Iterator[tuple[int, str]]:
 def _file(folder: Path, path: str) -> str:
     """Returns one text for all the paths that lead to the same file."""
     try:
-        if filesystem.is_remote(path):
-            return filesystem.identity(filesystem.locate(folder, path))
-        # As above, but every load of a project does this for every path, and pathlib is slow.
-        return filesystem.identity(os.path.join(folder, os.path.expanduser(path)))  # noqa: PTH111, PTH118
-    except (GatepostError, ValueError):
+        return filesystem.identity(filesystem.locate(folder, path))
+    except GatepostError:
         return path
 
 
