@@ -106,6 +106,12 @@ def test_nothing_is_overwritten():
         ("2026-01-15,-42.10\n2026-01-16,5.00\n", "header=false"),
         ("a,Cur,b,Cur\nx,EUR,y,EUR\n", "names=a,Cur,b,Cur_2"),
         ("a,b\nx,10.25\ny,5.50\nSumme,15.75\n", "footer=1"),
+        ("a,b,c\nx,1,p\ny,2,q\nz,9\nw,4\n", "short_rows=fill"),
+        ("id,b\nA1,p\nA2,q\nA3\n", "short_rows=fill"),
+        ("id,b,c,d\nA1,p,q,r\nA2,s,t,u\nA3\n", "short_rows=fill"),
+        ("id,b\nA1,p\nA2,q\nSource: ledger\n", "footer=1"),
+        ("a,b,c\nx,1,p\ny,2,q\nUnaudited\nSource:,ledger\n", "footer=2"),
+        ("id,b,c\nA1,p,q\nA2,r,s\n,,\nSource: ledger,,\n", "footer=1"),
         ('id\tt\n1\t"Harbour" live\n', "quote=none"),
     ],
 )

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatepost.engine.english import count
+from gatepost.engine.errors import Unreadable
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.cells import Cells, Row, Spool
 from gatepost.engine.tables.reader.formats import SourceFile
-from gatepost.engine.tables.reader.layout.header import is_blank, is_figure
+from gatepost.engine.tables.reader.layout.header import HEAD_ROWS, is_blank, is_figure
+from gatepost.engine.tables.reader.layout.notes import closing_notes
 from gatepost.engine.tables.reader.names import column_names
 from gatepost.engine.tables.table import LeftOut
 
@@ -41,17 +43,19 @@ class Body:
         self._names = set(filter(None, self._header))
         self._probes = [index for index, name in enumerate(self._header) if name][:2]
         self._one_column = one_column
+        self._tail: deque[tuple[Row, bool]] = deque(maxlen=HEAD_ROWS)
 
     def __iter__(self) -> Iterator[Row]:
         options = self._options
         hold, keeps = (options.footer or 0) + bool(options.trailer), options.blank_rows == "keep"
-        held: deque[tuple[list[Row], Row]] = deque()
+        held: deque[tuple[list[Row], Row, bool]] = deque()
         gap: list[Row] = []
         blank = headers = 0
-        started = False
+        started = follows_blank = False
         for row in self._rows:
             cells = row[1]
             if is_blank(cells) and type(cells) is not EmptyRecord:
+                follows_blank = True
                 if (keeps or started) if self._one_column else (keeps and cells):
                     gap.append(row)
                 else:
@@ -60,19 +64,37 @@ class Body:
                 headers += 1
             else:
                 started = True
-                held.append((gap, row))
-                gap = []
+                held.append((gap, row, follows_blank))
+                gap, follows_blank = [], False
                 if len(held) > hold:
-                    before, self.last = held.popleft()
+                    before, self.last, is_apart = held.popleft()
+                    self._tail.append((self.last, is_apart))
                     yield from before
                     yield self.last
         if keeps and not hold:
             yield from gap
             gap = []
-        blank += len(gap) + sum(len(before) for before, _ in held)
+        blank += len(gap) + sum(len(before) for before, *_ in held)
         if options.trailer and len(held) == hold:
             self.trailer = held.popleft()[1]
         self.left_out = LeftOut(notes=len(held), blank_rows=blank, headers=headers)
+
+    def refusal_for_notes(self) -> Unreadable | None:
+        """Returns the error to raise if the rows that were iterated over end in notes."""
+        options = self._options
+        if options.footer == 0 or options.short_rows == "fill" or options.trailer:
+            return None
+        notes = closing_notes([row[1] for row, _ in self._tail], [gap for _, gap in self._tail])
+        if not notes:
+            return None
+        footer = str(notes + (options.footer or 0))
+        return self._file.unreadable(
+            "the row looks like a note, which would be counted as data. Under `read`, set "
+            f"`footer: {footer}` to leave it out, or `short_rows: fill` if it is a record whose "
+            "other fields are empty.",
+            f"{self._unit} {self._tail[-notes][0][0]:,}",
+            footer=footer,
+        )
 
     def _is_header(self, row: Row) -> bool:
         number, cells = row

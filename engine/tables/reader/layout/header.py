@@ -42,7 +42,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     widest = 0
     for position, index in enumerate(used[1:], 1):
         before = rows[used[position - 1]]
-        widest = max(widest, 0 if _is_labelled(before) else len(filled(before)))
+        widest = max(widest, 0 if is_labelled(before) else len(filled(before)))
         if len(filled(rows[index])) <= widest:
             continue
         above = [rows[other] for other in used[:position]]
@@ -69,8 +69,8 @@ def _heads_table(
     row: Sequence[str], above: list[Sequence[str]], below: list[Sequence[str]], apart: bool
 ) -> bool:
     names = filled(row)
-    notes = [filled(cells) for cells in above if not _is_labelled(cells)]
-    if _is_labelled(row) or _FIGURE.fullmatch(names[0]):
+    notes = [filled(cells) for cells in above if not is_labelled(cells)]
+    if is_labelled(row) or _FIGURE.fullmatch(names[0]):
         return False
     figures = [name for name in names if _FIGURE.fullmatch(name)]
     if not all(map(_PERIOD.fullmatch, figures)):
@@ -135,7 +135,7 @@ def _cannot_be_names(above: list[Sequence[str]], row: Sequence[str], first: Sequ
     )
 
 
-def _is_labelled(cells: Sequence[str]) -> bool:
+def is_labelled(cells: Sequence[str]) -> bool:
     """Whether a row is a detail such as `# Exported: today`, or `Source:` and its value."""
     texts = filled(cells)
     is_comment = texts[0].startswith("# ") and (len(texts) == 1 or ": " in texts[0])
@@ -195,8 +195,11 @@ def _are_titles(
     above: Sequence[Sequence[str]], header: Sequence[str], below: Sequence[Sequence[str]]
 ) -> bool:
     """Whether the rows above a header are titles and details, and not a table of their own."""
+    if len(above) == 1 and re.fullmatch(r"\w+", " ".join(filled(above[0]))):
+        # Above nothing but words, one word may as well be a header that names only one column.
+        return any(_FIGURE.fullmatch(cell) for row in (header, *below) for cell in filled(row))
     notes = [cells for cells in above if not is_blank(cells)]
-    pairs = [cells for cells in notes if len(filled(cells)) > 1 and not _is_labelled(cells)]
+    pairs = [cells for cells in notes if len(filled(cells)) > 1 and not is_labelled(cells)]
     return not pairs or pairs[0] is not notes[0] or _stands_out(header, below)
 
 

@@ -21,6 +21,7 @@ from gatepost.engine.tables.reader.layout.body import (
     unnamed,
 )
 from gatepost.engine.tables.reader.layout.header import is_blank
+from gatepost.engine.tables.reader.layout.notes import could_be_record
 from gatepost.engine.tables.reader.lines.dialect import (
     CSV,
     OTHER_QUOTING,
@@ -57,7 +58,8 @@ def open_delimited(
         )
     else:
         cells = spooled(file, _even(file, parsed, dialect, options), dialect.names, "line", scratch)
-    cells = replace(cells, delimiter=dialect.delimiter, has_layout=True)
+    notes = parsed.refusal_for_notes()
+    cells = replace(cells, delimiter=dialect.delimiter, has_layout=True, refusal_for_notes=notes)
     records = LeaderAndTrailer(file, options, "line", scratch)
     records.add("leader", dialect.leader, (0, dialect.first or []), cells)
     records.add("trailer", parsed.trailer, parsed.last, cells)
@@ -114,21 +116,22 @@ def _even(file: SourceFile, body: Body, dialect: CsvDialect, options: ReadOption
         elif len(cells) <= named and options.short_rows == "fill":
             yield line, cells
         else:
-            ending = _notes_left(rows, width) if index else None
-            problem, proposed = _uneven(len(cells), dialect, options, ending)
+            notes = _notes_left(cells, rows, width) if index else 0
+            problem, proposed = _uneven(len(cells), dialect, options, notes)
             if not index:
                 problem += " If the header was misread, set `skip`, `leader` or `delimiter`."
             raise file.unreadable(problem, f"line {line:,}", None, **proposed)
 
 
-def _notes_left(rows: Iterator[Row], width: int) -> int | None:
-    """How many rows follow, if they are few and all short, as the rest of a footer would be."""
-    left = [len(cells) for _, cells in islice(rows, 6)]
-    return len(left) if len(left) < 6 and max(left, default=0) < width else None
+def _notes_left(first: list[str], rows: Iterator[Row], width: int) -> int:
+    """Counts the rows that are left, if they are few and none could be a record. Otherwise 0."""
+    left = [first, *(cells for _, cells in islice(rows, 6))]
+    has_record = any(len(cells) >= width or could_be_record(cells, width) for cells in left)
+    return 0 if has_record or len(left) > 6 else len(left)
 
 
 def _uneven(
-    fields: int, dialect: CsvDialect, options: ReadOptions, following: int | None
+    fields: int, dialect: CsvDialect, options: ReadOptions, notes: int
 ) -> tuple[str, dict[str, str]]:
     named = len(dialect.names)
     if fields == named:
@@ -146,4 +149,5 @@ def _uneven(
         " If the file was cut off, get it again. Under `read`, set `footer` if this is a note, "
         "`trailer` if it holds control totals, or `short_rows: fill` if its last fields are empty."
     )
-    return problem, {"short_rows": "fill"} if following is None else {"footer": str(following + 1)}
+    footer = str(notes + (options.footer or 0))
+    return problem, {"footer": footer} if notes else {"short_rows": "fill"}

@@ -32,7 +32,8 @@ from gatepost.engine.tables.reader.arrays import (
 from gatepost.engine.tables.reader.cells import Batch, Part
 from gatepost.engine.tables.reader.formats import SourceFile
 from gatepost.engine.tables.reader.layout.body import bare, is_header_again
-from gatepost.engine.tables.reader.layout.header import is_blank
+from gatepost.engine.tables.reader.layout.header import HEAD_ROWS, is_blank
+from gatepost.engine.tables.reader.layout.notes import closing_notes, is_lone
 from gatepost.engine.tables.reader.lines.dialect import CsvDialect, swallows_rows
 from gatepost.engine.tables.reader.text import blocks
 
@@ -95,7 +96,19 @@ def _batch(block: memoryview, dialect: CsvDialect, options: ReadOptions) -> Batc
         kept = np.ones(rows, bool)
         kept[blank] = False
         columns = [column.filter(from_numpy(kept)) for column in columns]
-    return Batch(columns, len(columns[0]), lines - len(columns[0]))
+    batch = Batch(columns, len(columns[0]), lines - len(columns[0]))
+    if named > 1 and options.footer != 0 and _may_end_in_notes(batch, bool(blank) or lines > rows):
+        raise Irregular
+    return batch
+
+
+def _may_end_in_notes(batch: Batch, has_gaps: bool) -> bool:
+    if not any(is_lone(row) or is_blank(row) for row in batch.texts(-1)):
+        return False
+    rows = [row for row in batch.texts(-HEAD_ROWS) if not is_blank(row)]
+    # Where the blank rows were is not known here, nor what came before this block.
+    gaps = [has_gaps and is_lone(row) for row in rows]
+    return all(map(is_lone, rows)) or bool(closing_notes(rows, gaps))
 
 
 def _paired_quotes(data: Bytes, dialect: CsvDialect) -> NDArray[np.intp]:

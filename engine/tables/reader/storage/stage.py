@@ -76,8 +76,11 @@ def stage(
         while not writer.write():
             pass
         if not (fewer := cells.has_layout and without_totals(cells, writer.ends, options)):
-            return writer.staged()
+            break
         cells = fewer
+    if cells.refusal_for_notes:
+        raise cells.refusal_for_notes
+    return writer.staged()
 
 
 class _Writer:

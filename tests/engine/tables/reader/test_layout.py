@@ -41,6 +41,7 @@ REFUSED = {
     "two headers": ("Region,Sales,,\n,Q1,Q2,Q3\nN,1,2,3\n", "second header", {"skip": 1}, 1),
     "years below a group": ("Land,Sales,\n,2025,2026\nN,1,2\n", "second header", {"skip": 1}, 1),
     "two tables": ("name,city\nAnn,Paris\n\nBob,Lyon,FR\nCy,Rome,IT\n", "`skip`", {"skip": 3}, 1),
+    "title or header": ("name,,\nAnn,sales,London\nBo,ops,Paris\n", "`skip`", {"skip": 0}, 2),
     "twins": ("a,Cur,b,Cur\nx,EUR,y,EUR\n", "`names`", {"names": ["a", "c1", "b", "c2"]}, 1),
     "a name too few": ("a,b\nx,1,2\ny,3,4\n", "`names`", {"names": ["row", "a", "b"]}, 2),
     "stray quotes": ('id\tn\n1\t"long\n2\tx\n3\t12"\n', "`quote: none`", {"quote": "none"}, 3),
@@ -48,6 +49,12 @@ REFUSED = {
     "quoted title": ('id\tt\n1\t"Harbour" live\n', "`quote: none`", {"quote": "none"}, 1),
     "backslashes": ('id,t\n1,"a \\"b\\" c"\n', "`escape", {"escape": "\\"}, 1),
     "short rows": ("a,b,c\nx,1,2\ny\nz,3,4\n", "`short_rows: fill`", {"short_rows": "fill"}, 3),
+    "padded note": (SALES + "Source: ledger,,\n", "line 5: .*`footer: 1`", {"footer": 1}, 3),
+    "note apart": (SALES + ",,\nUnaudited,,\n,,\n", "line 6: .*`footer: 1`", {"footer": 1}, 3),
+    "two notes": (SALES + "Cy,,\nSource:,ledger,\nDraft,,\n", "`footer: 2`", {"footer": 2}, 4),
+    "note below codes": ("id,n\nA1,x\nA2,y\nThe end,\n", "`short_rows", {"short_rows": "fill"}, 3),
+    "sentence": (SALES + '"All figures are net, and in euros",,\n', "a note", {"footer": 0}, 4),
+    "total above a source": (SALES + "Total,,175\n,,\n* net,,\n", "`footer: 2`", {"footer": 2}, 3),
     "trailer": (SALES + "T,3\n", "`trailer`", {"trailer": ["tag", "count"]}, 3),
 }  # fmt: skip
 
@@ -74,8 +81,13 @@ def test_a_refusal_names_an_option_that_then_reads_the_file(read, text, cause, o
         "Date,Debit,Credit,\n31/01/2026,20.00,\n30/01/2026,,100.00\n",
         MANY + "Bolt,9\n",
         "land,1,2,3\nFR,3,1,2\n",
+        "city,land,n\nParis,FR,1\nRome,IT,7\nRio de Janeiro,,\n",
+        "id,name,n\nA1,x,1\nA2,y,7\nB-17,,\n",
+        "id,name,n\n1,x,1\n2,y,7\nNA,,\n",
+        "subject,n\nRe: rates,1\nHello,7\nRe: fees,\n",
+        "task,owner\nShip,Al\nPlan,\nCall the bank about the late fees,\n",
     ],
-    ids=range(12),
+    ids=range(17),
 )
 def test_ordinary_rows_are_not_taken_for_anything_else(read, text):
     header, *rows = csv.reader(text.splitlines(keepends=True))
@@ -116,6 +128,16 @@ def test_a_header_in_another_order_is_never_skipped(read):
 def test_a_header_with_unnamed_index_columns_is_not_a_title(read, text):
     table = read(text).table
     assert (table.names[-1], table.rows) == ("amount", 3)
+
+
+def test_a_note_is_found_in_a_sheet_and_above_a_footer_but_not_among_groups(read):
+    sheet = workbook(Data=[[None, "id", "n"], [None, 1, 5], [None, 2, 9], [], [None, "Draft"]])
+    with pytest.raises(Unreadable, match=r"row 5: .*`footer: 1`"):
+        read(sheet, name="a.xlsx")
+    with pytest.raises(Unreadable, match=r"line 5: .*`footer: 2`"):
+        read(SALES + "Source: ledger,,\nDraft,,\n", footer=1)
+    assert read("name,n\nAl,1\n,\nBo,7\n,\nCy,\n").table.rows == 3
+    assert read("id,n\nA1,1\nA2,7\n,\nA3,\n").table.rows == 3
 
 
 def test_a_footer_that_is_too_short_leaves_no_total_behind(read):
