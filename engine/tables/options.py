@@ -110,6 +110,20 @@ class ReadOptions(Definition):
         return bool(self.decimal or self.date_format)
 
     @property
+    def empty_texts(self) -> tuple[str, ...]:
+        """`empty_values`, with each whole number also as a column of decimals spells it."""
+        wholes = (re.fullmatch(r"(-?[0-9]+)(\.00?)?", text) for text in self.empty_values)
+        # Three zeros may be thousands, unless the mark before them is stated to be the decimal one.
+        endings = [
+            mark + "0" * zeros
+            for mark in self.decimal or ".,"
+            for zeros in range(1, 7)
+            if zeros != 3 or self.decimal
+        ]
+        spelt = (whole[1] + ending for whole in wholes if whole for ending in ("", *endings))
+        return (*self.empty_values, *spelt)
+
+    @property
     def needing_layout(self) -> list[str]:
         """The options set for this very table that only a text file or a sheet can obey.
 

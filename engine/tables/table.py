@@ -21,7 +21,9 @@ NOT_TEXT = "\ufdd0"
 
 Unicode sets this character aside for a program's internal use.
 """
-WITHHELD = "Names that may be cells are left out here. Check that the file has its header row."
+WITHHELD = (
+    "Names that may be cells are left out here. If the file should have a header row, check it."
+)
 _COPY = "__gatepost_text_"
 
 Spelling = Literal["plain", "shortest", "point", "comma", "iso", "copy"]

@@ -59,7 +59,7 @@ def explained(file: SourceFile, line: int = 0, column: int = 0) -> Iterator[None
             )
         raise file.unreadable(problem, f"line {line + error.lineno:,}") from None
     except RepeatedKey as key:
-        raise file.repeated_field(str(key), " in one object") from None
+        raise file.repeated_field(str(key), " in one object", f"line {line + 1:,}") from None
     except RecursionError:
         raise file.unreadable(TOO_DEEP) from None
 
@@ -103,7 +103,9 @@ class Cursor:
             is_long = isinstance(error, json.JSONDecodeError) and not self._ended
             if is_long and len(self._text) - self._at > limits.ROW_SIZE and _ran_out(error):
                 raise self._file.unreadable(too_long("record")) from None
-            with explained(self._file, self._line, self._column):
+            # A repeated key has no place of its own, so it is given that of its record.
+            above = self._text.count("\n", 0, self._at) if isinstance(error, RepeatedKey) else 0
+            with explained(self._file, self._line + above, self._column):
                 raise
         return value
 

@@ -96,7 +96,7 @@ def column_batch(
     may_have_marks = is_marked and text_bytes(cells)[1].max(initial=0) >= NOT_TEXT.encode()[0]
     text = pc.utf8_ltrim(cells, NOT_TEXT) if may_have_marks else cells
     if options.empty_values:
-        listed = to_mask(pc.is_in(pc.utf8_trim(text, SPACES), text_array(options.empty_values)))
+        listed = to_mask(pc.is_in(pc.utf8_trim(text, SPACES), text_array(options.empty_texts)))
         cells, text = emptied(cells, listed), emptied(text, listed)
     stated: set[Stated] = set()
     filled = text

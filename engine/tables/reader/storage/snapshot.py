@@ -274,7 +274,7 @@ def _value(field: Field, index: int, decision: Decision, options: ReadOptions) -
     if isinstance(decision, Blank):
         return "NULL"
     text = _delivered(field, f"c{index}")
-    listed = one_of(trimmed(text), options.empty_values)
+    listed = one_of(trimmed(text), options.empty_texts)
     # Parquet tells empty text from null. In other formats, only a copy does.
     kept = text if field.type and not field.column.has_copy else f"nullif({text}, '')"
     return f"CASE WHEN {listed} THEN NULL ELSE {kept} END"

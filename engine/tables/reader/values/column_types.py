@@ -74,7 +74,7 @@ class _Tally:
 
 def is_empty(cell: str, options: ReadOptions) -> str:
     """SQL for a cell that is empty in a column of numbers or dates."""
-    return f"({cell} IS NULL OR {one_of(trimmed(cell), ('', *NA_LIKE, *options.empty_values))})"
+    return f"({cell} IS NULL OR {one_of(trimmed(cell), ('', *NA_LIKE, *options.empty_texts))})"
 
 
 def _is_missing(text: str) -> bool:
@@ -138,7 +138,7 @@ class Decider:
         # What the shape would hide still counts: zeros at either end, an exponent, nanoseconds.
         query = f"""
             SELECT col, max(cell), sum(times) FROM ({_cells(rows, columns)})
-            WHERE NOT {one_of(trimmed("cell"), self.options.empty_values)}
+            WHERE NOT {one_of(trimmed("cell"), self.options.empty_texts)}
             GROUP BY col, CASE WHEN strlen({trimmed("cell")}) <= {_LONGEST_VALUE} THEN
                 translate(cell, '012345678', '999999999')
                 || regexp_matches(cell, '^[^0-9]*0')::VARCHAR

@@ -267,3 +267,10 @@ def test_a_steps_columns(read):
 def test_unusable_options_are_mistakes(option):
     with pytest.raises(ValidationError):
         ReadOptions(**option)
+
+
+def test_a_number_that_means_empty_does_so_with_decimal_zeros_too(read):
+    loaded = read.column(["-999", "-999.0", "-999.00", "-999.5"], empty_values=["-999"])
+    assert [row[1] for row in loaded.texts] == [None, None, None, "-999.5"]
+    loaded = read.column(["999,0", "999.000", "1,5"], decimal=",", empty_values=["999.0"])
+    assert loaded["x"] == [None, 999_000, 1.5]
