@@ -65,11 +65,17 @@ def savable(
     query: str, tables: Mapping[str, Table], *, with_copies: bool
 ) -> tuple[str, dict[str, str]]:
     """Returns the query with the restored values among its results as text, and their types."""
-    if not any(column.is_restored for table in tables.values() for column in table.columns):
+    own = {(c.name, c.database_type) for t in tables.values() for c in t.columns if c.is_restored}
+    if not own:
         return query, {}
     with session(tables, with_copies=with_copies) as opened:
         found = opened.types(query)
-    types = {name: str(type_) for name, type_ in found.items() if type_.id in _NOT_IN_PARQUET}
+    # A HUGEINT is text only where it is too wide for a decimal, and so not where it is a total.
+    types = {
+        name: str(type_)
+        for name, type_ in found.items()
+        if type_.id in _NOT_IN_PARQUET or (name, str(type_)) in own
+    }
     copies = {name: copy_name(name) for name in types if copy_name(name) in found}
     values = (
         f"{quoted(copies.get(name, name))}{'::VARCHAR' * (name in types)} AS {quoted(name)}"
