@@ -22,6 +22,8 @@ _MORE_TIME = re.compile(
     )"""
 )
 """A reason that starts like this may be the rest of a date or time."""
+_MORE_TARGETS = re.compile(r"(?i)(and\s+\d|\d+[-/.]\d+[-/.]\d|\d[\d\s,]*($|and\s+\d))")
+"""After a run's number, a reason that starts like this may be another run, or a date."""
 _OPTIONS = ("--from", "--batch", "--set", "--reason", "--since", "--until")
 
 
@@ -78,16 +80,16 @@ class Arguments:
             raise self._unclear(word)
         return self.batch(today)
 
-    def reason(self) -> str | None:
-        """Takes the rest. If it starts like a date or time, it must be marked as the reason."""
-        if _MORE_TIME.match(self.text.strip()):
+    def reason(self, *, after_run: bool = False) -> str | None:
+        """Takes the rest. If it could say what to act on, it must be marked as the reason."""
+        if (_MORE_TARGETS if after_run else _MORE_TIME).match(self.text.strip()):
             raise self._unclear(" ".join(self.text.split()[:2]))
         return self.rest() or None
 
     def _unclear(self, words: str) -> Refused:
         return self.refusal(
-            f'Nothing was done, because "{words}" could be a date or time, or the start of the '
-            "reason. Put the reason in double quotes, and write a time like monday 18:00."
+            f'Nothing was done, because "{words}" could be a run, a date or a time, or the start '
+            "of the reason. Put the reason in double quotes, and write a time like monday 18:00."
         )
 
     def keyword(self, name: str) -> bool:

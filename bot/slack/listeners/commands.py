@@ -135,8 +135,8 @@ def _run_to_cancel(ws: Workspace, pipeline: str, batch: str | None) -> int:
     raise Refused(f"No run of {pipeline}{day and f' for {day}'} is unfinished.")
 
 
-async def _with_reason(visit: Visit, arguments: Arguments, act: Act, run: int) -> None:
-    if reason := arguments.reason():
+async def _with_reason(visit: Visit, act: Act, run: int, reason: str | None) -> None:
+    if reason:
         await receipt(visit, await decide(visit, act, run, reason), act)
     else:
         await ask_why(visit, act, run)
@@ -146,21 +146,23 @@ async def _cancel(visit: Visit, arguments: Arguments) -> None:
     project, target = await visit.call(Workspace.project), await named_target(visit, arguments)
     if isinstance(target, str):
         batch = arguments.batch_before_reason(today_of(visit, project.pipeline(target)))
-        target = await visit.call(_run_to_cancel, target, batch)
-    await _with_reason(visit, arguments, Act.CANCEL, target)
+        run, reason = await visit.call(_run_to_cancel, target, batch), arguments.reason()
+    else:
+        run, reason = target, arguments.reason(after_run=True)
+    await _with_reason(visit, Act.CANCEL, run, reason)
 
 
 async def _withdraw(visit: Visit, arguments: Arguments) -> None:
     number = (arguments.word() or "").removeprefix("#")
     if not number.isdecimal():
         raise arguments.refusal(f"Which run? {COMMAND} history gives their numbers.")
-    await _with_reason(visit, arguments, Act.WITHDRAW, int(number[:18]))
+    await _with_reason(visit, Act.WITHDRAW, int(number[:18]), arguments.reason(after_run=True))
 
 
 async def _dismiss(visit: Visit, arguments: Arguments) -> None:
     project, target = await visit.call(Workspace.project), await named_target(visit, arguments)
     if isinstance(target, int):
-        await _with_reason(visit, arguments, Act.DISMISS, target)
+        await _with_reason(visit, Act.DISMISS, target, arguments.reason(after_run=True))
         return
     batch = arguments.batch_before_reason(today_of(visit, project.pipeline(target)))
     reason = arguments.reason()

@@ -146,11 +146,19 @@ def test_words_that_could_be_a_time_or_the_reason_get_a_question(team):
         "cancel sales yesterday was wrong",
         "cancel sales Dec 28 wrong rates",
         "cancel 1 2026-12-28 wrong rates",
+        "cancel 1 2",
+        "cancel 1 and 2 wrong rates",
     ):
         assert "Nothing was done, because" in team.lead.ask(text), text
     team.lead.ask('rerun sales from quality "Monday numbers were checked"', "Run 2 of sales")
     assert "no run for 2027-01-04" in team.lead.ask('rerun sales from quality monday "Checked"')
     team.lead.ask("cancel sales --reason 3 rows are wrong", "finance-lead: 3 rows are wrong")
+
+
+@pytest.mark.parametrize("reason", ["3 rows are wrong", "Monday's file came twice"])
+def test_a_reason_needs_no_quotes_after_the_number_of_a_run(team, reason):
+    team.run()
+    team.lead.ask(f"cancel 1 {reason}", f"finance-lead: {reason}")
 
 
 def test_a_command_that_a_notice_gives_can_be_typed_as_it_is(team):
