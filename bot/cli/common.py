@@ -51,9 +51,10 @@ def open_workspace(
     rules: Path | None, env: str | None = None, *, keep_last_good: bool = False
 ) -> "Workspace":
     """Opens the project, and reads `.env` from this folder and from the project's."""
-    from gatepost.bot.python_api import project
+    from gatepost.bot.python_api import open_project
 
-    ws = project.open_workspace(project_folder(rules), env=env, keep_last_good=keep_last_good)
+    folder = project_folder(rules)
+    ws = open_project.open_workspace(folder, env=env, keep_last_good=keep_last_good)
     if not ws.has_state:
         _import_sqlite_utils_alone()
     return ws
@@ -100,7 +101,7 @@ def require_new(output: Path) -> None:
 
 
 def deliver(ws: "Workspace") -> None:
-    from gatepost.bot.python_api.project import do_chores
+    from gatepost.bot.python_api.open_project import do_chores
 
     do_chores(ws)
 

@@ -6,11 +6,11 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, overload
 
 from gatepost.engine.errors import Refused
 
@@ -39,7 +39,7 @@ def as_file(data: Data, into: Path) -> str:
             f"Give a file's path, or a pandas, Polars or Arrow table, not a {type(data).__name__}."
         )
     try:
-        table = _from_pandas(data) if _library(data) == "pandas" else pa.table(data)
+        table = {"pandas": _from_pandas, "polars": _from_polars}.get(_library(data), pa.table)(data)
         for column in table.schema:
             with _about(column.name):
                 require_plain_type(column)
@@ -72,6 +72,18 @@ def _library(data: object) -> str:
     """The package that defines this table's class, or the class that it is derived from."""
     packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), "")
+
+
+def _from_polars(frame: Any) -> Any:
+    """Its Arrow stream has categories and 128-bit integers in forms that Parquet cannot take."""
+    polars = import_module("polars")
+    wide = [name for name, type_ in frame.schema.items() if str(type_).endswith("Int128")]
+    for name in wide:
+        try:
+            frame = frame.cast({name: polars.Decimal(38, 0)})
+        except polars.exceptions.PolarsError:
+            raise Refused(f'The column "{name}" has over 38 digits. Convert it to text.') from None
+    return frame.to_arrow()
 
 
 def _from_pandas(frame: Any) -> Any:
@@ -122,6 +134,26 @@ def yaml_text(value: Any) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [yaml_text(item) for item in value]
     return "" if value is None else str(value)
+
+
+Day = str | date
+
+
+@overload
+def day_text(day: Day) -> str: ...
+@overload
+def day_text(day: None) -> None: ...
+def day_text(day: Day | None) -> str | None:
+    """Returns a day or a batch as text. A midnight is its date, since pandas gives dates so."""
+    if isinstance(day, datetime) and (day.hour, day.minute, day.second) == (0, 0, 0):
+        day = day.date()
+    return None if day is None else yaml_text(day)
+
+
+def run_number(run: int | None) -> int:
+    if run is None:
+        raise Refused("No run was started, so there is none to name.")
+    return run
 
 
 Keys = str | int | Iterable[Any]

@@ -1,8 +1,9 @@
+import re
 from datetime import date
 from decimal import Decimal
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 from sqlglot import exp
 
 from gatepost.engine.checks.base import RowCheck, Subject, require_meaning, require_one
@@ -33,6 +34,16 @@ class ValueRange(RowCheck):
     sign: Literal["positive", "negative"] | None = Field(
         None, alias="is", description="Zero is neither."
     )
+
+    @field_validator("between", "at_least", "at_most", "above", "below", mode="before")
+    @classmethod
+    def _has_no_time_of_day(cls, value: Any) -> Any:
+        if found := re.search(rf"{_ISO_DATE}[T ][0-9][0-9:.]*", str(value)):
+            raise ValueError(
+                "a bound is a whole day, such as 2027-01-31. For a time of day, use a `custom` "
+                f"check such as `created <= timestamp '{found[0]}'`."
+            )
+        return value
 
     @model_validator(mode="after")
     def _has_one_condition(self) -> Self:

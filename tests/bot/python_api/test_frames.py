@@ -170,3 +170,23 @@ def test_a_footer_may_be_meant_for_an_input(tmp_path):
     assert judged({"a": ["x"]}, same, inputs={"bank": bank}, **options).status == "passed"
     with pytest.raises(gatepost.Refused, match="`footer`"):
         judged({"a": ["x"]}, same, inputs={"bank": pd.DataFrame({"a": ["x"]})}, **options)
+
+
+def test_polars_categories_and_wide_integers_are_checked():
+    pl = pytest.importorskip("polars")
+    types = {"a": pl.Categorical, "b": pl.Enum(["x", "y"]), "n": pl.Int128}
+    frame = pl.DataFrame({"a": ["x", "x"], "b": ["x", "y"], "n": [10**30, 10**30 + 1]}, types)
+    report = gatepost.check(frame, [{"unique": {"column": name}} for name in types])
+    assert [check.status for check in report.checks] == ["failed", "passed", "passed"]
+    with pytest.raises(gatepost.Refused, match='"n" has over 38 digits'):
+        gatepost.check(
+            pl.DataFrame({"n": [2**127 - 1]}, {"n": pl.Int128}), [{"not_null": {"column": "n"}}]
+        )
+
+
+def test_a_bound_with_a_time_of_day_is_refused_with_a_check_that_takes_it():
+    frame, noon = pa.table({"created": [datetime(2027, 1, 4, 13)]}), datetime(2027, 1, 4, 12)
+    sql = f"created <= timestamp '{noon.isoformat()}'"
+    with pytest.raises(gatepost.Refused, match=sql):
+        gatepost.check(frame, [{"value_range": {"column": "created", "at_most": noon}}])
+    assert gatepost.check(frame, [{"custom": {"sql": sql}}]).checks[0].violations == 1
