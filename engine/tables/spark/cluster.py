@@ -48,6 +48,8 @@ _starting = threading.Lock()
 def _local() -> Any:
     from pyspark.sql import SparkSession
 
+    # Java takes this from the environment that it starts in, and the caller's is then put back.
+    is_ours = "SPARK_LOCAL_IP" not in os.environ
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     try:
         builder = SparkSession.builder.master("local[*]").appName("gatepost")
@@ -55,6 +57,9 @@ def _local() -> Any:
     except Exception as error:
         message = "Spark did not start here. Install Java 17, or set SPARK_REMOTE."
         raise GatepostError(message, detail=str(error)) from None
+    finally:
+        if is_ours:
+            del os.environ["SPARK_LOCAL_IP"]
 
 
 def _remote(address: str) -> Any:
