@@ -25,8 +25,8 @@ from gatepost.engine.controls.file_names import (
 )
 from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.importers.dbt.project import convert_dbt
+from gatepost.engine.importers.odcs.conversion import convert_odcs
 from gatepost.engine.importers.odcs.places import in_database
-from gatepost.engine.importers.odcs.tables import convert_odcs
 from gatepost.engine.importers.writer import write_pipelines
 from gatepost.engine.plain_words.book import from_lines
 from gatepost.engine.plain_words.drafter import Drafter
