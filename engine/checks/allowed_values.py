@@ -20,6 +20,7 @@ from gatepost.engine.checks.base import (
 )
 from gatepost.engine.checks.row_filter import chosen_rows, only_if
 from gatepost.engine.config.fields import Names, Parameters, Text, bind, parse_value
+from gatepost.engine.config.messages import about
 from gatepost.engine.english import listing
 from gatepost.engine.tables.expressions import case, count_where, is_empty
 from gatepost.engine.tables.spelling import comparable, spelled
@@ -47,7 +48,7 @@ class AllowedValues(RowCheck):
     def _has_one_list(self) -> Self:
         require_one(self, "values", "lookup")
         if self.lookup and not all(self.lookup.partition(".")):
-            raise ValueError("`from` takes a table and its column, such as customers.id.")
+            raise about("from", "`from` takes a table and its column, such as customers.id.")
         return self
 
     def requirement(self) -> str:

@@ -15,6 +15,7 @@ from pydantic import Field
 from sqlglot import exp
 
 from gatepost.engine.config.fields import Parameters, Percent, Switchable, Text
+from gatepost.engine.config.messages import about
 from gatepost.engine.english import count, figure, percent, suggestion
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.expressions import count_where
@@ -127,9 +128,9 @@ def one_line(sql: str) -> str:
 def require_one(check: Switchable, *options: str) -> None:
     given = [name for name in options if getattr(check, name) is not None]
     if len(given) != 1:
-        fields = type(check).model_fields
-        names = ", ".join(f"`{fields[name].alias or name}`" for name in options)
-        raise ValueError(f"give one of {names}.")
+        keys = {name: type(check).model_fields[name].alias or name for name in options}
+        names = ", ".join(f"`{key}`" for key in keys.values())
+        raise about(keys[(given or options)[0]], f"give one of {names}.")
 
 
 def require_table(name: str, tables: Collection[str]) -> None:

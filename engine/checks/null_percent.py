@@ -14,6 +14,7 @@ from gatepost.engine.checks.base import (
     share,
 )
 from gatepost.engine.config.fields import Percent, Text
+from gatepost.engine.config.messages import about
 from gatepost.engine.english import count, figure
 from gatepost.engine.tables.expressions import count_present, count_where, is_empty
 from gatepost.engine.tables.sql import column_sql
@@ -35,7 +36,9 @@ class NullPercent(PercentCheck):
     def _has_one_condition(self) -> Self:
         require_one(self, "less_than", "greater_than", "exactly")
         if self.less_than == 0:
-            raise ValueError("`less_than: 0` can never pass. For no empty values: `exactly: 0`.")
+            raise about(
+                "less_than", "`less_than: 0` can never pass. For no empty values: `exactly: 0`."
+            )
         return self
 
     def condition(self) -> str:

@@ -43,7 +43,7 @@ class CheckResult:
     prompt: str | None = None
     """The rule in its author's words."""
     rule: str = ""
-    """Exactly what must hold, without its author's words. Version 0.1.0 did not store it."""
+    """Exactly what must hold, without its author's words. Where none was stored, `condition`."""
     series: str | None = None
     """The key under which `measured` is kept as history."""
     low: float | None = None
@@ -62,6 +62,9 @@ class CheckResult:
     undecided: int | None = None
     """The rows that its `where` left out because that was neither true nor false for them."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rule", self.rule or self.condition)
+
     @property
     def objects(self) -> bool:
         """Whether it fails or warns, so that people should hear of it."""
@@ -77,7 +80,7 @@ class CheckResult:
     @property
     def words(self) -> str:
         """Its name for people: its author's words, or else the exact rule."""
-        return self.prompt or self.rule or self.condition
+        return self.prompt or self.rule
 
 
 def check_ids(checks: Sequence[Check]) -> list[str]:

@@ -38,6 +38,11 @@ def invalid(complaints: Iterable[tuple[Place, str]]) -> ValidationError:
     )
 
 
+def about(option: str, text: str) -> ValidationError:
+    """Returns an error about one option, to raise from a validator of the whole definition."""
+    return invalid([((option,), text)])
+
+
 def complaints(error: ValidationError, keys: Collection[str] = ()) -> list[tuple[Place, str]]:
     """Returns each error's place and plain words. `keys` are those that the definition knows."""
     found = error.errors()

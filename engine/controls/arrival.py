@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from gatepost.engine.config.fields import Count
+from gatepost.engine.config.messages import about
 from gatepost.engine.controls.base import Control, needs_feed
 from gatepost.engine.controls.calendar import (
     DAY,
@@ -107,19 +108,22 @@ class Arrival(Control):
         for mode, options in _OPTIONS.items():
             for option in options:
                 if mode != self.mode and getattr(self, option):
-                    raise ValueError(f"`{option}` belongs to `mode: {mode}`, not {self.mode}.")
+                    raise about(option, f"`{option}` belongs to `mode: {mode}`, not {self.mode}.")
         if getattr(self, needed := _OPTIONS[self.mode][0]) is None:
-            raise ValueError(f"`mode: {self.mode}` needs `{needed}`.")
+            raise about(needed, f"`mode: {self.mode}` needs `{needed}`.")
         if self.day_of_month and self.business_day:
-            raise ValueError("give either `day_of_month` or `business_day`.")
-        if self.lag_days if self.monthly else self.lag_months:
-            raise ValueError("a monthly delivery takes `lag_months`, and a daily one `lag_days`.")
+            raise about("day_of_month", "give either `day_of_month` or `business_day`.")
+        if getattr(self, lag := "lag_days" if self.monthly else "lag_months"):
+            raise about(lag, "a monthly delivery takes `lag_months`, and a daily one `lag_days`.")
         if (missing := self.missing_after_minutes) is not None and missing < self.grace_minutes:
-            raise ValueError("`missing_after_minutes` cannot be less than `grace_minutes`.")
+            raise about(
+                "missing_after_minutes",
+                "`missing_after_minutes` cannot be less than `grace_minutes`.",
+            )
         if self.every and self.days:
             firing = Workdays(weekdays(self.days), schedule=self.every)
             if not any(date(2000, 1, 1) + offset * DAY in firing for offset in range(28 * 366)):
-                raise ValueError("no slot of `every` falls on one of the `days`.")
+                raise about("every", "no slot of `every` falls on one of the `days`.")
         return self
 
     @property

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gatepost.engine.config.fields import Count, Text, bind
+from gatepost.engine.config.messages import about
 from gatepost.engine.controls.base import RunControl
 from gatepost.engine.controls.facts import NOT_LOADED, SOURCE, ControlStatus, Finding, RunFacts
 from gatepost.engine.english import count, figure, listing, suggestion
@@ -51,7 +52,7 @@ class Completeness(RunControl):
     @model_validator(mode="after")
     def _demands_something(self) -> Self:
         if self.at_least is None and self.exactly is None and not self.sum:
-            raise ValueError("say how many rows are expected, with `at_least` or `exactly`.")
+            raise about("at_least", "say how many rows are expected, with `at_least` or `exactly`.")
         return self
 
     @property

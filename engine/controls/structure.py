@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gatepost.engine.config.fields import Count, bind
+from gatepost.engine.config.messages import about
 from gatepost.engine.controls.base import RunControl
 from gatepost.engine.controls.facts import NOT_LOADED, SOURCE, ControlStatus, Finding, RunFacts
 from gatepost.engine.controls.feed import DATA
@@ -59,9 +60,9 @@ class Structure(RunControl):
         for low, high in (("min_size", "max_size"), ("min_files", "max_files")):
             least, most = getattr(self, low), getattr(self, high)
             if None not in (least, most) and least > most:
-                raise ValueError(f"`{low}` is above `{high}`, so no delivery could pass.")
+                raise about(low, f"`{low}` is above `{high}`, so no delivery could pass.")
         if self.file_count is not None and (self.min_files, self.max_files) != (None, None):
-            raise ValueError("give either `file_count`, or `min_files` and `max_files`.")
+            raise about("file_count", "give either `file_count`, or `min_files` and `max_files`.")
         return self
 
     def describe(self) -> str:

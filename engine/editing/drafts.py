@@ -232,6 +232,6 @@ def recall_form(ws: Workspace, key: str, actor: Actor) -> Raw:
     member = require_member(ws.settings(), actor)
     sql = "select content from open_forms where key = ? and member = ?"
     if (content := ws.store.value(sql, [key, member])) is None:
-        raise Refused(f"This form is more than {FORM_LIFE.days} days old. Please start again.")
+        raise Refused("This form is out of date. Please start again.")
     recalled: Raw = json.loads(content)
     return recalled

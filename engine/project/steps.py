@@ -27,7 +27,7 @@ from gatepost.engine.config.fields import (
     is_channel,
     one_or_many,
 )
-from gatepost.engine.config.messages import invalid
+from gatepost.engine.config.messages import about, invalid
 from gatepost.engine.connectors.definition import Located
 from gatepost.engine.english import count, listing
 from gatepost.engine.errors import GatepostError
@@ -51,7 +51,7 @@ class RemoveDuplicates(Definition, Transform):
     @model_validator(mode="after")
     def _one_list(self) -> Self:
         if self.only and self.except_:
-            raise ValueError("give `only` or `except`, not both.")
+            raise about("only", "give `only` or `except`, not both.")
         return self
 
     def make(self, job: TableJob) -> Table:
@@ -132,16 +132,17 @@ class Checkpoint(Notifying):
     def _can_be_answered(self, info: ValidationInfo) -> Self:
         sign_off = {"approvers", "quorum", "self_approval", "remind_every", "expires_after", "key"}
         if self.type == "alert" and (given := sorted(sign_off & self.model_fields_set)):
-            raise ValueError(f"an alert asks nobody, so it cannot have `{given[0]}`.")
+            raise about(given[0], f"an alert asks nobody, so it cannot have `{given[0]}`.")
         settings = (info.context or {}).get("settings")
         if settings is None or not self.enabled:
             return self
         members = settings.members
         people = settings.expanded(self.approvers or members)
         if self.type == "approval" and self.quorum > len(people):
-            raise ValueError(
+            raise about(
+                "quorum",
                 f"it needs {count(self.quorum, 'approval')}, but only {len(people)} may approve. "
-                "Add members in gatepost.yml or approvers here, or lower `quorum`."
+                "Add members in gatepost.yml or approvers here, or lower `quorum`.",
             )
         told = settings.expanded(self.recipients(settings.channel))
         if self.notify is None and (info.context or {}).get("has_access"):
@@ -151,9 +152,10 @@ class Checkpoint(Notifying):
             return self
         reachable = (is_channel(n) or members[n].slack or members[n].mailbox for n in told)
         if not (self.webhook or any(reachable)):
-            raise ValueError(
+            raise about(
+                "notify",
                 "this Checkpoint can notify nobody. Give it `notify` (a channel, or a member with "
-                "`email` or `slack`) or `webhook`, or set `channel` in gatepost.yml."
+                "`email` or `slack`) or `webhook`, or set `channel` in gatepost.yml.",
             )
         return self
 

@@ -209,9 +209,7 @@ def _fields(content: Raw, options: Raw) -> list[inputs.Input]:
 
 
 def _answered(content: Raw, answers: Mapping[str, Any]) -> Raw:
-    # A form that was opened before an upgrade has no `shown`.
-    shown = content.get("shown", content["change"]["seen"] or {})
-    return inputs.read(_fields(content, shown), shown, answers)
+    return inputs.read(_fields(content, content["shown"]), content["shown"], answers)
 
 
 def redrawn(ws: Workspace, key: str, answers: Mapping[str, Any], actor: Actor) -> Block:

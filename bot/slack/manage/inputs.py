@@ -202,13 +202,11 @@ def complaints(
     """Returns each of the error's messages by the input that it is about."""
     names = {each.key: each.names[0] for each in inputs if each.names[0] in answers}
     mistakes = error.mistakes if isinstance(error, Mistakes) else ()
+    filled = [name for name in names.values() if answers[name] not in (None, _UNSET, [])]
     found: dict[str, str] = {}
     for message, path in [(m.message, m.path) for m in mistakes] or [(error.message, ())]:
-        named = re.findall(r"`(\w+)`", message) or re.findall(r"`(\w+):", message)
-        about = [str(key) for key in (*path[::-1][:2], *named) if key in names]
-        filled = [key for key in (*about, *names) if answers[names[key]] not in (None, _UNSET, [])]
-        preferred = [key for key in about if key in filled] or about or filled
-        name = names[preferred[0]] if preferred else next(iter(answers))
+        about = [names[str(key)] for key in path[::-1][:2] if key in names]
+        name = [*about, *filled, *answers][0]
         worded = prose(re.sub(r"`(\w+)`", lambda m: _labelled(m[1], names), message))
         found.setdefault(name, clip(worded[:1].upper() + worded[1:], 500))
     return found

@@ -122,8 +122,6 @@ def _restored(stored: Raw) -> RuleDraft:
 
 async def _recall(visit: Visit, key: str | None = None) -> tuple[TypedRule, Raw]:
     content = await visit.call(recall_form, key or visit.metadata["form"], visit.actor)
-    if "sql" in content["request"]:
-        raise Refused("This form was opened before Gatepost was upgraded. Please start again.")
     return TypedRule(**content["request"]), content
 
 

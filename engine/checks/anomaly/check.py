@@ -24,6 +24,7 @@ from gatepost.engine.checks.base import (
 )
 from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.config.fields import Text
+from gatepost.engine.config.messages import about
 from gatepost.engine.controls.calendar import WEEKDAYS, Holidays, Workdays
 from gatepost.engine.english import count, figure
 from gatepost.engine.errors import GatepostError
@@ -61,9 +62,9 @@ class Anomaly(Check):
     @model_validator(mode="after")
     def _has_what_its_metric_needs(self) -> Self:
         if self.metric == "row_count" and self.column:
-            raise ValueError("a row count takes no `column`. Set `metric`, or remove it.")
+            raise about("column", "a row count takes no `column`. Set `metric`, or remove it.")
         if self.metric != "row_count" and not self.column:
-            raise ValueError(f"give the `column` whose {self.metric} to watch.")
+            raise about("column", f"give the `column` whose {self.metric} to watch.")
         return self
 
     @property

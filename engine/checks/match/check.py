@@ -22,6 +22,7 @@ from gatepost.engine.checks.base import (
 from gatepost.engine.checks.match.comparison import Comparison
 from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.config.fields import Count, Number, Parameters, Text, one_or_many
+from gatepost.engine.config.messages import about
 from gatepost.engine.english import count, figure, listing
 from gatepost.engine.tables.expressions import number_sql
 from gatepost.engine.tables.session import literal, quoted
@@ -64,9 +65,10 @@ class Match(FindingsCheck):
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
         if self.at_most and not self.key:
-            raise ValueError(
+            raise about(
+                "at_most",
                 "with no `key` there is at most one break, so with `at_most` this can never fail. "
-                "Give a `key`, or use `within` to allow a difference."
+                "Give a `key`, or use `within` to allow a difference.",
             )
         return self
 

@@ -198,3 +198,5 @@ def from_format_1(db: Database) -> None:
         run_script(db, script)
     convert_facts(db)
     db.execute("drop table destinations")
+    # Slack's forms have other fields now. Drafts are kept elsewhere, and stay.
+    db.execute("delete from open_forms")

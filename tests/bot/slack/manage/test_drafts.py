@@ -135,6 +135,11 @@ def test_a_number_is_bound_to_a_parameter_and_mistakes_appear_under_their_input(
     assert team.project.run().status == "paused"
 
 
+def test_a_mistake_about_several_options_appears_under_the_one_to_change(team):
+    rules(team.lead)
+    assert list(edit(team.lead, "waits for 1 approval", {"Quorum": "9"})) == ["Quorum"]
+
+
 def test_words_that_described_the_earlier_sql_go_with_it(team):
     check = "custom: {prompt: amounts stay under 50, sql: amount < 50}"
     team.project.edit("sales.yml", "value_range: {column: amount, is: positive}", check)
