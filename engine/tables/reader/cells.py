@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gatepost.engine.errors import Unreadable
 from gatepost.engine.tables.reader import limits
 from gatepost.engine.tables.reader.archives import new_file
 from gatepost.engine.tables.reader.arrays import Array, text_array
@@ -62,8 +61,8 @@ class Cells:
     left_out: LeftOut = field(default_factory=LeftOut)
     records: dict[str, "Cells"] = field(default_factory=dict)
     """The leader and the trailer."""
-    refusal_for_notes: Unreadable | None = None
-    """It waits until totals have been looked for, as one `footer` may have to cover both."""
+    require_no_notes: Callable[[], None] = lambda: None
+    """It is called once totals have been looked for, as one `footer` may have to cover both."""
 
 
 class Spool:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatepost.engine.english import count
-from gatepost.engine.errors import Unreadable
 from gatepost.engine.tables.options import ReadOptions
 from gatepost.engine.tables.reader.cells import Cells, Row, Spool
 from gatepost.engine.tables.reader.formats import SourceFile
@@ -79,16 +78,16 @@ class Body:
             self.trailer = held.popleft()[1]
         self.left_out = LeftOut(notes=len(held), blank_rows=blank, headers=headers)
 
-    def refusal_for_notes(self) -> Unreadable | None:
-        """Returns the error to raise if the rows that were iterated over end in notes."""
+    def require_no_notes(self) -> None:
+        """Refuses the rows that were iterated over, if they end in notes."""
         options = self._options
         if options.footer == 0 or options.short_rows == "fill" or options.trailer:
-            return None
+            return
         notes = closing_notes([row[1] for row, _ in self._tail], [gap for _, gap in self._tail])
         if not notes:
-            return None
+            return
         footer = str(notes + (options.footer or 0))
-        return self._file.unreadable(
+        raise self._file.unreadable(
             "the row looks like a note, which would be counted as data. Under `read`, set "
             f"`footer: {footer}` to leave it out, or `short_rows: fill` if it is a record whose "
             "other fields are empty.",

@@ -58,12 +58,12 @@ def open_delimited(
         )
     else:
         cells = spooled(file, _even(file, parsed, dialect, options), dialect.names, "line", scratch)
-    notes = parsed.refusal_for_notes()
-    cells = replace(cells, delimiter=dialect.delimiter, has_layout=True, refusal_for_notes=notes)
+    cells = replace(cells, delimiter=dialect.delimiter, has_layout=True)
     records = LeaderAndTrailer(file, options, "line", scratch)
     records.add("leader", dialect.leader, (0, dialect.first or []), cells)
     records.add("trailer", parsed.trailer, parsed.last, cells)
     left_out = parsed.left_out + LeftOut(titles=dialect.titles)
+    cells = replace(cells, require_no_notes=parsed.require_no_notes)
     return replace(cells, left_out=left_out, records=records.found)
 
 

@@ -76,11 +76,9 @@ def stage(
         while not writer.write():
             pass
         if not (fewer := cells.has_layout and without_totals(cells, writer.ends, options)):
-            break
+            cells.require_no_notes()
+            return writer.staged()
         cells = fewer
-    if cells.refusal_for_notes:
-        raise cells.refusal_for_notes
-    return writer.staged()
 
 
 class _Writer:
