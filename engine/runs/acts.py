@@ -61,7 +61,7 @@ class Offer:
     """A hash of what the person is told. Given with the act, it is refused if that has changed."""
 
 
-class Changed(Refused):
+class OfferChanged(Refused):
     """The act would no longer do what its confirmation said. `offer` says what it would do now."""
 
     def __init__(self, run: Run, offer: Offer) -> None:
@@ -106,7 +106,7 @@ def require_as_promised(ws: Workspace, run: Run, act: Act, promise: str | None) 
     """Holds an act that moves data to its confirmation. One that only stops a run is never held."""
     moves_data = act in (Act.APPROVE, Act.RELEASE, Act.RERUN, Act.WITHDRAW)
     if promise and moves_data and (now := _offer(ws.unlimited, run, act)).promise != promise:
-        raise Changed(run, now)
+        raise OfferChanged(run, now)
 
 
 def may(ws: Workspace, run: Run, act: Act, member: str | None) -> bool:

@@ -18,7 +18,7 @@ from gatepost.engine.errors import Repeated
 from gatepost.engine.history.records import Run, get_run, hold_by_ticket
 from gatepost.engine.notices.notice import get_notice
 from gatepost.engine.notices.problems import snooze
-from gatepost.engine.runs.acts import LOOK_AGAIN, Act, Changed, Offer, Target, offer
+from gatepost.engine.runs.acts import LOOK_AGAIN, Act, Offer, OfferChanged, Target, offer
 from gatepost.engine.runs.decisions import DECISIONS, approve
 from gatepost.engine.runs.effects import OF_DISMISSING
 from gatepost.engine.runs.unpublished import dismiss_item, require_dismissible
@@ -61,7 +61,7 @@ async def on_approve(visit: Visit) -> None:
     ticket, _, promise = visit.value.partition(" ")
     try:
         await receipt(visit, await visit.change(approve, ticket, visit.actor, promise=promise))
-    except Changed as changed:
+    except OfferChanged as changed:
         # The message that was clicked may be one that is never redrawn.
         again = b.actions(buttons.approve(changed.run, changed.offer))
         await visit.reply(b.Message(changed.message, [b.section(changed.message), again]))
@@ -115,7 +115,7 @@ async def on_reason(visit: Visit) -> None:
     with refusals_under(REASON):
         try:
             run = await decide(visit, act, kept["target"], reason, kept.get("promise"))
-        except Changed as changed:
+        except OfferChanged as changed:
             await visit.show(_reason_form(changed.run, changed.offer, reason or ""))
             return
     await visit.close()

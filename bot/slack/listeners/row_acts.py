@@ -12,7 +12,7 @@ from gatepost.bot.slack.text import clip
 from gatepost.bot.slack.visit import Visit, refusals_under
 from gatepost.engine.history.permissions import Actor, require_reason
 from gatepost.engine.history.records import get_run
-from gatepost.engine.runs.acts import Changed
+from gatepost.engine.runs.acts import OfferChanged
 from gatepost.engine.runs.rerun import rerun
 from gatepost.engine.runs.review.accept import NamedRows, accept, offer_to_accept, stop_accepting
 from gatepost.engine.runs.review.noted_rows import NotedRows
@@ -81,7 +81,7 @@ async def on_accept_form(visit: Visit) -> None:
             promise = kept["promise"] if answers[_THEN] == "rerun" else None
             try:
                 said = await visit.change(accept, named, actor, answers[_UNTIL], reason, promise)
-            except Changed:
+            except OfferChanged:
                 shown = named.run, kept["position"], kept["chosen"], actor
                 await visit.show(await visit.call(_accept_form, *shown, CHANGED))
                 return

@@ -18,7 +18,7 @@ from gatepost.engine.feeds.skip import skip, skippable
 from gatepost.engine.feeds.start import Idle
 from gatepost.engine.history.permissions import Actor, require_reason
 from gatepost.engine.history.records import Run, RunStatus, get_run
-from gatepost.engine.runs.acts import Act, Changed, offer
+from gatepost.engine.runs.acts import Act, OfferChanged, offer
 from gatepost.engine.runs.sign_off import todays_pipeline
 from gatepost.engine.workspace import Workspace
 
@@ -87,7 +87,7 @@ async def on_rerun_form(visit: Visit) -> None:
     step = kept["step"] if visit.answers["data"] == _SAME_DATA else None
     try:
         started = await once(visit, run_again, kept["run"], step, actor, kept["promise"])
-    except Changed:
+    except OfferChanged:
         await visit.show(
             await visit.call(_rerun_form, kept["run"], kept["position"], actor, CHANGED)
         )

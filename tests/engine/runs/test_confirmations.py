@@ -4,7 +4,7 @@ import pytest
 
 from gatepost.engine.history.audit import trail
 from gatepost.engine.history.records import get_run
-from gatepost.engine.runs.acts import Act, Changed, offer
+from gatepost.engine.runs.acts import Act, OfferChanged, offer
 from gatepost.engine.runs.decisions import DECISIONS
 from tests.support.projects import ANALYST, CONTROLLER, LEAD
 from tests.support.publications import APPROVAL, MON, TUE
@@ -24,7 +24,7 @@ def test_a_release_that_was_to_write_nothing_does_not_publish(words):
     paused, newer = words.run("bad", MON), words.run("good", TUE)
     submit = confirmation(words, Act.RELEASE, paused)
     words.act("withdraw", newer)
-    with pytest.raises(Changed, match=r"Look again: Publishes to out/latest\.csv now"):
+    with pytest.raises(OfferChanged, match=r"Look again: Publishes to out/latest\.csv now"):
         submit()
     assert words.project.finish(confirmation(words, Act.RELEASE, paused)()).status == "succeeded"
 
@@ -36,7 +36,7 @@ def test_an_approval_is_confirmed_again_only_once_it_has_become_the_last(words):
     assert "2 of 3" in submit().message
     submit = confirmation(words, Act.APPROVE, second := words.run("B", TUE))
     words.act("approve", second, ANALYST), words.act("approve", second, CONTROLLER)
-    with pytest.raises(Changed, match="Publishes to"):
+    with pytest.raises(OfferChanged, match="Publishes to"):
         submit()
 
 
@@ -46,7 +46,7 @@ def test_newer_data_that_could_not_be_loaded_is_said_before_an_approval(words):
     revision = words.project.notices()[0].revision
     assert words.run("B,too,wide", MON).status == "failed"
     assert words.project.notices()[0].revision > revision
-    with pytest.raises(Changed, match="Newer data has come since, in run 2"):
+    with pytest.raises(OfferChanged, match="Newer data has come since, in run 2"):
         submit()
 
 
