@@ -240,6 +240,86 @@ def test_files_that_were_turned_down_do_not_join_the_next_delivery(feed, act, re
     assert (run.status == "paused") is (resend != "newest")
 
 
+def decide(feed, act, run):
+    return feed.project.finish(getattr(decisions, act)(feed.ws, run.id, LEAD, "A reason"))
+
+
+@pytest.mark.parametrize("resend", ["combine", "ask"])
+def test_a_further_part_does_not_bring_a_withdrawn_correction_back(feed, resend):
+    feed.define(files="claims_{date}*.csv", resend=resend)
+    part(feed, "", "03 01:00"), feed.tick(), part(feed, "", "03 02:00", "bad")
+    decide(feed, "withdraw", *feed.tick())
+    part(feed, "_2", "03 03:00"), feed.tick()
+    if resend == "ask":
+        feed.run(batch=DAY, resend="combine")
+    assert published(feed) == ["first", "_2"]
+
+
+@pytest.mark.parametrize("resend", ["ask", "newest", "combine"])
+def test_a_withdrawn_file_does_not_go_out_with_a_correction_of_the_one_beside_it(feed, resend):
+    feed.define(files="claims_{date}*.csv", resend=resend)
+    part(feed, "_1", "03 01:00"), part(feed, "_2")
+    decide(feed, "withdraw", *feed.tick())
+    part(feed, "_2", "03 02:00", "mended")
+    [run] = feed.tick()
+    assert run.status == "paused" and f"still has claims_{DAY}_1.csv" in run.message
+
+
+@pytest.mark.parametrize("archived", [True, False])
+@pytest.mark.parametrize("name", ["mended.csv", f"claims_{DAY}.csv"])
+def test_a_further_part_does_not_undo_a_correction_that_was_handed_over(feed, name, archived):
+    feed.define(files="claims_{date}*.csv", resend="combine")
+    wrong = part(feed, "", "03 01:00")
+    feed.tick()
+    mended = keep_copy(feed.ws, str(feed.project.write(name, "id,total\nmended,1\n")))
+    feed.project.run("claims", batch=DAY, source=mended)
+    if archived:
+        wrong.unlink()
+    part(feed, "_2", "03 02:00")
+    assert ([run.status for run in feed.tick()], published(feed)) == (["paused"], ["mended"])
+    feed.run(batch=DAY, resend="combine"), part(feed, "_3", "03 03:00"), feed.tick()
+    assert sorted(published(feed)) == ["_2", "_3", "mended"]
+    part(feed, "", "03 04:00", "theirs"), feed.tick()
+    assert not {"mended", "theirs"} <= set(published(feed))
+
+
+@pytest.mark.parametrize("first", [DAY, "2027-05-02"])
+def test_two_versions_that_wait_together_are_not_joined(feed, first):
+    feed.define(files="claims_{date}*.csv", resend="newest")
+    feed.deliver(f"claims_{first}.csv", "03 01:00"), feed.tick()
+    outdated, _ = part(feed, "_v2", "03 02:00"), part(feed, "_v3")
+    [run] = feed.tick()
+    assert run.status == "paused" and "take the outdated one out" in run.message
+    assert feed.run(batch=DAY).id == run.id
+    outdated.unlink(), feed.tick("03 03:00")
+    assert published(feed) == ["_v3"]
+
+
+def test_a_feed_that_always_comes_in_parts_does_not_pause(feed):
+    feed.define(files="claims_{date}*.csv", resend="newest")
+    for hour, names in enumerate(("01_a 01_b", "02_a 02_b 02_c", "02_d 02_e 02_f"), 1):
+        for name in names.split():
+            feed.deliver(f"claims_2027-05-{name}.csv", f"03 0{hour}:00", f"id,total\n{name},1\n")
+        assert [run.status for run in feed.tick()] == ["succeeded"]
+
+
+@pytest.mark.parametrize("removed", [True, False])
+@pytest.mark.parametrize("resend", ["ask", "newest"])
+def test_a_file_that_failed_is_not_joined_to_its_fix(feed, resend, removed):
+    fails = "[{name: a, sql: \"from input where if(id = 'bad', error('no'), true)\"}, "
+    feed.define(files="claims_{date}*.csv", resend=resend, rest=PUBLISH.replace("[", fails, 1))
+    bad = part(feed, "", "03 01:00", "bad")
+    assert [run.status for run in feed.tick()] == ["failed"]
+    if removed:
+        bad.unlink()
+    part(feed, "_v2", "03 02:00")
+    [run] = feed.tick()
+    if resend == "ask" and not removed:
+        assert feed.run(batch=DAY).id == run.id
+        decide(feed, "release", run)
+    assert published(feed) == ["_v2"]
+
+
 def test_a_request_says_when_a_file_has_joined_those_that_were_waiting(feed):
     feed.define(files="claims_{date}*.csv", rest="steps: [{name: a, checkpoint: {type: approval}}]")
     part(feed, "", "03 01:00"), feed.tick(), part(feed, "_v2", "03 02:00")
