@@ -181,7 +181,7 @@ def _are_too_many(
 
 def _set_aside(base: Run, chosen: Tables, new: set[str], asked_for: bool) -> list[str]:
     """Says so if a file that was turned down or corrected would go out with the new ones."""
-    is_void = base.status is RunStatus.WITHDRAWN and not asked_for
+    is_void = (base.status is RunStatus.WITHDRAWN or _is_unanswered(base)) and not asked_for
     trusted = {} if is_void else in_folder(_used(base))
     if base.plan.other_source:
         # It stands in for the source alone, and says nothing of a feed's other parts.

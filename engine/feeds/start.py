@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 
@@ -17,7 +17,7 @@ from gatepost.engine.feeds.awaited import absent_input, await_input, look_again
 from gatepost.engine.feeds.backlog import backlog, obstacle
 from gatepost.engine.feeds.batches import Files, lacking
 from gatepost.engine.feeds.partitions import require_whole
-from gatepost.engine.feeds.resends import Tables, choose, is_news
+from gatepost.engine.feeds.resends import Tables, choose, in_folder, is_news
 from gatepost.engine.feeds.scan import folder_of, known_files, scan_folders
 from gatepost.engine.feeds.state import FeedState
 from gatepost.engine.feeds.status import older_files
@@ -192,12 +192,14 @@ def _commit(
 
     with suppress(Changed):
         if delivered:
+            used = in_folder(delivered.tables)
+            times = (seen.landed for name, seen in files.items() if printable(name) in used)
             return start_run(
                 feed_state.ws,
                 feed_state.name,
                 actor,
                 batch=batch,
-                delivered=delivered,
+                delivered=replace(delivered, landed=min(times, default=None)),
                 overrides=overrides,
                 on_commit=take,
             )

@@ -4,13 +4,14 @@ An entry's `address` is the destination as its pipeline spelt it. Its `destinati
 name that all spellings share, which for a table is known only once the database has answered.
 """
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 from gatepost.engine.connectors import filesystem
 from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run
-from gatepost.engine.store.database import moment
 from gatepost.engine.workspace import Workspace
 
 State = Literal["writing", "written", "withdrawing", "buried", "undone"]
@@ -144,6 +145,18 @@ def published_before(ws: Workspace, run: Run) -> LedgerEntry | None:
     return _first(ws, test, run.pipeline, run.period or run.data, own)
 
 
+def of_period(
+    ws: Workspace, period: str, destination: str, address: str, *, after: LedgerEntry | None
+) -> list[LedgerEntry]:
+    """Returns every pipeline's entries for a period in places that start so, the newest first."""
+    rows = ws.store.rows(
+        f"{_SELECT} where l.run in (select id from runs where period = ?) and +l.id > ? "
+        "and 1 in (instr(destination, ?), instr(address, ?)) order by +l.id desc",
+        [period, after.id if after else 0, destination, address],
+    )
+    return [LedgerEntry(**row) for row in rows]
+
+
 def destination_at(ws: Workspace, address: str) -> str:
     """Returns the destination that this address led to when it was last written."""
     found = _first(ws, "address = ?", address)
@@ -208,16 +221,37 @@ def withdrawn_together(ws: Workspace, run: Run) -> list[Run]:
     return [run, *(one for one in others if one.status in (RunStatus.SUCCEEDED, *UNFINISHED))]
 
 
-def note_restore(ws: Workspace, backed_up_at: datetime) -> None:
+@dataclass(frozen=True)
+class Restore:
+    """Nothing is known of the gap between `backed_up_at` and `at`."""
+
+    backed_up_at: datetime
+    at: datetime
+    last_entry: int
+    pipelines: Sequence[str]
+    """Those that the project had by then, and so may have run in the gap."""
+
+
+def note_restore(ws: Workspace, backed_up_at: datetime, pipelines: Sequence[str]) -> None:
     last = ws.store.value("select coalesce(max(id), 0) from ledger")
-    ws.store.insert("restores", backed_up_at=backed_up_at, at=ws.now(), last_entry=last)
+    times = {"backed_up_at": backed_up_at, "at": ws.now()}
+    ws.store.insert("restores", last_entry=last, pipelines=pipelines, **times)
 
 
-def last_restore(ws: Workspace) -> datetime | None:
-    return moment(ws.store.value("select max(at) from restores"))
+def restores(ws: Workspace, behind: LedgerEntry | None = None) -> list[Restore]:
+    """Returns the restores, or only those that came after this entry was made."""
+    sql = "select backed_up_at, at, last_entry, pipelines from restores where last_entry >= ?"
+    return [
+        Restore(datetime.fromisoformat(made), datetime.fromisoformat(at), last, json.loads(names))
+        for made, at, last, names in ws.store.execute(sql, [behind.id if behind else 0])
+    ]
 
 
-def backup_behind(ws: Workspace, held: LedgerEntry | None) -> datetime | None:
-    """If the state was restored since this entry was made, returns when that backup was taken."""
-    sql = "select min(backed_up_at) from restores where last_entry >= ?"
-    return moment(ws.store.value(sql, [held.id if held else 0]))
+def last_period_in(ws: Workspace, restore: Restore, pipeline: str, until: str) -> str:
+    """Returns the latest period, up to `until`, that the backup knew to have been published."""
+    sql = """
+        select period from runs r indexed by runs_by_period where pipeline = ? and period <= ?
+        and exists (select 1 from ledger l where l.run = r.id and l.id <= ?)
+        order by period desc limit 1
+    """
+    return ws.store.value(sql, [pipeline, until, restore.last_entry]) or ""

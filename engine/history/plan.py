@@ -65,6 +65,8 @@ class Plan:
     """The hash of each file that a feed's folder held for the batch, used here or not."""
     resent: str | None = None
     """Why a person must say whether these files are to replace the batch that was published."""
+    landed: float | None = None
+    """When the first of a feed's files arrived, in epoch seconds."""
     last_good: bool = False
     """The pipeline's file had a mistake, so this is its last good definition."""
 

@@ -201,6 +201,23 @@ def published_names(ws: Workspace, pipeline: str, batch: str) -> list[str]:
     return ws.store.values(sql, [pipeline, batch])
 
 
+def left_outputs(
+    ws: Workspace, pipeline: str, newer_than: tuple[str, int], up_to: str
+) -> list[tuple[int, int]]:
+    """Returns the run and position of each output that gave way to newer data, the newest first.
+
+    `newer_than` is a batch and the run that captured it, and `up_to` is a batch.
+    """
+    sql = """
+        select id, position from runs join steps s on s.run = id
+        where pipeline = ? and s.status = 'not_written' and settled
+        and runs.status not in ('withdrawn', 'rejected', 'cancelled')
+        and (coalesce(batch, ''), captured) > (?, ?) and coalesce(batch, '') <= ?
+        order by batch desc, id desc
+    """
+    return list(ws.store.execute(sql, [pipeline, *newer_than, up_to]))
+
+
 def has_run_for(ws: Workspace, pipeline: str, period: str) -> bool:
     return bool(
         ws.store.value(

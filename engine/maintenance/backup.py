@@ -16,7 +16,7 @@ from gatepost.engine.history import audit
 from gatepost.engine.history.credentials import revoke_restored
 from gatepost.engine.history.ledger import note_restore
 from gatepost.engine.history.permissions import Actor
-from gatepost.engine.history.queries import inventory
+from gatepost.engine.history.queries import inventory, pipelines_on_record
 from gatepost.engine.maintenance.retention import PRUNING
 from gatepost.engine.runs.unpublished import hold_back_restored_mail
 from gatepost.engine.store.kept_files import digest_of
@@ -88,7 +88,8 @@ def restore(ws: Workspace, backup: Path, actor: Actor, *, keep_tokens: bool = Fa
         _copy_files(backup / "files", ws.state / "files", digests)
         detail = f"from the backup of {made_at.isoformat(timespec='seconds')}"
         audit.record(restored, actor, "restore", None, detail=detail)
-        note_restore(restored, made_at)
+        written = (file.stem for file in ws.folder.glob("*.yml"))
+        note_restore(restored, made_at, sorted({*written, *pipelines_on_record(restored)}))
         hold_back_restored_mail(restored)
         revoked = revoke_restored(restored, actor, keep_tokens=keep_tokens)
         store.db.close()

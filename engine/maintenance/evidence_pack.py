@@ -16,6 +16,7 @@ from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.status import Deadline, calendar
 from gatepost.engine.history import audit
 from gatepost.engine.history.audit import Entry, trail
+from gatepost.engine.history.ledger import Restore, restores
 from gatepost.engine.history.permissions import Actor, seen_by
 from gatepost.engine.history.queries import pipelines_on_record, runs_within
 from gatepost.engine.history.records import Run, get_run, history
@@ -57,6 +58,8 @@ class Pack:
     deadlines: Sequence[Deadline] | None
     """Those that were missed. None if the pipeline's definition is no longer there to say."""
     definition_changes: Sequence[DefinitionChange]
+    restores: Sequence[Restore]
+    """Those that may have lost records of the period, or of its runs."""
 
     @property
     def period(self) -> str:
@@ -101,6 +104,7 @@ def gather_pack(
     }
     entries |= {entry.id: entry for run in runs for entry in trail(ws, run=run.id)}
     due = calendar(ws, file, first, min(last, today), every_control=True) if file else None
+    last_news = max([end, *(run.updated_at for run in runs)])
     return Pack(
         project=project.settings.name,
         pipeline=pipeline,
@@ -114,6 +118,11 @@ def gather_pack(
         entries=[entries[id_] for id_ in sorted(entries)],
         deadlines=None if due is None else [one for one in due if one.state in _MISSED],
         definition_changes=list(_definition_changes(ws, runs)),
+        restores=[
+            one
+            for one in restores(ws)
+            if pipeline in one.pipelines and one.at >= start and one.backed_up_at <= last_news
+        ],
     )
 
 

@@ -270,6 +270,16 @@ def recall(
     )
 
 
+def send_after_all(ws: Workspace, notices: Sequence[int], recipients: Sequence[str]) -> None:
+    """Queues again the copies that `recall` stopped."""
+    ws.store.execute(
+        "update outbox set pending = 1, attempts = 0, first_try_at = null, next_at = ? "
+        "where sent_at is null and notice in (select value from json_each(?)) "
+        "and recipient in (select value from json_each(?))",
+        [ws.now(), list(notices), list(recipients)],
+    )
+
+
 def notices_of(ws: Workspace, run: int, position: int, kind: Kind) -> list[int]:
     sql = "select id from notices where run = ? and position = ? and kind = ?"
     return ws.store.values(sql, [run, position, kind])
@@ -295,5 +305,6 @@ def unsent_files(ws: Workspace, pipeline: str | None = None) -> list[UnsentFile]
         select distinct n.id, n.run, n.position
         from outbox o indexed by outbox_pending join notices n on n.id = o.notice
         where o.pending and n.kind = 'send' and n.pipeline = coalesce(?, n.pipeline)
+        order by n.run, n.position
     """
     return [UnsentFile(*row) for row in ws.store.execute(sql, [pipeline])]

@@ -15,8 +15,8 @@ from gatepost.engine.project.step_kinds import Publication
 from gatepost.engine.project.steps import Step
 from gatepost.engine.runs.chains.basis import outdated
 from gatepost.engine.runs.outputs.contents import dated, place_of
-from gatepost.engine.runs.outputs.order import Ruling, rule
-from gatepost.engine.runs.outputs.way_back import describe_withdrawing
+from gatepost.engine.runs.outputs.order import BESIDE, Ruling, rule
+from gatepost.engine.runs.outputs.way_back import describe_withdrawing, held_back_by
 from gatepost.engine.runs.review.open_rows import OF_DISMISSING_ROWS, open_in
 from gatepost.engine.runs.sign_off import sign_off
 from gatepost.engine.runs.transitions import with_what_went_out
@@ -106,7 +106,9 @@ def of_releasing(ws: Workspace, run: Run) -> str:
         stay = "stays" if set_aside.rows == 1 else "stay"
         said.append(f"The {count(set_aside.rows, 'row')} set aside {stay} out.")
     if run.hold.kind == "order" and position:
-        return f"This data replaces what is there. {_onward(ws, run, position - 1)}"
+        adds = any(key.startswith(BESIDE) for step in run.steps for key in step.doubts)
+        what = "is added beside any rows that are" if adds else "replaces what is"
+        return f"This data {what} there. {_onward(ws, run, position - 1)}"
     if run.hold.kind == "order":
         names = listing(file.name for file in run.plan.inputs[SOURCE])
         said.append(f"{names} alone becomes the batch, in place of its earlier files.")
@@ -164,6 +166,8 @@ def of_dismissing(ws: Workspace, run: Run) -> str:
 
 def of_withdrawing(ws: Workspace, run: Run) -> str:
     runs = withdrawn_together(ws, run)
-    said = [describe_withdrawing(ws, e) for one in runs for e in standing_entries(ws, one)]
+    entries = list(dict.fromkeys(entry for one in runs for entry in standing_entries(ws, one)))
+    said = [describe_withdrawing(ws, entry) for entry in entries]
+    said += [held.message for held in held_back_by(ws, entries)]
     said += [f"Run {one.id} shares an output with it, and is withdrawn too." for one in runs[1:]]
     return " ".join([*dict.fromkeys(said), f"Later runs are no longer compared with run {run.id}."])

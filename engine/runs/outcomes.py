@@ -123,8 +123,8 @@ def complete(ws: Workspace, run: Run) -> None:
     set_status(ws, run, RunStatus.SUCCEEDED, " ".join(said) or "Every step is done.")
     resolution = f"Run {run.id} succeeded."
     unpublished.settle(ws, run.pipeline, run.period, resolution, recovered=True, run=run.id)
-    for step in left:
-        unpublished.report_left(ws, get_run(ws, run.id), step)
+    if left:
+        unpublished.report_left(ws, get_run(ws, run.id), [step.position for step in left])
 
 
 def _close_problems(ws: Workspace, run: Run) -> None:

@@ -82,6 +82,7 @@ class DeliveredBatch:
     """With the `data` part as `source`."""
     in_folder: Mapping[str, str]
     doubt: str | None = None
+    landed: float | None = None
 
 
 def start_run(
@@ -124,9 +125,8 @@ def start_run(
     if source:
         plan = replace(plan, inputs={SOURCE: [source]}, other_source=source.name)
     elif delivered:
-        plan = replace(
-            plan, inputs=delivered.tables, delivery=delivered.in_folder, resent=delivered.doubt
-        )
+        plan = replace(plan, inputs=delivered.tables, delivery=delivered.in_folder)
+        plan = replace(plan, resent=delivered.doubt, landed=delivered.landed)
     expire_due(ws)
     # Held from the copy to the commit, so that a higher id always means newer data.
     with ws.lock(capture_lock(file.name)):

@@ -1,6 +1,8 @@
 """Says when data that was due did not go out, and lists it until it does or is dismissed."""
 
+import json
 from collections.abc import Sequence
+from itertools import groupby
 
 from gatepost.engine.english import command, count, full_stop, listing
 from gatepost.engine.errors import Refused
@@ -13,7 +15,7 @@ from gatepost.engine.history.permissions import (
     seen_by,
 )
 from gatepost.engine.history.queries import run_line
-from gatepost.engine.history.records import Run, StepRecord, get_run
+from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.history.updates import update_run
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of, recall, unsent_files
@@ -23,6 +25,8 @@ from gatepost.engine.runs.review.open_rows import QuarantineItem, open_in
 from gatepost.engine.workspace import Workspace
 
 _MISSED = "missed slots"
+_LEFT = "not written "
+"""Starts a topic that goes on with a JSON list of places."""
 
 
 def report(ws: Workspace, run: Run, headline: str, message: str, parent: int | None = None) -> None:
@@ -41,49 +45,67 @@ def report(ws: Workspace, run: Run, headline: str, message: str, parent: int | N
     problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
 
 
+def note_unsent(ws: Workspace, run: Run, spared: Sequence[str], why: str) -> None:
+    """Records that a mail which the run had queued was stopped."""
+    detail = f"not sent to {listing(spared)}, since {why}"
+    audit.record(ws, GATEPOST, "recall", run, detail=detail)
+    update_run(ws, run.id, message=f"{run.message} In the end it was {detail}.")
+
+
 def hold_back_restored_mail(ws: Workspace) -> None:
     """Stops the files that a backup had not mailed yet, since a correction may have gone since."""
-    for waiting in unsent_files(ws):
-        run, spared = get_run(ws, waiting.run), listing(recall(ws, [waiting.notice]))
-        detail = f"not sent to {spared}, since the state was restored"
-        audit.record(ws, GATEPOST, "recall", run, detail=detail)
-        update_run(ws, run.id, message=f"{run.message} In the end it was {detail}.")
-        step = run.steps[waiting.position - 1].name
+    for run_id, (*waiting,) in groupby(unsent_files(ws), lambda file: file.run):
+        run, spared = get_run(ws, run_id), sorted({*recall(ws, [file.notice for file in waiting])})
+        note_unsent(ws, run, spared, "the state was restored")
+        step = run.step_name(waiting[0].position)
         batch = ("--batch", run.batch) if run.batch else ()
         message = (
-            f"The mail of run {run.id} to {spared} was still queued in the backup. It may have "
-            "been sent or corrected since, so it was held back. If they still need it: "
+            f"The mail of run {run.id} to {listing(spared)} was still queued in the backup. "
+            "It may have been sent or corrected since, so it was held back. If they still need it: "
             f"{command('rerun', run.pipeline, *batch, '--from', step)}"
         )
         report(ws, run, "A mail was held back after the restore", message)
 
 
-def _left_topic(run: Run, position: int) -> str:
-    return f"left {place_of(run, position)}"
-
-
-def report_left(ws: Workspace, run: Run, step: StepRecord) -> None:
-    """Announces an output that a run left while it wrote others. A backfill is one thread."""
-    place = place_of(run, step.position)
-    problem = Problem(
+def _left(run: Run, positions: Sequence[int], signature: str, message: str) -> Problem:
+    places = list(dict.fromkeys(place_of(run, position) for position in positions))
+    headline = f"{listing(places)} {'were' if places[1:] else 'was'} not written"
+    return Problem(
         run.pipeline,
-        _left_topic(run, step.position),
-        signature="",
+        _LEFT + json.dumps(places),
+        signature,
         kind="unpublished",
-        content=Content(f"{place} was not written", [run.message or ""], "warning"),
-        message=f"{run.period}: {run.message}" if run.period else run.message or "",
+        content=Content(headline, [message], "warning"),
+        message=f"{run.period}: {message}" if run.period else message,
         run=run.id,
-        position=step.position,
+        position=positions[0],
     )
+
+
+def report_left(ws: Workspace, run: Run, positions: Sequence[int]) -> None:
+    """Announces the outputs that a run left while it wrote others. A backfill is one thread."""
+    problem = _left(run, positions, "", run.message or "")
     problems.report(ws, problem, audience_of(ws), reply_on_repeat=True)
 
 
+def report_held_back(ws: Workspace, run: Run, positions: Sequence[int], message: str) -> None:
+    """Lists a run's outputs afresh, since the data to which they gave way has been withdrawn."""
+    if run.status is RunStatus.SUPERSEDED:
+        report(ws, run, "Nothing was written", message)
+    else:
+        problem = _left(run, sorted(positions), message, message)
+        problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
+
+
 def written(ws: Workspace, run: Run, position: int) -> None:
-    """Ends the items about a destination that has now got data at least as new as theirs."""
-    topic, resolution = _left_topic(run, position), f"Run {run.id} has written it since."
-    left = (run_line(ws, other).batch or "" for other in problems.runs_in(ws, run.pipeline, topic))
-    if run.batch is None or run.batch >= max(left, default=""):
-        problems.resolve(ws, run.pipeline, topic, resolution, recovered=False)
+    """Ends the items about destinations that have now got data at least as new as theirs."""
+    places = {step.destination for step in run.steps}
+    for topic in problems.open_topics(ws, run.pipeline):
+        if topic.startswith(_LEFT) and places >= {*json.loads(topic.removeprefix(_LEFT))}:
+            left = (run_line(ws, n).batch or "" for n in problems.runs_in(ws, run.pipeline, topic))
+            if run.batch is None or run.batch >= max(left, default=""):
+                resolution = f"Run {run.id} has written there since."
+                problems.resolve(ws, run.pipeline, topic, resolution, recovered=False)
     if entry := ledger.entry(ws, run.steps[position - 1].entry):
         no_longer_out(ws, entry)
 

@@ -10,7 +10,7 @@ class Layer:
 
     word: str | None
     run: "ModelRun | None"
-    before_restore: bool = False
+    restores_before: int = 0
 
     @property
     def stands(self):
@@ -28,9 +28,12 @@ class ModelRun:
     terms: tuple | None
     """Its approvers and quorum, if it needs an approval."""
     resent: bool
+    arrived: int
+    """When its data was first there, counted in restores."""
     status: str = "running"
     voters: list = field(default_factory=list)
-    approved: bool = False
+    approved: int | None = None
+    """When, counted in restores."""
     outputs: dict = field(default_factory=dict)
     waived: set = field(default_factory=set)
     doubts: set = field(default_factory=set)
@@ -38,7 +41,8 @@ class ModelRun:
 
     @property
     def destinations(self):
-        return [f"{self.pipeline}-latest", f"{self.pipeline}-{self.day}"]
+        first_name = self.pipeline.partition("_")[0]
+        return [f"{first_name}-latest", f"{first_name}-{self.day}"]
 
     @property
     def unfinished(self):
@@ -50,12 +54,22 @@ class ModelRun:
 
 
 @dataclass
+class Gap:
+    """The time between a backup and its restore."""
+
+    number: int
+    ended_on: str
+    last_day_published: dict
+    """By the name of each pipeline that there was."""
+
+
+@dataclass
 class Memory:
     """All that a backup holds."""
 
     runs: dict = field(default_factory=dict)
     layers: dict = field(default_factory=dict)
-    restored: bool = False
+    gaps: list = field(default_factory=list)
 
 
 class Model:
@@ -63,11 +77,13 @@ class Model:
         self.today = today
         self.memory = Memory()
         self.disk = {}
+        self.restores = 0
+        self.pipelines = {"report", "feed"}
 
     def runs_of(self, pipeline, batch):
         return [r for r in self.memory.runs.values() if (r.pipeline, r.batch) == (pipeline, batch)]
 
-    def start(self, run_id, pipeline, word, batch, file, terms):
+    def start(self, run_id, pipeline, word, batch, file, terms, arrived=None):
         earlier = self.runs_of(pipeline, batch)
         published = [run for run in earlier if run.status == "succeeded"]
         decided = published or [r for r in earlier if r.status in ("withdrawn", "cancelled")]
@@ -75,13 +91,14 @@ class Model:
         for run in earlier:
             run.status = "superseded" if run.unfinished else run.status
         day = batch or self.today().isoformat()
+        arrived = self.restores if arrived is None else arrived
         run = self.memory.runs[run_id] = ModelRun(
-            run_id, pipeline, word, batch, day, file, terms, resent
+            run_id, pipeline, word, batch, day, file, terms, resent, arrived
         )
         self.go_on(run)
 
     def go_on(self, run):
-        if run.resent or (run.terms and not run.approved):
+        if run.resent or (run.terms and run.approved is None):
             run.status = "paused" if run.resent else "waiting"
             return
         run.doubts = set()
@@ -115,18 +132,34 @@ class Model:
             doubts.add(("withdrawn", twins[-1].run.id))
         if run.batch and (date.fromisoformat(run.batch) - self.today()).days > 7:
             doubts.add("future")
-        unknown = self.memory.restored and (
-            top is None or (top.before_restore and top.word != there)
-        )
-        if doubts := {(name, doubt) for doubt in doubts} - run.waived:
-            run.doubts |= doubts
-        if unknown and there and (name, there) not in run.waived and (doubts or there != run.word):
-            run.doubts.add((name, there))
-        elif not doubts:
+        unseen = self._unseen(run, layers, top, there)
+        doubts = {(name, doubt) for doubt in doubts} - run.waived
+        if doubts or there != run.word:
+            doubts |= {(name, doubt) for doubt in unseen} - run.waived
+        run.doubts |= doubts
+        if not doubts:
             if there != self._beneath(layers):
                 layers.append(Layer(there, None))
-            layers.append(Layer(run.word, run))
+            layers.append(Layer(run.word, run, self.restores))
             self.disk[name], run.outputs[name] = run.word, "written"
+
+    def _unseen(self, run, layers, top, there):
+        """Yields what may have happened to the destination or the batch out of the run's sight."""
+        since_top = [g for g in self.memory.gaps if not top or top.restores_before < g.number]
+        if since_top and there and not (top and top.word == there):
+            yield there
+        is_own = top and (top.run.pipeline, top.run.batch) == (run.pipeline, run.batch)
+        for gap in since_top if is_own else self.memory.gaps:
+            known = gap.last_day_published.get(run.pipeline)
+            is_vouched_for = run.approved is not None and run.approved >= gap.number
+            if known is None or is_vouched_for:
+                continue
+            if run.arrived < gap.number or known < run.day <= gap.ended_on:
+                yield "gap"
+        for layer in reversed(layers[layers.index(top) :] if is_own else layers):
+            if layer.run and layer.run.day == run.day and layer.run.pipeline not in self.pipelines:
+                yield ("renamed", layer.run.id)
+                break
 
     @staticmethod
     def _beneath(layers):
@@ -146,7 +179,9 @@ class Model:
                 self.disk[name] = self._beneath(layers[:own])
 
     def restore(self, memory):
-        self.memory, memory.restored = memory, True
-        for layers in memory.layers.values():
-            for layer in layers:
-                layer.before_restore = True
+        self.memory, self.restores, today = memory, self.restores + 1, self.today().isoformat()
+        days = dict.fromkeys(self.pipelines, "")
+        for run in memory.runs.values():
+            if "written" in run.outputs.values() and run.day <= today:
+                days[run.pipeline] = max(days.get(run.pipeline, ""), run.day)
+        memory.gaps.append(Gap(self.restores, today, days))

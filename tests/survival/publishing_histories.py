@@ -1,4 +1,4 @@
-"""Random histories of runs, resends, withdrawals and restores, each held to `ledger_model`."""
+"""Random histories of runs, resends, withdrawals, renames and restores, held to `ledger_model`."""
 
 import copy
 import os
@@ -35,7 +35,7 @@ class PublishingHistory:
         (project.folder / "sales.yml").unlink()
         (project.folder / "landing").mkdir()
         project.write("feed.yml", f"{_FEED}\nsteps:{_OUTPUTS.replace('NAME', 'feed')}")
-        self.terms = None
+        self.terms, self.feed = None, "feed"
         self.define(asks=self.chance.random() < 0.5)
 
     @property
@@ -90,20 +90,28 @@ class PublishingHistory:
         if batch in self.landed:
             (self.project.folder / "landing" / self.landed[batch][0]).unlink()
             self.done["correction" if name == self.landed[batch][0] else "resend"] += 1
-        self.landed[batch] = name, word
+        self.landed[batch] = name, word, self.model.restores
         self.project.clock.forward(seconds=1)
         stamp = self.project.clock.now.timestamp()
         os.utime(self.project.write(f"landing/{name}", f"word,n\n{word},1\n"), (stamp, stamp))
         self.take_deliveries()
 
     def take_deliveries(self):
-        while isinstance(run := start_batch(self.ws, "feed", OPERATOR), Run):
+        while isinstance(run := start_batch(self.ws, self.feed, OPERATOR), Run):
             self.project.finish(run)
-            name, word = self.landed[run.batch]
+            name, word, arrived = self.landed[run.batch]
             if run.id not in self.model.memory.runs:
-                self.model.start(run.id, "feed", word, run.batch, name, None)
-        for batch, (_, word) in self.landed.items():
-            assert self.model.runs_of("feed", batch)[-1].word == word, f"{batch} was never run"
+                self.model.start(run.id, self.feed, word, run.batch, name, None, arrived)
+        for batch, (_, word, _) in self.landed.items():
+            assert self.model.runs_of(self.feed, batch)[-1].word == word, f"{batch} was never run"
+
+    def rename(self):
+        """The feed's file gets a new name, under which each batch runs again."""
+        self.done["rename"] += 1
+        old, self.feed = self.feed, f"feed_{self.done['rename']}"
+        (self.project.folder / f"{old}.yml").rename(self.project.folder / f"{self.feed}.yml")
+        self.model.pipelines = {"report", self.feed}
+        self.take_deliveries()
 
     def decide(self, act, run, actor=LEAD):
         self.project.finish(getattr(decisions, act)(self.ws, run.id, actor, "A reason"))
@@ -123,11 +131,11 @@ class PublishingHistory:
             return
         assert member in able, "An approver who had been taken off decided"
         run.voters.append(member)
-        run.approved = len(able & {*run.voters}) >= quorum
+        run.approved = self.model.restores if len(able & {*run.voters}) >= quorum else None
         self.model.go_on(run)
 
     def release(self):
-        if run := self.pick("paused"):
+        if (run := self.pick("paused")) and run.pipeline in self.model.pipelines:
             self.decide("release", run)
             self.model.release(run)
 
@@ -168,6 +176,12 @@ class PublishingHistory:
                 copy.deepcopy(self.model.memory),
             )
             return
+        kept = {run.id for run in self.backup[1].runs.values() if run.status == "withdrawn"}
+        self.done["restore after a withdrawal"] += any(
+            run.status == "withdrawn" and run.id not in kept
+            for run in self.model.memory.runs.values()
+        )
+        self.project.clock.forward(seconds=1)
         shutil.rmtree(self.ws.state)
         restore(self.project.restart(), self.backup[0], OPERATOR)
         self.model.restore(self.backup[1])
@@ -197,6 +211,8 @@ class PublishingHistory:
         """Its data is published, waiting, replaced by newer data, given up on, or in attention."""
         if run.unfinished:
             return run.id in listed
+        if run.pipeline not in self.model.pipelines:
+            return True
         same_day = [
             other
             for other in self.model.memory.runs.values()
@@ -210,6 +226,7 @@ class PublishingHistory:
         weights = {
             self.run: 8, self.deliver: 5, self.approve: 7, self.release: 4, self.cancel: 1,
             self.withdraw: 3, self.define: 1, self.pass_time: 1.5, self.back_up_or_restore: 2,
+            self.rename: 1,
         }  # fmt: skip
         for act in self.chance.choices(list(weights), list(weights.values()), k=acts):
             act()

@@ -23,6 +23,7 @@ def test_every_destination_holds_what_the_model_says(tmp_path, seeds):
     acts = (
         "batch", "no batch", "backfill", "future date", "resend", "correction", "approve",
         "release", "withdraw", "edit of approvers", "clock jump", "restore", "superseded",
+        "rename", "restore after a withdrawal",
     )  # fmt: skip
     assert [act for act in acts if not done[act]] == []
 

@@ -11,18 +11,16 @@ from gatepost.engine.connectors import filesystem
 from gatepost.engine.connectors.database import Database
 from gatepost.engine.connectors.postgres.connection import connected
 from gatepost.engine.connectors.postgres.writer import LockedTable, TableRecord
-from gatepost.engine.english import listing
 from gatepost.engine.errors import Absent, GatepostError
 from gatepost.engine.history import ledger
-from gatepost.engine.history.audit import record
 from gatepost.engine.history.ledger import NOTHING
-from gatepost.engine.history.permissions import GATEPOST
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run, get_run
-from gatepost.engine.history.updates import hold_files, update_run
+from gatepost.engine.history.updates import hold_files
 from gatepost.engine.notices.post import Audience, Content, post_about, recall, unsent_files
 from gatepost.engine.project.steps import Output
 from gatepost.engine.runs.outputs.contents import content_of, dated, file_name, place_of
+from gatepost.engine.runs.unpublished import note_unsent
 from gatepost.engine.store.kept_files import digest_of
 from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace
@@ -130,6 +128,12 @@ def settle_interrupted(ws: Workspace, destination: Destination, found: Found) ->
             ledger.update(ws, head.id, state="written")
         else:
             ledger.forget(ws, head)
+
+
+def without_label(ws: Workspace, run: Run, position: int, name: str) -> str:
+    """Returns the part of a destination's name or address that all batches of a table share."""
+    output = run.definition(position).output
+    return name.removesuffix(_label(ws, run, output) or "") if output else name
 
 
 def _label(ws: Workspace, run: Run, output: Output) -> str | None:
@@ -279,6 +283,4 @@ class _Mail(Destination):
             if not (made and made.destination == self.name and same_day) or taken_over:
                 continue
             if spared := recall(ws, [waiting.notice], self._to):
-                detail = f"not sent to {listing(spared)}, since run {run.id} replaces it"
-                record(ws, GATEPOST, "recall", earlier, detail=detail)
-                update_run(ws, earlier.id, message=f"{earlier.message} In the end it was {detail}.")
+                note_unsent(ws, earlier, spared, f"run {run.id} replaces it")

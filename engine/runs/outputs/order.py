@@ -13,9 +13,13 @@ from gatepost.engine.history.records import Run
 from gatepost.engine.runs.chains.basis import unsettled
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import Found, address_of
+from gatepost.engine.runs.outputs.unseen_past import may_be_in_a_gap, under_another_name
 from gatepost.engine.workspace import Workspace
 
-RESTORED = "restored"
+UNSEEN = "unseen"
+"""Starts the keys of the doubts that do not matter if the destination holds this very data."""
+BESIDE = "beside"
+"""Starts the key of a doubt whose release adds rows beside others of the same batch."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ def rule(
     if (ahead := _days_ahead(ws, run, run.batch)) > run.plan.pipeline.days_ahead:
         doubts["future"] = f"Batch {run.batch} is {ahead:,} days in the future."
     if _written_since_backup(ws, head, found):
-        doubts[f"{RESTORED} {found.mark}"] = (
+        doubts[f"{UNSEEN} {found.mark}"] = (
             f"{place} has been written since the backup that was restored."
         )
     if found.appended:
@@ -98,11 +102,7 @@ def rule(
         doubts[f"appended {max(batch.mark for batch in found.appended)}"] = (
             f"Replacing {place} would remove {batches} for good."
         )
-    if send and _may_have_been_sent(ws, run, position, head):
-        doubts["mail since the backup"] = (
-            f"{place} may have been sent this, or a correction of it, "
-            "since the backup that was restored."
-        )
+    doubts |= _of_unseen_past(ws, run, position, destination, place, head)
     for why in unsettled(ws, run.id, run.period):
         doubts[why] = f"{why} Releasing this publishes what was built on the earlier data."
     waived = run.steps[position - 1].doubts
@@ -141,7 +141,7 @@ def _days_ahead(ws: Workspace, run: Run, batch: str | None) -> int:
 
 
 def _written_since_backup(ws: Workspace, head: LedgerEntry | None, found: Found) -> bool:
-    backed_up_at = ledger.backup_behind(ws, head)
+    backed_up_at = min((one.backed_up_at for one in ledger.restores(ws, head)), default=None)
     if not (backed_up_at and found.mark):
         return False
     if head and head.mark is None and found.written_at:
@@ -149,15 +149,25 @@ def _written_since_backup(ws: Workspace, head: LedgerEntry | None, found: Found)
     return not (head and holds(head, found))
 
 
-def _may_have_been_sent(ws: Workspace, run: Run, position: int, head: LedgerEntry | None) -> bool:
-    """Whether this mail may have gone out since the backup. An output before it would show so."""
-    restored_at = ledger.last_restore(ws)
-    if not (restored_at and ledger.backup_behind(ws, head)):
-        return False
-    if any(step.kind == "output" for step in run.steps[: position - 1]):
-        return False
-    assert run.captured
-    if run_line(ws, run.captured).created_at < restored_at:
-        return True
-    day = restored_at.astimezone(ZoneInfo(run.plan.zone)).date().isoformat()
-    return bool(run.plan.delivery and run.batch and run.batch[:10] <= day)
+def _of_unseen_past(
+    ws: Workspace, run: Run, position: int, destination: str, place: str, head: LedgerEntry | None
+) -> dict[str, str]:
+    own = head if head and (head.pipeline, head.batch) == (run.pipeline, run.batch) else None
+    doubts, output = {}, run.definition(position).output
+    if may_be_in_a_gap(ws, run, position, own):
+        doubts[f"{UNSEEN} gap"] = (
+            f"This data may have been {'published' if output else 'mailed'}, corrected or "
+            "withdrawn since the backup that was restored."
+        )
+    if other := under_another_name(ws, run, position, destination, own):
+        who = f"Run {other.run}"
+        if other.pipeline != run.pipeline:
+            who += f" of {other.pipeline}, which has been renamed or removed,"
+        said = f"{who} has already published {run.period} to {place}"
+        adds = output and output.mode == "append"
+        if not other.stands:
+            said += ", and was withdrawn"
+        elif adds:
+            said += ". Its rows would stay beside these, unless you withdraw it first"
+        doubts[f"{BESIDE if adds else UNSEEN} {other.id}"] = f"{said}."
+    return doubts

@@ -1,13 +1,18 @@
 """Works out from the ledger what a destination goes back to when a run is withdrawn."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from gatepost.engine.english import listing
+from gatepost.engine.english import command, listing
 from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import NOTHING, LedgerEntry
+from gatepost.engine.history.queries import left_outputs
 from gatepost.engine.history.records import Run, get_run
+from gatepost.engine.notices.post import notices_of, reached
 from gatepost.engine.runs.outputs.contents import place_of
+from gatepost.engine.runs.outputs.destinations import address_of
 from gatepost.engine.workspace import Workspace
 
 
@@ -68,15 +73,76 @@ class WayBack:
         return f"{said}, since what it held before is past its retention." if copy else f"{said}."
 
 
+@dataclass(frozen=True)
+class HeldBack:
+    """A run whose data gave way to withdrawn data, and is newer than what comes back."""
+
+    run: Run
+    positions: Sequence[int]
+
+    @property
+    def message(self) -> str:
+        run, batch = self.run, ("--batch", self.run.batch) if self.run.batch else ()
+        places = listing(place_of(run, position) for position in self.positions)
+        step = run.step_name(min(self.positions))
+        return (
+            f"That leaves {places} out of date: run {run.id} has newer data or a correction, which "
+            "gave way to the withdrawn run's. "
+            f"{command('rerun', run.pipeline, *batch, '--from', step)} publishes it."
+        )
+
+
+def held_back_by(ws: Workspace, entries: Sequence[LedgerEntry]) -> list[HeldBack]:
+    """Returns the runs whose data belongs in these entries' destinations once they are gone."""
+    ws, positions = ws.unlimited, defaultdict(list)
+    for entry in entries:
+        if (head := ledger.head(ws, entry.destination)) and head.id > entry.id:
+            continue
+        below = ledger.head(ws, entry.destination, before=entry.id)
+        newer_than = (below.batch or "", below.captured) if below else ("", 0)
+        for run, position in left_outputs(ws, entry.pipeline, newer_than, entry.batch or ""):
+            address = address_of(ws, get_run(ws, run), position)
+            if ledger.destination_at(ws, address) == entry.destination:
+                positions[run].append(position)
+                break
+    return [HeldBack(get_run(ws, run), found) for run, found in positions.items()]
+
+
+def stopped_by(ws: Workspace, entry: LedgerEntry) -> tuple[LedgerEntry, list[str]] | None:
+    """Returns the mail that this one corrected before it had gone out, and whom it was for."""
+    ws, head = ws.unlimited, ledger.head(ws, entry.destination)
+    below = ledger.head(ws, entry.destination, before=entry.id)
+    # One that a restore held back may have gone out after all.
+    if not below or (head and head.id > entry.id) or ledger.restores(ws, below):
+        return None
+    runs = [get_run(ws, one.run) for one in (below, entry)]
+    if below.is_twin_of(entry) or len({run.batch or run.plan.day for run in runs}) > 1:
+        return None
+    theirs, ours = runs[0].definition(below.position).send, runs[1].definition(entry.position).send
+    assert theirs and ours
+    got = reached(ws, notices_of(ws, below.run, below.position, "send"))
+    owed = [reader for reader in theirs.readers if reader in ours.readers and reader not in got]
+    return (below, owed) if owed else None
+
+
+def describe_stopped(ws: Workspace, below: LedgerEntry, owed: Sequence[str]) -> str:
+    mail = f"The mail of run {below.run}, which it replaced,"
+    if get_run(ws.unlimited, below.run).pruned:
+        return f"{mail} never reached {listing(owed)}, and is past its retention."
+    return f"{mail} goes to {listing(owed)} after all."
+
+
 def describe_withdrawing(ws: Workspace, entry: LedgerEntry) -> str:
     """Says what withdrawing this entry would do."""
     run = get_run(ws, entry.run)
     place, head = place_of(run, entry.position), ledger.head(ws, entry.destination)
     if send := run.definition(entry.position).send:
-        return (
+        said = (
             "Mail that is unsent is stopped, "
             f"and what reached {listing(send.readers)} is taken back in a mail."
         )
+        stopped = stopped_by(ws, entry)
+        return f"{said} {describe_stopped(ws, *stopped)}" if stopped else said
     if head and head.id > entry.id and head.run != entry.run:
         return describe_buried(place, entry, head)
     return WayBack.of(ws, entry).describe(place, done=False)

@@ -12,6 +12,7 @@ from gatepost.engine.history import audit, ledger
 from gatepost.engine.history.ledger import LedgerEntry
 from gatepost.engine.history.permissions import GATEPOST
 from gatepost.engine.history.records import Run, RunStatus, get_run
+from gatepost.engine.history.updates import update_run
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.notice import get_notice
 from gatepost.engine.notices.post import (
@@ -22,6 +23,7 @@ from gatepost.engine.notices.post import (
     post_about,
     reached,
     recall,
+    send_after_all,
 )
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.runs import unpublished
@@ -29,7 +31,14 @@ from gatepost.engine.runs.outcomes import explained
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import Found, Replaceable, opened, settle_interrupted
 from gatepost.engine.runs.outputs.order import holds
-from gatepost.engine.runs.outputs.way_back import WayBack, describe_buried, twin_note
+from gatepost.engine.runs.outputs.way_back import (
+    WayBack,
+    describe_buried,
+    describe_stopped,
+    held_back_by,
+    stopped_by,
+    twin_note,
+)
 from gatepost.engine.runs.transitions import refresh_open_stops, set_status
 from gatepost.engine.workspace import Workspace
 
@@ -160,7 +169,21 @@ def _take_mail_back(ws: Workspace, run: Run, entry: LedgerEntry) -> str:
         post_about(ws, run, position, "withdrawal", content, readers, parent=notice)
     said = [f"{listing(told)} will be told by email."] if told else []
     said += [f"The mail to {listing(spared)} had not gone out, and never will."] if spared else []
+    if stopped := stopped_by(ws, entry):
+        said.append(_send_stopped(ws, run, *stopped))
     return " ".join(said)
+
+
+def _send_stopped(ws: Workspace, withdrawn: Run, stopped: LedgerEntry, owed: list[str]) -> str:
+    run, said = get_run(ws, stopped.run), describe_stopped(ws, stopped, owed)
+    why = f"Run {withdrawn.id} was withdrawn. {said}"
+    if run.pruned:
+        unpublished.report(ws, run, "A file was never sent", why)
+    else:
+        send_after_all(ws, notices_of(ws, run.id, stopped.position, "send"), owed)
+        audit.record(ws, GATEPOST, "send", run, detail=why)
+        update_run(ws, run.id, message=f"{run.message} {why}")
+    return said
 
 
 def _topic(entry: LedgerEntry) -> str:
@@ -201,6 +224,9 @@ def _announce(ws: Workspace, run: Run) -> None:
     audience = replace(team, recipients=list(dict.fromkeys([*team.recipients, *approvers])))
     content = Content("The data was withdrawn", lines, "warning")
     post_about(ws, run, None, "announcement", content, audience)
+    for held in held_back_by(ws, [entry for entry in entries if entry.run == run.id]):
+        message = f"Run {run.id} was withdrawn. {held.message}"
+        unpublished.report_held_back(ws, held.run, held.positions, message)
 
 
 def _report_failure(ws: Workspace, run: Run, entry: LedgerEntry, error: GatepostError) -> None:

@@ -21,7 +21,7 @@ from gatepost.engine.runs.outputs.destinations import (
     opened,
     settle_interrupted,
 )
-from gatepost.engine.runs.outputs.order import RESTORED, holds, rule
+from gatepost.engine.runs.outputs.order import UNSEEN, holds, rule
 from gatepost.engine.runs.transitions import refresh_open_stops, require_running, set_step
 from gatepost.engine.workspace import Workspace
 
@@ -53,7 +53,7 @@ def publish(ws: Workspace, run: Run, position: int) -> None:
             _leave(ws, run, position, ruling.older)
             return
         doubts = ruling.doubts
-        if all(key.startswith(RESTORED) for key in doubts):
+        if all(key.startswith(UNSEEN) for key in doubts):
             copy = destination.keep_copy()
             mark = destination.prepare(run, position)
             # Writing what is there already replaces nothing.

@@ -27,7 +27,12 @@ create index ledger_by_address on ledger (address, id);
 create index ledger_by_run on ledger (run);
 create index ledger_to_undo on ledger (id) where state = 'withdrawing';
 
-create table restores (backed_up_at text not null, at text not null, last_entry integer not null);
+create table restores (
+    backed_up_at text not null,
+    at text not null,
+    last_entry integer not null,
+    pipelines text not null
+);
 
 create table problem_cases (
     pipeline text not null,
@@ -55,6 +60,7 @@ alter table runs add column data text;
 alter table runs add column delivered text;
 alter table runs add column repeats integer;
 create index runs_by_period on runs (pipeline, period);
+create index runs_of_period on runs (period);
 create index runs_by_delivery on runs (pipeline, delivered);
 create index runs_by_data on runs (data);
 

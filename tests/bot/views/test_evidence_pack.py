@@ -1,3 +1,4 @@
+import shutil
 import zipfile
 from datetime import timedelta
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from gatepost.bot.views.pack.archive import write_pack
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.audit import trail
+from gatepost.engine.maintenance.backup import back_up, restore
 from gatepost.engine.maintenance.retention import prune
 from tests.support.feeds import DUE_AT_SIX, ExampleFeed
 from tests.support.month_end import CLOSE, close_november
@@ -36,6 +38,18 @@ def test_a_column_made_private_since_is_in_no_file(project):
     assert "INV-2,••••" in files["runs/1/inputs/source.masked.csv"]
     assert files["runs/1/inputs/bank.csv"] == (project.folder / "bank.csv").read_text()
     assert report.sha256 in list(trail(project.ws))[-1].detail
+
+
+def test_it_says_that_a_restore_has_left_a_gap(project, tmp_path):
+    project.run()
+    back_up(project.ws, tmp_path / "backup", LEAD)
+    project.clock.forward(days=2)
+    shutil.rmtree(project.ws.state)
+    restore(project.restart(), tmp_path / "backup", LEAD)
+    project.clock.forward(days=2)
+    for day, said in (("03", False), ("05", True), ("07", False)):
+        index = pack(project, "sales", f"2027-01-{day}", f"2027-01-{day}")[1]["index.html"]
+        assert ("This pack has a gap" in index) is said
 
 
 def test_it_obeys_access(project):

@@ -259,9 +259,18 @@ def test_a_file_that_the_backup_had_not_mailed_waits_for_a_person(words, tmp_pat
     assert (item.kind, unsent(words)) == ("unpublished", [])
     assert f"gatepost rerun words --batch {MON} --from {step}" in item.message
     again = words.project.finish(rerun(words.ws, "words", step, ANALYST, batch=MON))
-    if not before:
-        again = words.act("release", again)
+    again = words.act("release", again)
     assert (unsent(words), words.attention()) == ([(again.id, "send")], [])
+
+
+def test_a_restore_lists_every_mail_of_a_run_that_it_holds_back(words, tmp_path):
+    words.define("send: {to: a@example.com}", "send: {to: b@example.com, file: b.csv}")
+    words.run("old", MON)
+    back_up(words.ws, tmp_path / "backup", OPERATOR)
+    shutil.rmtree(words.ws.state)
+    restore(words.project.restart(), tmp_path / "backup", OPERATOR)
+    [item] = words.attention()
+    assert "a@example.com and b@example.com" in item.message and "--from s1" in item.message
 
 
 def test_older_data_does_not_clear_the_item_of_newer_data_that_was_left(words):

@@ -185,6 +185,35 @@ def test_those_who_got_the_file_are_told_and_unsent_mail_is_stopped(words, mailb
     assert "A reason" not in mailbox.to("auditor@example.com")[-1].text
 
 
+@pytest.mark.parametrize("dismissed", [True, False])
+def test_a_correction_that_gave_way_is_listed_once_the_withdrawal_undoes_it(words, dismissed):
+    words.define('output: "out/{date}.csv"', "output: out/latest.csv", "output: out/other.csv")
+    _, tuesday, fix = words.run("wrong", MON), words.run("Tuesday", TUE), words.run("right", MON)
+    assert len(words.attention()) == len(words.project.notices()) == 1
+    if dismissed:
+        words.act("dismiss", fix)
+    said = f"leaves out/latest.csv and out/other.csv out of date: run {fix.id} has"
+    assert said in words.effect("withdraw", tuesday)
+    words.act("withdraw", tuesday)
+    [item] = words.attention()
+    assert said in item.message and f"rerun words --batch {MON} --from s2" in item.message
+    words.project.finish(rerun(words.ws, "words", "s2", ANALYST, batch=MON))
+    assert (words.holds(), words.holds("other"), words.attention()) == ("right", "right", [])
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_a_mail_that_a_withdrawn_correction_stopped_goes_after_all(words, mailbox, pruned):
+    words.define("send: {to: auditor@example.com}")
+    words.run("first", MON)
+    correction = words.run("wrong", MON)
+    words.ws.store.update("runs", {"id": 1}, pruned=pruned)
+    assert ("after all" in words.effect("withdraw", correction)) is not pruned
+    words.act("withdraw", correction)
+    deliver_now(words.ws, Config.from_env(mailbox.env()))
+    assert len(mailbox.to("auditor@example.com")) == (not pruned)
+    assert ["never reached" in item.message for item in words.attention()] == [True] * pruned
+
+
 def test_at_the_terminal(words):
     run = words.run("A")
     done = words.project.cli(

@@ -1,0 +1,112 @@
+"""A batch whose past a restore or a new name has hidden waits for a person."""
+
+import shutil
+
+import pytest
+
+from gatepost.engine.maintenance.backup import back_up, restore
+from gatepost.engine.notices.post import unsent_files
+from gatepost.engine.runs.decisions import release, withdraw
+from tests.support.feeds import ExampleFeed
+from tests.support.projects import LEAD, OPERATOR
+from tests.support.publications import MON, TUE
+
+FILE, MAIL = 'output: "out/{date}.csv"', "send: {to: bank@example.com}"
+TABLE = "output: {database: 'env:WAREHOUSE', table: claims, mode: append}"
+
+
+@pytest.fixture
+def feed(project):
+    return ExampleFeed(project)
+
+
+def define(feed, *steps, name="claims"):
+    listed = ", ".join(f"{{name: s{n}, {step}}}" for n, step in enumerate(steps))
+    feed.define(name=name, files="claims_{date}.csv", rest=f"steps: [{listed}]")
+
+
+def deliver(feed, day, when):
+    feed.deliver(f"claims_2027-05-{day}.csv", when, f"word,n\nof {day} at {when},1\n")
+    return feed.tick()[0]
+
+
+def decide(feed, act, run):
+    return feed.project.finish(act(feed.ws, run.id, LEAD, "A reason"))
+
+
+def lose_two_batches(feed, tmp_path):
+    """The first of them is withdrawn, and the second is dated ahead."""
+    feed.tick()
+    back_up(feed.ws, tmp_path / "backup", OPERATOR)
+    decide(feed, withdraw, deliver(feed, "02", "03 01:00"))
+    deliver(feed, "04", "03 02:00")
+    feed.move_to("03 03:00")
+    shutil.rmtree(feed.ws.state)
+    restore(feed.project.restart(), tmp_path / "backup", OPERATOR)
+
+
+def rename(feed):
+    (feed.project.folder / "claims.yml").rename(feed.project.folder / "renamed.yml")
+
+
+def test_batches_of_the_gap_are_neither_written_nor_mailed_again(feed, tmp_path):
+    define(feed, FILE, MAIL)
+    lose_two_batches(feed, tmp_path)
+    runs = feed.tick()
+    assert [[s.status for s in run.steps] for run in runs] == [
+        ["held", "not_run"],
+        ["done", "held"],
+    ]
+    assert (feed.project.output("out/2027-05-02.csv"), unsent_files(feed.ws)) == (None, [])
+    assert decide(feed, release, runs[1]).status == "succeeded"
+    assert deliver(feed, "04", "04 01:00").status == "succeeded"
+    assert deliver(feed, "05", "05 01:00").status == "succeeded"
+
+
+def test_a_pipeline_that_was_made_after_the_restore_does_not_pause(feed, tmp_path):
+    define(feed, FILE)
+    lose_two_batches(feed, tmp_path)
+    define(feed, MAIL, name="later")
+    assert [run.status for run in feed.tick() if run.pipeline == "later"] == ["succeeded"] * 2
+
+
+def test_withdrawn_rows_are_not_appended_again_after_a_restore(feed, postgres, tmp_path):
+    define(feed, TABLE)
+    lose_two_batches(feed, tmp_path)
+    assert [run.status for run in feed.tick()] == ["paused"] * 2
+    assert postgres.execute("select count(*) from claims").fetchone() == (1,)
+
+
+def test_a_renamed_feed_neither_mails_again_nor_brings_withdrawn_data_back(feed):
+    define(feed, FILE, MAIL)
+    decide(feed, withdraw, deliver(feed, "01", "03 01:00"))
+    deliver(feed, "02", "03 02:00"), rename(feed)
+    first, second = feed.tick()
+    assert "and was withdrawn" in first.message and "renamed or removed" in second.message
+    assert (feed.project.output("out/2027-05-01.csv"), len(unsent_files(feed.ws))) == (None, 1)
+    assert deliver(feed, "03", "03 03:00").status == "succeeded"
+
+
+def test_a_renamed_feed_does_not_double_its_table_but_two_feeds_may_share_one(feed, postgres):
+    def labels():
+        return sorted(label for (label,) in postgres.execute("select gatepost_batch from claims"))
+
+    define(feed, TABLE), define(feed, TABLE, name="other")
+    old = deliver(feed, "02", "03 01:00")
+    rename(feed)
+    [new] = feed.tick()
+    assert f"Run {old.id} of claims" in new.message and "withdraw it first" in new.message
+    assert labels() == ["claims 2027-05-02", "other 2027-05-02"]
+    decide(feed, withdraw, old), decide(feed, release, new)
+    assert labels() == ["other 2027-05-02", "renamed 2027-05-02"]
+
+
+def test_a_correction_is_not_appended_beside_the_rows_that_it_corrects(words, postgres):
+    words.define(TABLE.replace("append", "replace"))
+    first = words.run("wrong", MON)
+    words.define(TABLE)
+    assert words.run("next", TUE).status == "succeeded"
+    fix = words.run("right", MON)
+    assert words.effect("release", fix).startswith("This data is added beside")
+    words.act("withdraw", first), words.act("release", fix)
+    assert sorted(postgres.execute("select word from claims")) == [("next",), ("right",)]
