@@ -83,9 +83,11 @@ def choose(
         earlier = {file.name: file for file in _used(base).get(table, ())} if base else {}
         fresh = [file for file in files if file.name in new]
         chosen[table], sure = _files(ws, files, fresh, earlier, resend, asked_for, is_open)
+        # Files that were never accepted together are no measure of how many a delivery has.
+        usual = 1 if base and _is_unanswered(base) else len(earlier)
         if base and not sure:
             doubts.append(_came_again(base, listing(earlier), chosen[table]))
-        elif resend == "newest" and _are_too_many(ws, pipeline, table, fresh, earlier):
+        elif resend == "newest" and _are_too_many(ws, pipeline, table, len(fresh), usual):
             doubts.append(
                 f"Batch {batch} has come as {listing(file.name for file in fresh)}, which is more "
                 "files than the last delivery had. Release it if they are parts of one. "
@@ -165,16 +167,10 @@ def _came_again(base: Run, before: str, files: Sequence[KeptFile]) -> str:
     )
 
 
-def _are_too_many(
-    ws: Workspace,
-    pipeline: str,
-    table: str,
-    fresh: Sequence[KeptFile],
-    earlier: Mapping[str, KeptFile],
-) -> bool:
+def _are_too_many(ws: Workspace, pipeline: str, table: str, files: int, usual: int) -> bool:
     """Whether these may be several versions of one file, rather than the parts of one delivery."""
-    if earlier or len(fresh) < 2:
-        return len(fresh) > max(len(earlier), 1)
+    if usual or files < 2:
+        return files > max(usual, 1)
     published = run_lines(ws, pipeline=pipeline, status=RunStatus.SUCCEEDED, limit=1)
     return any(len(_used(get_run(ws, run.id)).get(table, ())) == 1 for run in published)
 
