@@ -11,6 +11,8 @@ from typing import Any
 
 from gatepost.engine.errors import Misfit
 from gatepost.engine.tables.options import ColumnSpec, ColumnType, ReadOptions
+from gatepost.engine.tables.query.choices import TableColumn
+from gatepost.engine.tables.query.text_order import is_misordered
 from gatepost.engine.tables.reader import ReadResult, SourceFile, read_delivery
 from gatepost.engine.tables.reader.values.interpretations import one_of, trimmed
 from gatepost.engine.tables.session import Session, quoted, session
@@ -47,6 +49,8 @@ class Facts:
     """The registered type without which it would be text."""
     clashes: bool
     """As numbers, two of its values would become one, or a text such as NA would be lost."""
+    misordered: bool
+    """It is text that would sort wrongly, which registering it as text would allow."""
 
     @property
     def may_lose_text(self) -> bool:
@@ -71,7 +75,8 @@ class Facts:
         if self.mark:
             return self.mark
         if column.kind is Kind.TEXT:
-            return None if column.mixed or column.stated in ("value", "mixed") else "text"
+            is_open = column.mixed or self.misordered or column.stated in ("value", "mixed")
+            return None if is_open else "text"
         is_respelt = column.may_be_codes and column.spelling not in ("plain", "comma")
         if column.stated in ("text", "mixed") or (is_respelt and self.may_lose_text):
             return None
@@ -223,6 +228,7 @@ def _facts(opened: Session, table: Table, marks: Mapping[str, ColumnType]) -> tu
             tuple(sorted(found or ())),
             marks.get(column.name),
             clashes,
+            is_misordered(TableColumn(table, column)),
         )
         for column, (empty, ends, found, clashes) in zip(table.columns, row, strict=True)
     )

@@ -12,7 +12,7 @@ from sqlglot import exp
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.options import ColumnSpec
 from gatepost.engine.tables.session import Session, quoted, session
-from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS
+from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS, TEXT_FUNCTIONS
 from gatepost.engine.tables.table import Column, Kind, Table, copy_name, matching_names
 
 _CHOOSES = (exp.Min, exp.Max, exp.Greatest, exp.Least)
@@ -20,11 +20,6 @@ _PASSES_ON = (*_CHOOSES, exp.Paren, exp.Coalesce, exp.Nullif, exp.Case, exp.If, 
 _COMPUTES = (
     *EQUALITIES, *ORDERINGS, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs,
     exp.Sum, exp.Avg, exp.Median, exp.Count, exp.Extract, exp.Hour, exp.Minute,
-)  # fmt: skip
-_TEXT_FUNCTIONS = (
-    exp.Left, exp.Right, exp.Substring, exp.SplitPart, exp.Length, exp.Lower, exp.Upper, exp.Trim,
-    exp.Replace, exp.Pad, exp.MD5, exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith,
-    exp.RegexpLike, exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace,
 )  # fmt: skip
 _NOT_IN_PARQUET = ("interval", "time", "time_ns", "time with time zone", "uuid", "enum")
 
@@ -94,7 +89,7 @@ def needs_text(node: exp.Expr, column: Column) -> bool:
         if isinstance(use, exp.Case | exp.If) and node.arg_key == "this":
             return False
         node, beside = use, [*beside, *use.iter_expressions()]
-    if isinstance(use, _TEXT_FUNCTIONS):
+    if isinstance(use, TEXT_FUNCTIONS):
         return node.arg_key == "this"
     if isinstance(use, EQUALITIES):
         beside += use.iter_expressions()

@@ -13,7 +13,7 @@ from sqlglot import exp
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.expressions import BLANK, case, is_empty, matches, present
 from gatepost.engine.tables.session import Session, literal, quoted, session
-from gatepost.engine.tables.sql import parse
+from gatepost.engine.tables.sql import TEXT_FUNCTIONS, parse
 from gatepost.engine.tables.table import NOT_TEXT, Column, Kind, Spelling, Table, copy_name
 
 _TRIMMED = "CASE WHEN contains({0}::VARCHAR, '.') THEN {1} ELSE {0}::VARCHAR END"
@@ -25,6 +25,27 @@ RULES: dict[Spelling, str] = {
     "iso": "replace({0}::VARCHAR, ' ', 'T')",
 }
 """The spellings that need no copy, as SQL over the value."""
+STANDARD_RULES = ("plain", "shortest", "point")
+"""The rules whose text any program reads rightly."""
+
+
+def reads_as(text: str, number: str) -> str:
+    """SQL for whether a text is this number if read with a decimal point, unlike German `2.500`."""
+    size = f"abs({number}::DOUBLE)"
+    return f"abs(abs(try_cast({text} AS DOUBLE)) - {size}) <= {size} * 1e-9"
+
+
+def unlike_spellings(column: Column) -> GatepostError:
+    return GatepostError(
+        f'"{column.name}" is put together with other values, and one number among them was '
+        "delivered in two spellings, as 9 and 9.00 are. Register each of those columns under "
+        "`columns`: as `number` if they are amounts, or as `text` if they are codes."
+    )
+
+
+def require_comparable(column: Column) -> None:
+    if column.unlike_spellings and column.has_copy:
+        raise unlike_spellings(column)
 
 
 def unmarked(cell: str) -> str:
@@ -58,6 +79,12 @@ def spelled(column: Column) -> exp.Expr:
     return case(matches(text.copy(), BLANK), exp.Null(), text) if column.has_copy else text
 
 
+def is_taken_as_text(node: exp.Expr, column: Column) -> bool:
+    """Whether a text function takes this column, and it was stated as text or is spelt plainly."""
+    is_text = column.stated in ("text", "mixed") or column.spelling in STANDARD_RULES
+    return is_text and isinstance(node.parent, TEXT_FUNCTIONS) and node.arg_key == "this"
+
+
 def is_placeholder(column: Column) -> exp.Expr:
     """True where a text such as `NA` counts as empty among numbers or dates."""
     return exp.and_(is_empty(column), exp.not_(spelled(column).is_(exp.Null())))
@@ -65,6 +92,7 @@ def is_placeholder(column: Column) -> exp.Expr:
 
 def identity(column: Column) -> exp.Expr:
     """What tells a column's values apart, or NULL where one is empty: `4.1` is not `4.10`."""
+    require_comparable(column)
     if column.has_copy and column.may_be_codes:
         return case(is_empty(column), exp.Null(), parse(spelled_sql(column)))
     return present(column)
@@ -173,6 +201,7 @@ def with_rules_as_copies(column: Column) -> tuple[Column, str]:
 
 def delivered_key(column: Column) -> exp.Expr:
     """What makes two rows duplicates: the same text. Here `NA` differs from a blank."""
+    require_comparable(column)
     if column.may_hold_placeholders and column.stated != "value":
         return spelled(column)
     return present(column)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 import sqlglot
-from sqlglot import TokenType, exp
+from sqlglot import Token, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from gatepost.engine.config.fields import Parameters, Value
@@ -20,6 +20,18 @@ ONE_SELECT = "Write one SELECT, such as `select * from input`."
 _UNREADABLE = "The SQL cannot be read. Check its quotes and brackets."
 ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
+TEXT_EDITS = (
+    exp.Left, exp.Right, exp.Substring, exp.SplitPart, exp.Lower, exp.Upper, exp.Trim, exp.Replace,
+    exp.Pad, exp.Translate, exp.MD5, exp.SHA2, exp.RegexpExtract, exp.RegexpReplace,
+)  # fmt: skip
+TEXT_FUNCTIONS = (
+    *TEXT_EDITS, exp.Length, exp.Like, exp.ILike, exp.SimilarTo, exp.Glob, exp.Contains,
+    exp.StartsWith, exp.EndsWith, exp.StrPosition, exp.RegexpLike, exp.RegexpFullMatch, exp.Split,
+    exp.StrToTime,
+)  # fmt: skip
+"""The functions that take text first. `TEXT_EDITS` also give text."""
+_PIVOTS = (TokenType.PIVOT, TokenType.UNPIVOT)
+_ARRANGES = (TokenType.ORDER_BY, TokenType.LIMIT, TokenType.OFFSET)
 _TREATS_AS_TEXT = (
     exp.Select, exp.Alias, exp.Group, exp.Distinct, exp.Count, exp.Is, exp.Like, exp.ILike,
     exp.RegexpLike, exp.RegexpFullMatch, exp.Length, exp.Star, exp.Replace, exp.StrToTime,
@@ -30,12 +42,31 @@ def parse(sql: str, into: type[exp.Expr] | None = None) -> exp.Expr:
     try:
         return sqlglot.parse_one(sql, dialect=DIALECT, into=into)
     except ParseError as error:
+        if (selected := with_pivots_selected(sql)) != sql:
+            return parse(selected, into)
         # The error's own text holds terminal colour codes.
         near = next((found["highlight"] for found in error.errors if found["highlight"]), None)
         where = f' near "{near[:40]}"' if near else ""
         raise GatepostError(f"The SQL cannot be read{where}. Check its spelling.") from None
     except (SqlglotError, RecursionError):
         raise GatepostError(_UNREADABLE) from None
+
+
+def with_pivots_selected(sql: str) -> str:
+    """Moves the ORDER BY or LIMIT of each PIVOT to a SELECT around it, which sqlglot reads."""
+    starts: list[Token | None] = [None]
+    for token in sqlglot.tokenize(sql, DIALECT):
+        kind, start = token.token_type, starts[-1]
+        if kind is TokenType.L_PAREN:
+            starts.append(None)
+        elif kind is TokenType.R_PAREN and starts[1:]:
+            starts.pop()
+        elif not start and kind in (TokenType.SELECT, TokenType.FROM, *_PIVOTS):
+            starts[-1] = token
+        elif start and start.token_type in _PIVOTS and kind in _ARRANGES:
+            pivot = f"SELECT * FROM ({sql[start.start : token.start]}) "
+            return with_pivots_selected(sql[: start.start] + pivot + sql[token.start :])
+    return sql
 
 
 def bound_statement(

@@ -69,10 +69,12 @@ class Column:
     """How to get its delivered text back. None if it is text, or the user described it."""
     stated: Stated | None = None
     """If it is `mixed`, the copy marks each cell that is `NOT_TEXT`."""
+    unlike_spellings: bool = False
+    """It stacks columns that spell one number differently, so its cells cannot be compared."""
     database_type: str | None = None
     """DuckDB's name for the type that this text had in its database, such as `INTERVAL`."""
     unexamined: bool = field(default=False, compare=False)
-    """It is text because its file stores it so, and may still hold numbers or dates."""
+    """It may hold numbers, dates or times: its file stores it as text, or it has times of day."""
     only_null_is_empty: bool = field(default=False, compare=False)
     """The reader saw no blank text in it, and none like `NA`, so checks need not look for them.
 

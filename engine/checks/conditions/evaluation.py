@@ -24,7 +24,7 @@ from gatepost.engine.tables.guard import (
     Condition,
     reads_as_text,
 )
-from gatepost.engine.tables.spelling import spelled
+from gatepost.engine.tables.spelling import is_taken_as_text, spelled
 from gatepost.engine.tables.sql import (
     EQUALITIES,
     ORDERINGS,
@@ -121,7 +121,7 @@ def _value(node: exp.Column, column: Column, columns: Columns, *, plain: bool) -
         return exp.cast(exp.Null(), "date") if as_date else exp.Null()
     if column.kind is Kind.TEXT:
         return present(column)
-    if reads_as_text(node):
+    if reads_as_text(node) or is_taken_as_text(node, column):
         return spelled(column)
     if column.kind is Kind.INTEGER and isinstance(node.parent, exp.Mul):
         return exp.Mul(this=_big(exp.Literal.number(1)), expression=node.copy())

@@ -1,26 +1,26 @@
 """Finds the columns whose values an expression picks from, as CASE, coalesce and min do."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from gatepost.engine.tables.query.scopes import source_of
-from gatepost.engine.tables.table import Column, Table
+from gatepost.engine.tables.table import Column, Kind, Table
 
 _ANY_ARGUMENT = (exp.Coalesce, exp.Greatest, exp.Least)
 _FIRST_ARGUMENT = (
     exp.Paren, exp.Alias, exp.Subquery, exp.Window, exp.Filter, exp.Order, exp.IgnoreNulls,
     exp.Nullif, exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.ArgMin, exp.ArgMax,
     exp.Mode, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Any, exp.All,
-    exp.Trim, exp.Lower, exp.Upper, exp.Replace,
 )  # fmt: skip
+_TIDIES_TEXT = (exp.Trim, exp.Lower, exp.Upper, exp.Replace)
 
 
 @dataclass(frozen=True)
 class TableColumn:
-    table: Table
+    table: Table = field(hash=False)
     column: Column
 
 
@@ -38,15 +38,18 @@ class Choices:
     def of(self, node: exp.Expr, place: int = 0) -> list[Choice]:
         """Returns what the node's value may be. Of a query, that is its column at this place."""
         found: list[Choice] = []
-        waiting: list[Choice] = [*_projections(node, place)] or [node]
-        seen = set()
+        waiting: list[tuple[Choice, bool]] = [(one, False) for one in _projections(node, place)]
+        waiting, seen = waiting or [(node, False)], set()
         while waiting:
-            if isinstance(one := waiting.pop(), TableColumn):
-                found.append(one)
-            elif id(one) not in seen:
-                seen.add(id(one))
-                parts = [*self._named(one)] if isinstance(one, exp.Column) else _parts(one)
-                waiting += parts
+            one, is_tidied = waiting.pop()
+            if isinstance(one, TableColumn):
+                found.append(_as_text(one) if is_tidied else one)
+            elif (id(one), is_tidied) not in seen:
+                seen.add((id(one), is_tidied))
+                parts = [*self._named(one)] if isinstance(one, exp.Column) else parts_of(one)
+                if isinstance(one, _TIDIES_TEXT):
+                    parts, is_tidied = [one.this], True
+                waiting += [(part, is_tidied) for part in parts]
                 found += [] if parts else [one]
         return found
 
@@ -73,11 +76,21 @@ def _projections(query: exp.Expr, place: int) -> Iterator[exp.Expr]:
         yield from query.selects[place : place + 1]
 
 
-def _parts(node: exp.Expr) -> list[exp.Expr]:
+def _as_text(one: TableColumn) -> TableColumn:
+    """Returns a column as a text function leaves it: its numbers no longer sort by value."""
+    is_typed = one.column.kind is not Kind.TEXT and bool(one.column.spelling)
+    unexamined = one.column.unexamined or is_typed
+    return replace(one, column=replace(one.column, unexamined=unexamined, stated=None))
+
+
+def parts_of(node: exp.Expr) -> list[exp.Expr]:
+    """Returns the parts whose value the node may have. It has none if it computes its own."""
     if isinstance(node, exp.Case):
         parts = [*node.args["ifs"], node.args.get("default")]
     elif isinstance(node, exp.If):
         parts = [node.args.get("true"), node.args.get("false")]
+    elif isinstance(node, exp.Lag | exp.Lead):
+        parts = [node.this, node.args.get("default")]
     elif isinstance(node, _ANY_ARGUMENT):
         parts = [node.this, *node.expressions]
     else:
@@ -85,5 +98,5 @@ def _parts(node: exp.Expr) -> list[exp.Expr]:
     return [part for part in parts if isinstance(part, exp.Expr)]
 
 
-def columns_among(choices: list[Choice]) -> list[TableColumn]:
+def columns_among(choices: Sequence[Choice]) -> list[TableColumn]:
     return [*dict.fromkeys(choice for choice in choices if isinstance(choice, TableColumn))]

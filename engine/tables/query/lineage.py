@@ -1,6 +1,6 @@
 """Finds the columns of a query's table that are shown to come from public columns alone.
 
-Whatever cannot be followed is private. `origins` follows only the values that pass untouched, and
+Whatever cannot be followed is private. `trace` follows only the values that pass untouched, and
 changes the query as it goes, so it cannot say what a computed value is made from.
 """
 

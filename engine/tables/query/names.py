@@ -18,6 +18,7 @@ from gatepost.engine.tables.sql import (
     only_text,
     parse,
     to_sql,
+    with_pivots_selected,
 )
 from gatepost.engine.tables.table import Column, Table, matching_names
 
@@ -28,7 +29,7 @@ _Edit = tuple[int, int, str]
 
 def prepare(sql: str, tables: Iterable[str], parameters: Parameters) -> tuple[str, exp.Expr]:
     """Returns the user's own text with its parameters bound, and its tree. It needs no data."""
-    text = bound_statement(sql, parameters)
+    text = with_pivots_selected(bound_statement(sql, parameters))
     if isinstance(tree := parse(text), exp.Pivot):
         tree = parse(text := f"SELECT * FROM ({text}\n)")
     if not isinstance(tree, exp.Query) or tree.find(exp.DML, exp.Into):

@@ -1,7 +1,6 @@
 """Runs the SELECT of a `sql` step or of a `query` check."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -14,12 +13,12 @@ from gatepost.engine.tables.database_types import require_ordered_alike, restore
 from gatepost.engine.tables.engines import Engine, open_tables
 from gatepost.engine.tables.query.choices import Choice, Choices, columns_among
 from gatepost.engine.tables.query.guarded_divisions import with_guards
-from gatepost.engine.tables.query.joins import require_exact_joins
 from gatepost.engine.tables.query.lineage import traced
 from gatepost.engine.tables.query.names import require_unambiguous, resolved
-from gatepost.engine.tables.query.origins import Origin, Trace, trace
-from gatepost.engine.tables.query.picked_numbers import with_picked_spelling
+from gatepost.engine.tables.query.origins import Origin, Survey
+from gatepost.engine.tables.query.picks import with_picked_spelling
 from gatepost.engine.tables.query.text_order import require_true_order
+from gatepost.engine.tables.query.trace import Trace, trace
 from gatepost.engine.tables.session import Session, explain, quoted, session
 from gatepost.engine.tables.spelling import require_distinct_values
 from gatepost.engine.tables.sql import ONE_SELECT, parse, to_sql
@@ -47,16 +46,14 @@ def run_query(
     sources = [column for table in used.values() for column in table.columns]
     sources += require_unambiguous(tree, sources)
     require_ordered_alike(tree, sources)
-    found = trace(tree, used)
-    choices = Choices(used, found.query if found else None)
-    require_true_order(found.query if found else tree, choices, order_goes_out=not only_shown)
-    picks = [choices.of(found.query, i) for i in range(len(found.results))] if found else []
-    if found:
-        require_exact_joins(found, used)
-    else:
-        for table in used.values():
-            require_distinct_values(table, "this query")
-    rewritten = _with_copies(text, found, used) if found and found.rewritten else None
+    with Survey(used) as survey:
+        found = trace(tree, used, survey)
+        choices = Choices(used, found.written if found else None)
+        require_true_order(found.written if found else tree, choices, order_goes_out=not only_shown)
+        if not found:
+            for table in used.values():
+                require_distinct_values(table, "this query")
+        rewritten = _with_copies(text, found, used, survey) if found and found.rewritten else None
     query, types = savable(rewritten or text, used, with_copies=bool(rewritten))
     with open_tables(
         used or tables,
@@ -69,11 +66,13 @@ def run_query(
         saved = _save(opened, query, into)
     made = inherit(saved, sources)
     if found and len(found.results) == len(made.columns):
+        picks = [choices.of(found.written, place) for place in range(len(found.results))]
         columns = map(_as_followed, made.columns, saved.columns, found.results, picks)
         made = replace(made, columns=tuple(columns))
         picked = zip(made.names, picks, found.results, strict=True)
         untraced = {name: among for name, among, origin in picked if not origin}
-        made = made if only_shown else with_picked_spelling(made, untraced, timeout)
+        with Survey(used) as survey:
+            made = made if only_shown else with_picked_spelling(made, untraced, survey, timeout)
     else:
         _require_no_lost_copy(made, sources)
     typed = (replace(c, database_type=types.get(c.name, c.database_type)) for c in made.columns)
@@ -110,14 +109,26 @@ def _save(opened: Engine, query: str, into: Path) -> Table:
         return opened.save(f"FROM ({to_sql(guarded)}) AS guarded({names})", into)
 
 
-def _with_copies(text: str, found: Trace, tables: Mapping[str, Table]) -> str:
-    """Returns the query that also passes on copies. It must give the same columns as the user's."""
+def _with_copies(text: str, found: Trace, tables: Mapping[str, Table], survey: Survey) -> str:
+    """Returns the query that also passes on copies. It must give the same columns as the user's.
+
+    Where it takes a number as text, the user's own may give other types, or not run at all.
+    """
     with session(tables) as plain:
-        names, types = (relation := plain.db.sql(text)).columns, relation.types
+        try:
+            names, types = (relation := plain.db.sql(text)).columns, relation.types
+        except duckdb.Error:
+            if not found.retyped:
+                raise
+            names = found.names
     if len(names) == len(found.results):
-        with session(tables, with_copies=True) as opened, suppress(duckdb.Error):
-            if opened.db.sql(rewritten := found.sql(names)).types[: len(types)] == types:
+        try:
+            made = survey.opened.db.sql(rewritten := found.sql(names)).types
+            if found.retyped or made[: len(types)] == types:
                 return rewritten
+        except duckdb.Error as error:
+            if names is found.names:
+                raise explain(error) from None
     raise _cannot_follow(found.rewritten)
 
 
@@ -125,16 +136,23 @@ def _as_followed(
     column: Column, saved: Column, origin: Origin | None, picks: list[Choice]
 ) -> Column:
     """Gives a result what is known of the columns that its values come from, whatever its name."""
-    spelling = kept_spelling(saved, origin.column) if origin else saved.spelling
-    stated = origin.column.stated if origin and origin.column.spelling == spelling else None
-    column = replace(column, spelling=spelling, stated=stated, database_type=None)
+    old = origin.column if origin else Column(saved.name, saved.kind)
+    spelling = kept_spelling(saved, old)
+    is_same = old.spelling == spelling and (old.kind is saved.kind or old.numeric & saved.numeric)
+    column = replace(
+        column,
+        spelling=spelling,
+        stated=old.stated if is_same else None,
+        unlike_spellings=is_same and old.unlike_spellings,
+        database_type=None,
+    )
     if column.kind is not Kind.TEXT or column.untyped:
         return column
     picked = [choice.column for choice in columns_among(picks)]
     types = {one.database_type for one in picked if not one.is_restored}
     return replace(
         column,
-        unexamined=any(one.unexamined for one in picked),
+        unexamined=any(one.unexamined or one.may_be_codes for one in picked),
         database_type=types.pop() if len(types) == 1 else None,
     )
 

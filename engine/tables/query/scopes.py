@@ -34,3 +34,25 @@ def source_of(column: exp.Column, scope: Scope | None) -> exp.Table | Scope | No
     while scope and column.table not in scope.sources:
         scope = scope.parent
     return scope.sources[column.table] if scope else None
+
+
+def may_gain_columns(query: exp.Expr) -> bool:
+    """Whether the query stands for a table, and not for a value, a list or a recursion."""
+    parent = query.parent
+    while isinstance(parent, exp.Subquery | exp.SetOperation):
+        parent = parent.parent
+    if isinstance(parent, exp.CTE) and parent.parent and parent.parent.args.get("recursive"):
+        return all(table.name != parent.alias for table in parent.find_all(exp.Table))
+    return parent is None or isinstance(parent, exp.From | exp.Join | exp.CTE | exp.Lateral)
+
+
+def is_after_grouping(node: exp.Expr) -> bool:
+    """Whether this part of a SELECT with GROUP BY is computed for each group, and not each row."""
+    while node.parent and not isinstance(node.parent, exp.Select):
+        whole = node = node.parent
+        while isinstance(whole.parent, exp.Filter | exp.IgnoreNulls) and whole.arg_key == "this":
+            whole = whole.parent
+        is_windowed = isinstance(whole.parent, exp.Window) and whole.arg_key == "this"
+        if isinstance(node, exp.AggFunc | exp.Filter) and not is_windowed:
+            return False
+    return node.arg_key in ("expressions", "having", "qualify", "order", "windows")

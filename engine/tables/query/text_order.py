@@ -11,15 +11,17 @@ from sqlglot import exp
 
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.query.choices import Choice, Choices, TableColumn, columns_among
-from gatepost.engine.tables.session import literal, quoted, session
+from gatepost.engine.tables.session import literal, session
+from gatepost.engine.tables.spelling import spelled_sql
 from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS, only_text
 
 _NUMBER = r"([A-Z]{3} )?[-+(\p{Sc} ]*[.,]?9[-9.,/'\pZ]*([eE][-+]?9+)?[%)\p{Sc} ]*( [A-Z]{3})?"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z.]*"
 _DAY = rf"9+[-/.]9+[-/.]9+|(\pL+,? )?(9+[-/ ])?{_MONTH}[-/, ]+9[-9, ]*"
-_FIGURE = f"{_NUMBER}|({_DAY})([T, ]+9+:99.*)?"
-"""Numbers and dates, with every digit as a 9."""
-_SORTS_RIGHTLY = (r"9999-99(-99( [9:.]+)?)?", r"9999-99(-99(T[9:.]+Z?)?)?")
+_FIGURE = f"{_NUMBER}|({_DAY})([T, ]+9+:99.*)?|9+:99[9:.]* ?(?i:[ap]m)?"
+"""Numbers, dates and times of day, with every digit as a 9."""
+_SORTS_RIGHTLY = (r"9999-99(-99( [9:.]+)?)?", r"9999-99(-99(T[9:.]+Z?)?)?", "99:99[9:.]*")
+_ONE_SHAPE = r"9+|9:99[9:.]*|\+?999[-9./ ]*9"
 _MOST_SHAPES = 50
 _SAME_AS_TEXT = {"TIME": r"\d\d:\d\d:\d\d", "UUID": "[-0-9a-f]{36}"}
 """For the database types whose text compares as they do, how a literal must be spelt."""
@@ -43,6 +45,14 @@ def require_true_order(tree: exp.Expr, choices: Choices, *, order_goes_out: bool
         _require_same_on_spark(_operands(test, choices), orders=False)
 
 
+def is_misordered(one: TableColumn) -> bool:
+    """Whether this text is mostly numbers, dates or times that sort wrongly as text."""
+    if not one.column.unexamined:
+        return False
+    figures = _figures(one)
+    return figures.are_most and not _sorts_rightly(set(figures.shapes))
+
+
 def _require_sortable(found: list[Choice], *, decides: bool) -> None:
     # One customer named 7 must not stop a sort by name, so there most values must be figures.
     shapes = {}
@@ -57,9 +67,9 @@ def _require_sortable(found: list[Choice], *, decides: bool) -> None:
     if not (column := min(shapes, key=lambda column: column.name)).unexamined:
         raise only_text(column)
     raise GatepostError(
-        f'"{column.name}" holds numbers or dates that are stored as text, so they would be ordered '
-        "alphabetically. Register its type under `columns`, or cast it. To mean that order, "
-        "register it as `text`."
+        f'"{column.name}" holds numbers, dates or times as text, so they would be ordered '
+        "alphabetically. Register its type under `columns`, or cast it, as in `start::time`. To "
+        "mean that order, register it as `text`."
     )
 
 
@@ -127,10 +137,10 @@ def _figures(choice: TableColumn) -> _Figures:
             FROM (
                 SELECT {shape} AS shape, count(*) AS n,
                        regexp_full_match(shape, {literal(_FIGURE)}) AS is_figure
-                FROM (SELECT {quoted(name)} AS cell FROM data) GROUP BY 1
+                FROM (SELECT {spelled_sql(choice.table.column(name))} AS cell FROM data) GROUP BY 1
             ) WHERE shape <> ''
         """
-        with session({"data": choice.table}) as opened:
+        with session({"data": choice.table}, with_copies=True) as opened:
             [(shapes, are_most)] = opened.fetch(query)
         known[_Figures, name] = _Figures(frozenset(shapes or ()), bool(are_most))
     figures: _Figures = known[_Figures, name]
@@ -138,6 +148,6 @@ def _figures(choice: TableColumn) -> _Figures:
 
 
 def _sorts_rightly(shapes: set[str]) -> bool:
-    """Whether these are ISO dates, or codes of one shape that cannot start with a day or month."""
-    patterns = (*_SORTS_RIGHTLY, r"9+|\+?999[-9./ ]*9") if len(shapes) == 1 else _SORTS_RIGHTLY
+    """Whether these are ISO dates or times, or of one shape that starts with no day or month."""
+    patterns = (*_SORTS_RIGHTLY, _ONE_SHAPE) if len(shapes) == 1 else _SORTS_RIGHTLY
     return any(all(re.fullmatch(pattern, shape) for shape in shapes) for pattern in patterns)

@@ -10,7 +10,13 @@ from pathlib import Path, PurePath
 from gatepost.engine.english import listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.session import Session, literal, quoted, session
-from gatepost.engine.tables.spelling import as_typed, is_marked, spelled_sql, written_as_text
+from gatepost.engine.tables.spelling import (
+    as_typed,
+    is_marked,
+    reads_as,
+    spelled_sql,
+    written_as_text,
+)
 from gatepost.engine.tables.table import Column, Kind, Table, copy_name
 
 _FORMATS = {
@@ -144,7 +150,7 @@ def _json_value(column: Column, text: str, as_text: bool) -> str:
     if not column.has_copy:
         return number
     is_json = f"regexp_full_match({text}, {literal(_JSON_NUMBER)})"
-    return f"CASE WHEN {is_json} THEN {text} ELSE {number} END"
+    return f"CASE WHEN {is_json} AND {reads_as(text, name)} THEN {text} ELSE {number} END"
 
 
 def defused(text: str) -> str:

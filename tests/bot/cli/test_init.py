@@ -72,6 +72,11 @@ def test_an_open_question_is_left_open_and_said():
     assert gatepost("run", "days").code == 0
 
 
+def test_times_of_day_are_not_registered_as_text_that_would_sort_wrongly():
+    raw, _ = initialised("name,start\nAl,9:30\nBo,10:15\n")
+    assert raw["columns"]["start"] == {}
+
+
 def test_an_option_that_cannot_be_told_from_the_file_is_asked_for():
     refused = gatepost("init", FILES / "cp1252.csv")
     assert (refused.code, Path("rules").exists()) == (2, False)

@@ -155,6 +155,42 @@ def test_numbers_names_and_iso_dates_are_sorted(step, data, expected):
     assert first_cells(step(data, "from input order by n")) == expected
 
 
+@pytest.mark.parametrize(
+    "times", ["9:30\nb,10:15", "09:30 PM\nb,10:15 AM", "9:30\nb,10:15\nc,closed"]
+)
+def test_times_of_day_are_not_ordered_alphabetically(step, times):
+    for sql in "select max(t) from input", "from input order by t", "from input where t > '9:00'":
+        with pytest.raises(GatepostError, match="numbers, dates or times as text"):
+            step(f"k,t\na,{times}\n", sql)
+
+
+def test_times_of_day_are_ordered_if_they_are_cast_or_have_two_digit_hours(step):
+    assert first_cells(step("k,t\na,9:30\nb,10:15\n", "select max(t::time) from input")) == [
+        "10:15:00"
+    ]
+    assert first_cells(step("k,t\na,09:30\nb,10:15\n", "select max(t) from input")) == ["10:15"]
+
+
+def test_numbers_that_a_text_function_returns_are_not_ordered_alphabetically(step):
+    with pytest.raises(GatepostError, match="ordered alphabetically"):
+        step("k,n\na,9\nb,10\n", "select max(trim(n)) from input")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "pivot input on region in ('north') using sum(n) group by k order by k desc",
+        "with t as (from input) pivot t on region in ('north') using sum(n) -- by k\n"
+        "order by 1 desc limit 2",
+        "with t as (pivot (from input limit 9) on region in ('north') using sum(n) limit 9) "
+        "from t order by k desc",
+        "unpivot input on n into name what value amount order by k desc offset 0",
+    ],
+)
+def test_a_pivot_may_be_ordered_and_limited(step, sql):
+    assert first_cells(step("k,region,n\na,north,1\nb,north,2\n", sql)) == ["b", "a"]
+
+
 def test_a_pivot_needs_no_select_around_it_but_lists_its_columns(step):
     data = "k,region,n\na,north,1\na,south,2\na,north,3\n"
     made = step(data, "pivot input on region in ('north', 'south') using sum(n) -- by k")

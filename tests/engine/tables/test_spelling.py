@@ -130,6 +130,10 @@ def test_different_codes_are_not_duplicates(read):
         ("select count(*) as c from (select distinct code from input where code > 0)", "c\n2\n"),
         ("select id from input qualify count(*) over (partition by code) = 1 and code > 0 order by 1", "id\na\nb\n"),
         ("select n from input where id = 'a' union all select code from input where id = 'b'", "n\n1.5\n250.00\n"),
+        ("select a.n as x from input a union all select code from input order by a.n limit 1", "x\n0.25\n"),
+        ("select n as x from input union all select code from input order by n limit 1", "x\n0.25\n"),
+        ("select code, 'x' || code c, count(*) n from input group by code order by 3 desc limit 1", "code,c,n\n,,2\n"),
+        ("select distinct code, day from input order by n desc limit 2", 'code,day\n"",\n250.00,2/1/2026\n'),
         ("select b.code from input a left join input b on b.id = 'z' limit 1", 'code\n""\n'),
         ("select id from input where n in (select n from input where code > 0) order by 1", "id\na\nb\n"),
         ("select code, max(n) as n from input where id = 'a' group by rollup (code) order by 1", "code,n\n250.0,1.5\n,1.5\n"),
@@ -201,6 +205,86 @@ def test_a_join_stops_before_it_matches_different_keys(read, sql, ours, theirs):
 def test_codes_and_numbers_that_are_spelt_alike_still_join(read):
     joined = query(read, "from a join b using (k)", a='k,n\n7,"1,200"\n009,5\n', b="k\n7\n")
     assert as_csv(read, joined) == 'k,n\n7,"1,200"\n'
+
+
+GERMAN = "k;amt\na;12,5\nb;2.500\nc;\n"
+
+
+def test_a_german_thousand_is_never_written_as_a_fraction(read):
+    assert '"amt":2500.0}' in written(read, read(GERMAN).table, "a.jsonl").read_text()
+    made = query(read, "select coalesce(amt, 0) a from t", t=GERMAN)
+    assert as_csv(read, made) == "a\n12.5\n2500.0\n0.0\n"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ("31/01/2026", "28/02/2026", "31/01/2026 28/02/2026"),
+        ("31/01/2026", "02/28/2026", "2026-01-31 2026-02-28"),
+        ("1.200,5", "3,25", "1.200,5 3,25"),
+        ("1.200,5", "3.25", "1200.50 3.25"),
+        ("1,200.5", "3.25", "1,200.5 3.25"),
+        ("4.1", "4.10", "4.1 4.10"),
+    ],
+)
+def test_a_union_keeps_spellings_that_one_convention_reads(read, ours, theirs, expected):
+    made = query(read, "from a union all from b", a=f'k,v\nx,"{ours}"\n', b=f'k,v\ny,"{theirs}"\n')
+    assert [row[1] for row in Loaded(made).texts] == expected.split()
+
+
+def test_two_files_that_spell_a_number_differently_are_not_compared(read):
+    files = {"a": "k,v\nx,9\ny,10.5\n", "b": "k,v\nx,9.00\ny,10.50\n"}
+    for sql in "from a intersect from b", "select distinct v from (from a union all from b)":
+        with pytest.raises(GatepostError, match="in two spellings, as 9 and 9"):
+            query(read, sql, **files)
+    stacked = query(read, "from a union all from b", **files)
+    with pytest.raises(GatepostError, match="in two spellings"):
+        remove_duplicates(stacked, [], [], read.new_path(), MINUTE)
+    [result] = run_checks([Unique(column="v")], Subject(stacked, date(2027, 1, 4)))
+    assert result.status == "error"
+    with pytest.raises(GatepostError, match="Set `date_format`"):
+        query(read, "from a union from b", a="k,v\nx,31/01/2026\n", b="k,v\nx,02/03/2026\n")
+
+
+STRINGS = (
+    '{"k":1,"zip":"10001","amt":"9.50","day":"31/01/2026","tags":[1]}\n'
+    '{"k":2,"zip":null,"amt":"10","day":"2/3/2026","tags":[2]}\n'
+    '{"k":3,"zip":"94105","amt":"NA","day":"02/03/2026","tags":[3]}\n'
+)
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("select coalesce(zip, 'none') from t", ["10001", "none", "94105"]),
+        ("from (select coalesce(zip, '00000') z from t)", ["10001", "00000", "94105"]),
+        ("select case when k > 1 then amt else 'x' || k end from t", ["x1", "10", None]),
+        ("select coalesce(max(zip) over (), 'none') from t limit 1", ["94105"]),
+        ("select nullif(zip, '') from t where zip like '1%'", ["10001"]),
+        ("select left(zip, 2) from t order by all", ["10", "94", None]),
+        ("select zip as Z from t where length(Z) = 5 and trim(amt) = '9.50'", ["10001"]),
+        ("select substr(day, 1, 2) from t group by day order by day", ["31", "02"]),
+        ("with u as (select max(zip) z from t) select left(z, 1) from u", ["9"]),
+        ("select left((select min(zip) from t), 1) where '94105' in (select zip from t)", ["1"]),
+        ("select max(amt) from t", ["10"]),
+        ("select max(tags) from t", [[3]]),
+        ("select sum(coalesce(amt, '0')) from t where zip > 5", [9.5]),
+        ("select string_agg(amt, '+' order by k) from t where k < 3", ["9.50+10"]),
+        ("select amt from t where k = 2 union all select 'Total'", ["10", "Total"]),
+    ],
+)
+def test_stated_text_stays_text_and_still_counts_as_a_number(read, sql, expected):
+    made = query(read, sql, t=[read.file(STRINGS, "a.jsonl")])
+    lines = written(read, made, "a.jsonl").read_text().splitlines()
+    assert [value for line in lines for value in json.loads(line).values()] == expected
+
+
+def test_a_text_function_keeps_the_names_of_the_results_and_works_in_a_condition(read, tmp_path):
+    sql = "select *, left(zip, 1) as First from t where zip like '1%'"
+    assert query(read, sql, t="Zip,Name\n10001,a\n").names == ["Zip", "Name", "First"]
+    (path := tmp_path / "a.jsonl").write_text(STRINGS)
+    report = gatepost.check(path, [{"custom": {"sql": "zip like '1%' and length(day) = 10"}}])
+    assert report.checks[0].violations == 2
 
 
 def test_a_python_step_leaves_each_spelling_with_its_value(read, tmp_path):

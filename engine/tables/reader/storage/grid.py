@@ -131,6 +131,7 @@ def _common(name: str, fields: Sequence[Field]) -> Field:
     if len({(f.type, f.column.spelling, f.column.stated, f.column.kind) for f in filled}) == 1:
         mixed, respelt = any(c.mixed for c in columns), any(c.respelt for c in columns)
         column = replace(first.column, name=name, mixed=mixed, respelt=respelt)
+        column = replace(column, unexamined=any(c.unexamined for c in columns))
         return replace(first, column=replace(column, only_null_is_empty=False))
     stated = {column.stated for column in columns}
     own = stated.pop() if len(stated) == 1 else None if None in stated else "mixed"

@@ -298,5 +298,5 @@ def _decided(field: Field, decision: Decision, declared: str | None) -> Column:
     column = replace(column, spelling="copy" if old.stated in ("mixed", "text") else None)
     if isinstance(decision, Ambiguity):
         return replace(column, ambiguity=f'The column "{column.name}" {decision.reason}')
-    mixed = isinstance(decision, Text) and decision.mixed
-    return replace(column, mixed=mixed, unexamined=old.unexamined)
+    text = decision if isinstance(decision, Text) else Text(certain=True)
+    return replace(column, mixed=text.mixed, unexamined=old.unexamined or text.has_times)

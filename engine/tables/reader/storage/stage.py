@@ -191,7 +191,7 @@ class _Writer:
         if likeness is OTHER and not declared and (text := self._texts.get(index)):
             copy: Spelling | None = "copy" if stated == "mixed" or seen.has_empty_text else None
             as_text = replace(as_text, stated=stated, mixed=text.mixed, spelling=copy)
-            return ColumnStorage(as_text, pa.string())
+            return ColumnStorage(replace(as_text, unexamined=text.has_times), pa.string())
         if likeness.form == "blank" and likeness.rules and not declared:
             return ColumnStorage(Column(name, Kind.TEXT, untyped=True), pa.null())
         if stated == "mixed" or not self._is_plain(index, likeness, stated):

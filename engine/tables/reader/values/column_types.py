@@ -29,6 +29,7 @@ from gatepost.engine.tables.table import NA_LIKE, Spelling
 _LONGEST_VALUE = 80
 _MOST_SHAPES = 5_000
 _FIGURES = re.compile(r"[-+]?[0-9][-0-9.,/]*")
+_CLOCK = re.compile(r"(.*[0-9][t, ]+)?[0-9]+:[0-9]{2}[0-9:.]* ?([ap]m)?")
 _NO_FIGURE = re.compile(r"(?!.*(?:nan|inf))[a-z ]+|.*@.*")
 """Most text is known by this, which spares compiling the patterns of dates and numbers."""
 _TRUE = ("true", "t", "yes", "y", "1")
@@ -43,6 +44,8 @@ class Text:
     """No further value could make it anything else."""
     mixed: bool = field(default=False, compare=False)
     """Some of its values look like numbers or dates."""
+    has_times: bool = field(default=False, compare=False)
+    """Some are times of day, which have no type of their own."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +107,9 @@ def propose(
         return [Rivals((_boolean(specimens, declared),), advice=advice)]
     are_codes = any(word.isdigit() and word[0] == "0" and word != "0" for word in words)
     mixed = not are_codes and any(_FIGURES.fullmatch(word) for word in words)
+    as_text = Text(certain=True, mixed=mixed, has_times=any(map(_CLOCK.fullmatch, words)))
     if not declared and any(_NO_FIGURE.fullmatch(word) for word in words):
-        return Text(certain=True, mixed=mixed)
+        return as_text
     answers = []
     if declared not in NUMERIC_TYPES:
         answers.append(read_dates(specimens, declared, options.date_format))
@@ -122,7 +126,7 @@ def propose(
         first = proposals[0].readings[0]
         return first if first.proven else proposals
     doubts = [answer for answer in answers if isinstance(answer, Ambiguity)]
-    return doubts[0] if doubts else Text(certain=True, mixed=mixed)
+    return doubts[0] if doubts else as_text
 
 
 @dataclass(frozen=True)

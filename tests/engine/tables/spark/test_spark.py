@@ -348,6 +348,8 @@ def test_delivered_spelling_is_kept(spark, project):
         steps:
           - {name: quality, data_check: {checks: [unique: {column: code}]}}
           - {name: once, remove_duplicates: {only: [code]}}
+          - {name: twice, sql: "from input union all (from input order by n limit 1)"}
+          - {name: apart, sql: "select distinct * from input"}
           - {name: some, sql: "select * replace (coalesce(n, 0) as n) from input order by n"}
           - {name: publish, output: out/codes.parquet}
         """,
