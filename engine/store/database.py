@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -42,6 +43,17 @@ def _stored(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, (dict, list, tuple)) else value
 
 
+class _ThreadsConnection:
+    """Closes a connection when its thread ends, which the garbage collector may do much later."""
+
+    def __init__(self, path: Path) -> None:
+        self.connection = sqlite3.connect(
+            path, timeout=60, isolation_level=None, check_same_thread=False
+        )
+        weakref.finalize(self, self.connection.close).atexit = False
+        self.connection.executescript(_PRAGMAS)
+
+
 class Store:
     """The SQLite database. Times are stored as `stamp` gives them, and lists and dicts as JSON."""
 
@@ -59,11 +71,9 @@ class Store:
     @property
     def connection(self) -> sqlite3.Connection:
         """This thread's own. Outside a transaction, each statement commits by itself."""
-        if not hasattr(self._local, "connection"):
-            connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
-            connection.executescript(_PRAGMAS)
-            self._local.connection = connection
-        return self._local.connection  # type: ignore[no-any-return]
+        if not hasattr(self._local, "own"):
+            self._local.own = _ThreadsConnection(self.path)
+        return self._local.own.connection  # type: ignore[no-any-return]
 
     @property
     def db(self) -> "Database":

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from gatepost.engine.runs.decisions import cancel
 from gatepost.engine.runs.executor import runnable
 from gatepost.engine.runs.start import start_run
 from tests.support.projects import LEAD, OPERATOR
+from tests.support.relay import readable
 from tests.support.smtp import eventually
 
 SLOW = (
@@ -41,7 +41,7 @@ def going_silent(port, after):
             socket.create_connection(("127.0.0.1", port)) if port else nullcontext() as server,
         ):
             while port and not over.is_set():
-                for side in select.select([client, server], [], [], 0.05)[0]:
+                for side in readable([client, server], 0.05):
                     data = side.recv(65536)
                     if after in data or not data:
                         over.wait()

@@ -1,10 +1,18 @@
 """A relay to a server on loopback, which can drop a connection midway."""
 
-import select
+import selectors
 import socket
 import socketserver
 import threading
 from contextlib import suppress
+
+
+def readable(sockets, timeout=None):
+    """As `select.select`, which fails in a process with over 1,024 open files."""
+    with selectors.PollSelector() as selector:
+        for one in sockets:
+            selector.register(one, selectors.EVENT_READ)
+        return [key.fileobj for key, _ in selector.select(timeout)]
 
 
 class Relay(socketserver.ThreadingTCPServer):
@@ -30,7 +38,7 @@ class Relay(socketserver.ThreadingTCPServer):
             for side in (near, far):
                 side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             while True:
-                for side in select.select([near, far], [], [])[0]:
+                for side in readable([near, far]):
                     if not (chunk := side.recv(16_384)) or self._drops(len(chunk)):
                         return
                     (far if side is near else near).sendall(chunk)
