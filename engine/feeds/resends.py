@@ -1,195 +1,196 @@
-"""Chooses which of a batch's files to run, going by their content and by what was published."""
+"""Chooses which of a batch's files to run, and says when a person must agree first.
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import partial
+A run goes on without a person only if no file of the batch so far drops out, and none joins it,
+except as `resend` plainly says, and if no content that was replaced, withdrawn or turned down comes
+back. `_pick` only proposes files. `_doubts` holds them to that rule, however they were picked.
+"""
 
-from gatepost.engine.controls.facts import SOURCE
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
 from gatepost.engine.controls.feed import Resend
 from gatepost.engine.english import command, listing
-from gatepost.engine.history.audit import trail
+from gatepost.engine.feeds.batch_past import (
+    DISCARDED,
+    STOPPED,
+    TURNED_DOWN,
+    WENT_OUT,
+    BatchPast,
+    Tables,
+    awaits_answer,
+    folder_at,
+    in_folder,
+    is_unanswered,
+    used_by,
+)
 from gatepost.engine.history.plan import KeptFile
-from gatepost.engine.history.queries import last_delivery, published_names, run_lines
-from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run
+from gatepost.engine.history.queries import run_lines
+from gatepost.engine.history.records import Run, RunStatus, get_run, history
 from gatepost.engine.runs.start import DeliveredBatch
 from gatepost.engine.workspace import Workspace
 
-_DISCARDED = (RunStatus.WITHDRAWN, RunStatus.REJECTED, RunStatus.CANCELLED)
-_PENDING = (*UNFINISHED, RunStatus.EXPIRED, RunStatus.SUPERSEDED)
-_ATTEMPTS: Mapping[Resend, Sequence[RunStatus]] = {
-    "ask": [RunStatus.FAILED],
-    "newest": [RunStatus.FAILED, *_PENDING],
-}
-"""The unpublished runs whose files a new name does not simply join."""
-
-Tables = Mapping[str, Sequence[KeptFile]]
-
-
-def in_folder(tables: Tables) -> dict[str, str]:
-    return {file.name: file.content for files in tables.values() for file in files}
-
-
-def _used(run: Run) -> dict[str, Sequence[KeptFile]]:
-    plan = run.plan
-    return {
-        table: files for table, files in plan.inputs.items() if table not in plan.pipeline.inputs
-    }
-
-
-def _seen_by(run: Run) -> Mapping[str, str]:
-    return run.plan.delivery or in_folder(_used(run))
-
-
-def was_unskipped(ws: Workspace, run: Run) -> bool:
-    """Whether a skip cancelled this run, and has been undone since."""
-    entries = trail(ws, pipeline=run.pipeline, since=run.updated_at)
-    undone = (e for e in entries if (e.action, e.detail) == ("unskip", f"batch {run.batch}"))
-    return run.status is RunStatus.CANCELLED and any(undone)
-
-
-def is_news(ws: Workspace, pipeline: str, batch: str, tables: Tables) -> bool:
-    """Whether the folder holds something that the batch's last run on it did not see."""
-    last = last_delivery(ws, pipeline, batch)
-    if last is None or was_unskipped(ws, last):
-        return True
-    now, before = Counter(in_folder(tables).values()), Counter(_seen_by(last).values())
-    # Taking a wrong file away can mend a batch. Archiving a finished one changes nothing.
-    mendable = last.status in (RunStatus.PAUSED, RunStatus.FAILED)
-    return now != before if mendable else bool(now - before)
+Named = dict[str, KeptFile]
 
 
 def choose(
     ws: Workspace, pipeline: str, batch: str, tables: Tables, resend: Resend, *, asked_for: bool
 ) -> DeliveredBatch:
     """Returns the files to run. `asked_for` is whether a person chose `resend` for this batch."""
-    folder = in_folder(tables)
-    base, seen = _so_far(ws, pipeline, batch, resend)
-    if asked_for and folder.items() <= seen.items():
-        # They can only mean the files of a run that was cancelled or rejected.
-        out = last_delivery(ws, pipeline, batch, RunStatus.SUCCEEDED, RunStatus.WITHDRAWN)
-        seen = _seen_by(out) if out and not (base and base.plan.other_source) else seen
-    new = {name for name, _ in folder.items() - seen.items()}
-    if resend == "combine" and base and not (asked_for or _are_further_parts(ws, base, new)):
+    runs = history(ws, pipeline, batch=batch, limit=-1)
+    runs = [run for run in runs if not (run.plan.other_source and run.status is RunStatus.FAILED)]
+    past = BatchPast(runs)
+    if asked_for and not past.new(tables) and runs and awaits_answer(runs[0]):
+        # The files in question have been archived.
+        stored = used_by(runs[0])
+        tables = {t: [*(_named(stored, t) | _named(tables, t)).values()] for t in stored}
+    while asked_for and not past.new(tables) and past.runs and past.runs[0].status in TURNED_DOWN:
+        # They can only mean the files of that run.
+        past = BatchPast(past.runs[1:])
+    if resend == "combine" and not (asked_for or past.can_add(past.new(tables))):
         resend = "ask"
-    # Until something of the batch has gone out, its files may be swapped or taken away freely.
-    is_open = bool(
-        base
-        and base.status not in _DISCARDED
-        and not base.plan.other_source
-        and not last_delivery(ws, pipeline, batch, RunStatus.SUCCEEDED)
-    )
-    chosen, doubts = {}, []
-    for table, files in tables.items():
-        earlier = {file.name: file for file in _used(base).get(table, ())} if base else {}
-        fresh = [file for file in files if file.name in new]
-        chosen[table], sure = _files(ws, files, fresh, earlier, resend, asked_for, is_open)
-        # Files that were never accepted together are no measure of how many a delivery has.
-        usual = 1 if base and _is_unanswered(base) else len(earlier)
-        if base and not sure:
-            doubts.append(_came_again(base, listing(earlier), chosen[table]))
-        elif resend == "newest" and _are_too_many(ws, pipeline, table, len(fresh), usual):
-            doubts.append(
-                f"Batch {batch} has come as {listing(file.name for file in fresh)}, which is more "
-                "files than the last delivery had. Release it if they are parts of one. "
-                "If one corrects another, take the outdated one out of the folder."
-            )
-    if base and (new or base.plan.other_source):
-        doubts += _set_aside(base, chosen, new, asked_for)
-    return DeliveredBatch(chosen, folder, " ".join(doubts) or None)
+    parts = [_Part(ws, pipeline, batch, past, tables, t, resend, asked_for) for t in tables]
+    picked = {part.table: [file for _, file in sorted(_pick(part).items())] for part in parts}
+    doubts = [doubt for part in parts for doubt in _doubts(part, picked)]
+    return DeliveredBatch(picked, in_folder(tables), " ".join(doubts) or None)
 
 
-def _latest(*runs: Run | None) -> Run | None:
-    return max(filter(None, runs), key=lambda run: run.id, default=None)
+def _named(tables: Tables, table: str) -> Named:
+    return {file.name: file for file in tables.get(table, ())}
 
 
-def _is_unanswered(run: Run) -> bool:
-    return bool(run.plan.resent) and not (run.resend_hold and run.resend_hold.status == "released")
+@dataclass
+class _Part:
+    """One table of a batch, as the folder has it and as it was."""
+
+    ws: Workspace
+    pipeline: str
+    batch: str
+    past: BatchPast
+    tables: Tables
+    table: str
+    resend: Resend
+    asked_for: bool
+
+    def __post_init__(self) -> None:
+        self.there, new = _named(self.tables, self.table), self.past.new(self.tables)
+        self.fresh = {name: file for name, file in self.there.items() if name in new}
+        self.so_far, self.published = self.of(self.past.base), self.of(self.past.published)
+
+    def of(self, *runs: Run | None) -> Named:
+        return {f.name: f for run in runs if run for f in used_by(run).get(self.table, ())}
+
+    @cached_property
+    def usual(self) -> list[Named]:
+        """The files of the feed's latest published runs, the newest first."""
+        lines = run_lines(self.ws, pipeline=self.pipeline, status=RunStatus.SUCCEEDED, limit=10)
+        return [self.of(get_run(self.ws, line.id)) for line in lines]
 
 
-def _so_far(
-    ws: Workspace, pipeline: str, batch: str, resend: Resend
-) -> tuple[Run | None, Mapping[str, str]]:
-    """Returns the run whose files are the batch so far, and the files that are no longer new."""
-    last = partial(last_delivery, ws, pipeline, batch)
-    decided = last(RunStatus.SUCCEEDED, *_DISCARDED)
-    attempt = last(*_ATTEMPTS[resend]) if resend in _ATTEMPTS else None
-    while attempt and _is_unanswered(attempt):
-        attempt = last(*_ATTEMPTS[resend], before=attempt.id)
-    attempt = attempt if _latest(attempt, decided) is attempt else None
-    correction = last(RunStatus.SUCCEEDED, *_PENDING, handed_over=True)
-    looked = _latest(decided, attempt, correction and last(before=correction.id))
-    base = _latest(last(RunStatus.SUCCEEDED), attempt, correction) or decided
-    return base, _seen_by(looked) if looked else {}
-
-
-def _are_further_parts(ws: Workspace, base: Run, new: set[str]) -> bool:
-    """Whether the new files can be added to that run's with no row counted twice."""
-    known = {*_seen_by(base), *published_names(ws, base.pipeline, base.period)}
-    replaced = known - in_folder(_used(base)).keys()
-    is_published = base.status is RunStatus.SUCCEEDED and not base.plan.other_source
-    return is_published and not new & replaced
-
-
-def _files(
-    ws: Workspace,
-    files: Sequence[KeptFile],
-    fresh: Sequence[KeptFile],
-    earlier: Mapping[str, KeptFile],
-    resend: Resend,
-    asked_for: bool,
-    is_open: bool,
-) -> tuple[Sequence[KeptFile], bool]:
-    """Returns one part's files, and whether they can go on without a person's word."""
+def _pick(part: _Part) -> Named:
+    so_far, fresh, there, base = part.so_far, part.fresh, part.there, part.past.base
     # What an earlier resend replaced may still lie in the folder.
-    current = [file for file in files if file in fresh or file.name in earlier]
-    names = {file.name for file in current}
-    kept = all(ws.files.path(file.digest).exists() for file in earlier.values())
-    is_whole = names == earlier.keys()
-    if earlier and kept and (not current or (resend == "combine" and (fresh or not is_whole))):
-        merged = {**earlier, **{f.name: f for f in fresh if not _is_renamed(f, earlier)}}
-        return [merged[name] for name in sorted(merged)], True
-    if not earlier or is_whole:
-        return current or files, True
-    if is_open and current and (names <= earlier.keys() or names.isdisjoint(earlier)):
-        return current, True
-    return fresh or current or files, resend == "newest" and bool(fresh or asked_for)
+    current = {name: file for name, file in there.items() if name in fresh or name in so_far}
+    is_whole = current.keys() == so_far.keys()
+    if not current or (part.resend == "combine" and (fresh or not is_whole)):
+        if base and base.status in STOPPED and not part.asked_for:
+            # A file that is gone may be what stopped the run.
+            left = part.published | {name: so_far[name] for name in so_far if name in there}
+            so_far = {name: left[name] for name in so_far if name in left}
+        kept = {name: f for name, f in so_far.items() if part.ws.files.path(f.digest).exists()}
+        known = {file.content for file in kept.values()}
+        added = {name: f for name, f in fresh.items() if name in kept or f.content not in known}
+        return (kept | added) or there
+    return current if is_whole or not fresh or _is_still_arriving(part, current) else fresh
 
 
-def _came_again(base: Run, before: str, files: Sequence[KeptFile]) -> str:
-    assert base.batch
-    was = base.status if base.status in _DISCARDED else "run"
-    was = "published" if base.status is RunStatus.SUCCEEDED else was
-    return (
-        f"Batch {base.batch} was {was} as {before}, and has come again as "
-        f"{listing(file.name for file in files)}. "
-        "Release it to go on with the new delivery alone. To add that to the earlier one instead: "
-        f"{command('run', base.pipeline, '--batch', base.batch, '--resend', 'combine')}."
-    )
+def _is_still_arriving(part: _Part, files: Named) -> bool:
+    """Whether `ask` takes these for parts of a batch on which nothing has been decided yet."""
+    base = part.past.base
+    if part.resend != "ask" or not base or part.past.having(*WENT_OUT, *TURNED_DOWN):
+        return False
+    if base.plan.other_source or (base.status is RunStatus.FAILED and {*part.so_far} < {*files}):
+        return False
+    are_more = len(files) > max(map(len, part.usual), default=len(files))
+    return not (are_more or (_has_versions(files) and not any(map(_has_versions, part.usual))))
 
 
-def _are_too_many(ws: Workspace, pipeline: str, table: str, files: int, usual: int) -> bool:
-    """Whether these may be several versions of one file, rather than the parts of one delivery."""
-    if usual or files < 2:
-        return files > max(usual, 1)
-    published = run_lines(ws, pipeline=pipeline, status=RunStatus.SUCCEEDED, limit=1)
-    return any(len(_used(get_run(ws, run.id)).get(table, ())) == 1 for run in published)
+def _has_versions(names: Collection[str]) -> bool:
+    """Whether a name is another with something added, as `a_v2.csv` is. `a10` is not `a1`'s."""
+    stems = {name.rpartition(".")[0] for name in names}
+    return any(stem[: cut.start()] in stems for stem in stems for cut in re.finditer(r"\D", stem))
 
 
-def _set_aside(base: Run, chosen: Tables, new: set[str], asked_for: bool) -> list[str]:
-    """Says so if a file that was turned down or corrected would go out with the new ones."""
-    is_void = (base.status is RunStatus.WITHDRAWN or _is_unanswered(base)) and not asked_for
-    trusted = {} if is_void else in_folder(_used(base))
-    if base.plan.other_source:
-        # It stands in for the source alone, and says nothing of a feed's other parts.
-        chosen = {SOURCE: chosen.get(SOURCE, ())}
-    old = sorted({name for name, _ in in_folder(chosen).items() - trusted.items()} - new)
-    said = (
-        f"Batch {base.batch} still has {listing(old)}, whose data was withdrawn, turned down or "
-        "corrected earlier. Release it only if that data should go out."
-    )
-    return [said] if old else []
+def _doubts(part: _Part, picked: Tables) -> Iterator[str]:
+    files, so_far = _named(picked, part.table), part.so_far
+    dropped = {*so_far, *part.of(*part.past.in_question)} - files.keys() - _may_drop(part, files)
+    joins = part.resend == "ask" and so_far and {*so_far} < {*files}
+    if dropped or (joins and not _is_still_arriving(part, files)):
+        yield _came_again(part, files, dropped)
+    elif part.resend == "newest" and _are_too_many(part):
+        yield (
+            f"Batch {part.batch} has come as {listing(part.fresh)}, which is more "
+            "files than the last delivery had. Release it if they are parts of one. "
+            "If one corrects another, take the outdated one out of the folder."
+        )
+    set_aside = _set_aside(part, picked)
+    if old := [name for name, file in files.items() if file.content in set_aside]:
+        yield (
+            f"Batch {part.batch} still has {listing(old)}, whose data was withdrawn, turned down "
+            "or corrected earlier. Release it only if that data should go out."
+        )
 
 
-def _is_renamed(file: KeptFile, earlier: Mapping[str, KeptFile]) -> bool:
-    """Whether it is an earlier file under a new name, whose rows would count twice."""
-    return file.name not in earlier and any(file.content == old.content for old in earlier.values())
+def _may_drop(part: _Part, files: Named) -> set[str]:
+    """Returns the names that `newest` replaces, or that were taken out of a stopped run."""
+    runs = part.past.runs
+    if part.resend == "newest" and (part.asked_for or files.keys().isdisjoint(part.so_far)):
+        return {*part.of(*runs)}
+    if not runs or runs[0].status not in STOPPED:
+        return set()
+    had, seen = part.of(runs[0]), folder_at(runs[0])
+    nothing_came = in_folder(part.tables).items() <= seen.items()
+    is_swap = part.resend == "ask" and runs[0] is part.past.base and len(files) >= len(had)
+    gone = (had.keys() & seen.keys()) - part.there.keys() - part.published.keys()
+    return gone if nothing_came or is_swap else set()
+
+
+def _are_too_many(part: _Part) -> bool:
+    """Whether the new files may be several versions of one, and not the parts of one delivery."""
+    if part.so_far or len(part.fresh) < 2:
+        return len(part.fresh) > max(len(part.so_far), 1)
+    return any(len(files) == 1 for files in part.usual[:1])
+
+
+def _set_aside(part: _Part, picked: Tables) -> set[str]:
+    """Returns the content that was replaced, withdrawn or turned down, and must not come back."""
+
+    def contents(*runs: Run | None) -> set[str]:
+        return {f.content for run in runs for f in part.of(run).values()}
+
+    past = part.past
+    # The outputs stop a run whose tables all went out before, and a repeated request is no news.
+    whole = [run for run in past.having(*WENT_OUT) if used_by(run) == run.plan.inputs]
+    whole += [run for run in past.runs[:1] if not is_unanswered(run)]
+    if in_folder(picked) in (in_folder(used_by(run)) for run in whole):
+        return set()
+    if past.base and not part.so_far:
+        # A file that was handed over stands in for the source, and says nothing of other parts.
+        return set()
+    withdrawn = contents(*past.having(RunStatus.WITHDRAWN)) - contents(past.published)
+    return contents(*past.closed) - contents(past.base) | (set() if part.asked_for else withdrawn)
+
+
+def _came_again(part: _Part, files: Named, dropped: set[str]) -> str:
+    said, base = f"Batch {part.batch} has come again as {listing(files)}.", part.past.base
+    if base and part.so_far:
+        was = base.status if base.status in DISCARDED else "run"
+        was = "published" if base.status is RunStatus.SUCCEEDED else was
+        said = said.replace(" has", f" was {was} as {listing(part.so_far)}, and has", 1)
+    if lost := sorted(dropped - part.so_far.keys() - part.there.keys()):
+        said += f" It lacks {listing(lost)}, which came too: put back whatever belongs in it."
+    combine = command("run", part.pipeline, "--batch", part.batch, "--resend", "combine")
+    can_combine = not (part.asked_for and part.resend == "combine")
+    instead = f" To add them to the earlier ones instead: {combine}." if can_combine else ""
+    return f"{said} Release it to go on with just these files.{instead}"

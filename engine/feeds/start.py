@@ -15,16 +15,17 @@ from gatepost.engine.english import listing
 from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.feeds.awaited import absent_input, await_input, look_again
 from gatepost.engine.feeds.backlog import backlog, obstacle
+from gatepost.engine.feeds.batch_past import Tables, awaits_answer, in_folder, is_news
 from gatepost.engine.feeds.batches import Files, lacking
 from gatepost.engine.feeds.partitions import require_whole
-from gatepost.engine.feeds.resends import Tables, choose, in_folder, is_news
+from gatepost.engine.feeds.resends import choose
 from gatepost.engine.feeds.scan import folder_of, known_files, scan_folders
 from gatepost.engine.feeds.state import FeedState
 from gatepost.engine.feeds.status import older_files
 from gatepost.engine.feeds.tick import judge
 from gatepost.engine.history.permissions import Actor, seen_by
 from gatepost.engine.history.plan import keep_copy
-from gatepost.engine.history.records import Run
+from gatepost.engine.history.records import Run, latest_run
 from gatepost.engine.history.suspensions import require_not_suspended
 from gatepost.engine.runs.chains.after import AwaitedBatch
 from gatepost.engine.runs.start import DeliveredBatch, parse_batch, start_run
@@ -81,6 +82,8 @@ def start_batch(
                     return Idle(feed_state.error)
                 raise GatepostError(feed_state.error)
             chosen = _named(feed_state, feed, asked) if asked else _oldest(feed_state, polling)
+            if asked and resend and _is_archived_in_question(feed_state, asked):
+                chosen = asked
             if isinstance(chosen, Idle):
                 return chosen
             if chosen in tried:
@@ -155,6 +158,12 @@ def _named(feed_state: FeedState, feed: Feed, batch: str) -> str | Idle:
     if ahead := waiting.ahead_of(row["batch"]):
         return Idle(f"{ahead.message} It holds back {row['batch']}.")
     return str(row["batch"])
+
+
+def _is_archived_in_question(feed_state: FeedState, batch: str) -> bool:
+    """Whether the files that a paused run asks about are left only as its own copies."""
+    is_archived = all(seen.part == MARKER for seen in _files_of(feed_state, batch).values())
+    return is_archived and awaits_answer(latest_run(feed_state.ws, feed_state.name, batch))
 
 
 def _files_of(feed_state: FeedState, batch: str) -> Files:

@@ -173,32 +173,14 @@ def same_content_earlier(ws: Workspace, run: Run) -> int | None:
     return ws.store.value(sql, [run.pipeline, run.delivered, run.period[:10]])  # type: ignore[no-any-return]
 
 
-def last_delivery(
-    ws: Workspace,
-    pipeline: str,
-    batch: str,
-    *statuses: RunStatus,
-    handed_over: bool = False,
-    before: int | None = None,
-) -> Run | None:
-    """Returns the batch's latest run on the feed's own files, or on one `handed_over` instead."""
+def last_delivery(ws: Workspace, pipeline: str, batch: str) -> Run | None:
+    """Returns the batch's latest run on the feed's own files."""
     sql = """
         select max(id) from runs indexed by runs_by_batch where pipeline = ? and batch = ?
-        and id < ? and status in (select value from json_each(?))
-        and (json_extract(plan, '$.other_source') is not null) = ?
+        and json_extract(plan, '$.other_source') is null
     """
-    arguments = [pipeline, batch, before or 2**62, statuses or list(RunStatus), handed_over]
-    found = ws.store.value(sql, arguments)
+    found = ws.store.value(sql, [pipeline, batch])
     return get_run(ws, found) if found else None
-
-
-def published_names(ws: Workspace, pipeline: str, batch: str) -> list[str]:
-    """Returns the names of all the files on which a run of this batch has succeeded."""
-    sql = """
-        select distinct atom from runs indexed by runs_by_batch, json_tree(plan, '$.inputs')
-        where pipeline = ? and batch = ? and status = 'succeeded' and key = 'name'
-    """
-    return ws.store.values(sql, [pipeline, batch])
 
 
 def left_outputs(

@@ -1,4 +1,4 @@
-"""Random deliveries, corrections and withdrawals of one batch, under each `resend`."""
+"""Random deliveries, corrections, decisions and archiving of one batch, under each `resend`."""
 
 import random
 
@@ -6,42 +6,59 @@ import pytest
 
 from gatepost.engine.history.plan import keep_copy
 from gatepost.engine.runs import decisions
-from tests.support.feeds import ExampleFeed
+from tests.support.feeds import PUBLISH, ExampleFeed
 from tests.support.projects import LEAD, ExampleProject
 
 DAY = "2027-05-03"
+APPROVED = PUBLISH.replace("[", "[{name: a, checkpoint: {type: approval}}, ", 1)
 
 
 class ResendHistory:
-    """Each file holds a word of its own. Nobody releases a pause, so no doubt may go out."""
+    """Each file holds a word of its own. Nobody releases a pause, so no doubt may go out.
 
-    def __init__(self, project, resend, seed):
+    The approver approves without reading. Yesterday's batch was one file.
+    """
+
+    def __init__(self, project, resend, seed, approval):
         self.project, self.resend, self.chance = project, resend, random.Random(seed)
         self.feed = ExampleFeed(project)
         self.feed.define(files="claims_{date}*.csv", resend=resend)
+        self.feed.deliver("claims_2027-05-02.csv"), self.feed.tick()
+        if approval:
+            self.feed.define(files="claims_{date}*.csv", resend=resend, rest=APPROVED)
         self.words = (f"w{number}" for number in range(999))
-        self.standing, self.due, self.names, self.paused = [], set(), {}, None
+        self.standing, self.due, self.names, self.open = [], set(), {}, None
+        self.accepted, self.spared = set(), set()
         self.deliver()
 
     def published(self):
         return {row[0] for row in self.project.output(f"out/{DAY}.csv") or ()}
 
+    def write(self, word):
+        self.project.clock.forward(minutes=1)
+        self.feed.deliver(f"claims_{DAY}{self.names[word]}.csv", text=f"word,n\n{word},1\n")
+
     def land(self):
         name, word = self.chance.choice(("", "_2", "_3", "_4")), next(self.words)
-        self.project.clock.forward(minutes=1)
-        self.feed.deliver(f"claims_{DAY}{name}.csv", text=f"word,n\n{word},1\n")
-        self.due.add(word)
+        self.due = {other for other in self.due if self.names.get(other) != name} | {word}
         self.names[word] = name
+        self.write(word)
         return word
 
     def deliver(self):
         word = self.land()
         self.take(*self.feed.tick())
-        assert self.paused or word in self.published(), "A delivery ended in silence"
+        assert self.open or word in self.published(), "A delivery ended in silence"
 
     def deliver_two(self):
         if self.standing:
             self.land()
+        self.deliver()
+
+    def send_an_old_version(self):
+        """It comes beside a new file, so that the whole is like no earlier run."""
+        if old := sorted(self.names.keys() - self.due - self.published()):
+            self.write(self.chance.choice(old))
         self.deliver()
 
     def hand_over(self):
@@ -51,30 +68,39 @@ class ResendHistory:
         self.take(self.project.run("claims", batch=DAY, source=given))
 
     def take(self, run):
-        self.paused = run if run.status == "paused" else None
-        if self.paused:
+        self.open = run if run.status in ("paused", "waiting") else None
+        if run.status == "waiting":
+            self.accepted = set(self.due)
+        if self.open:
             return
         before, now = self.standing[-1][1] if self.standing else set(), self.published()
-        assert now <= before | self.due, "Data that was set aside came back"
+        assert now <= before | self.due | self.spared, "Data that was set aside came back"
         if self.resend != "combine":
             assert len(now) == 1, "Two versions were joined"
         elif not run.plan.other_source:
-            rewritten = {self.names[word] for word in now - before}
-            lost = {word for word in before - now if self.names.get(word, "") not in rewritten}
+            rewritten = {self.names.get(word, "") for word in now - before}
+            lost = {w for w in (before | self.due) - now if self.names.get(w, "") not in rewritten}
             assert not lost, "A part was dropped"
         self.standing.append((run, now))
-        self.due = set()
+        self.due, self.accepted, self.spared = set(), set(), set()
 
     def decide(self, act, run):
-        self.project.finish(act(self.feed.ws, run.id, LEAD, "A reason"))
+        return self.project.finish(act(self.feed.ws, run.id, LEAD, "A reason"))
+
+    def approve(self):
+        if self.open and self.open.status == "waiting":
+            self.take(self.decide(decisions.approve, self.open))
 
     def cancel(self):
-        if self.paused:
-            self.decide(decisions.cancel, self.paused)
-            self.paused, self.due = None, set()
+        if self.open:
+            self.decide(decisions.cancel, self.open)
+            # What had been accepted before the cancelled run may still go out, but need not.
+            if self.open.status == "paused" or not self.standing:
+                self.spared |= self.accepted
+            self.open, self.due = None, set()
 
     def withdraw(self):
-        if self.standing:
+        if self.standing and not (self.open and self.open.status == "waiting"):
             self.decide(decisions.withdraw, self.standing.pop()[0])
 
     def archive(self):
@@ -84,8 +110,8 @@ class ResendHistory:
 
     def live(self, acts):
         weights = {
-            self.deliver: 6, self.deliver_two: 2, self.hand_over: 2, self.withdraw: 3,
-            self.cancel: 2, self.archive: 1,
+            self.deliver: 6, self.deliver_two: 2, self.send_an_old_version: 2, self.hand_over: 1,
+            self.approve: 5, self.withdraw: 2, self.cancel: 2, self.archive: 3,
         }  # fmt: skip
         for act in self.chance.choices(list(weights), list(weights.values()), k=acts):
             act()
@@ -93,7 +119,8 @@ class ResendHistory:
 
 
 @pytest.mark.parametrize("seeds", [[22], pytest.param([0, 1, 2, 3, 16], marks=pytest.mark.slow)])
+@pytest.mark.parametrize("approval", [False, True])
 @pytest.mark.parametrize("resend", ["ask", "newest", "combine"])
-def test_only_what_stands_or_is_new_goes_out(tmp_path, resend, seeds):
+def test_only_what_stands_or_is_new_goes_out(tmp_path, resend, approval, seeds):
     for seed in seeds:
-        ResendHistory(ExampleProject(tmp_path / str(seed)), resend, seed).live(12)
+        ResendHistory(ExampleProject(tmp_path / str(seed)), resend, seed, approval).live(14)

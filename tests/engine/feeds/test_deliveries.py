@@ -19,6 +19,7 @@ from tests.support.projects import ANALYST, LEAD, OPERATOR
 
 DAY = "2027-05-03"
 HOURLY = 'arrival: {mode: occurrence, every: "0 * * * *", grace_minutes: 10}'
+APPROVED = PUBLISH.replace("[", "[{name: a, checkpoint: {type: approval}}, ", 1)
 
 
 def part(feed, name, when=None, value=None):
@@ -29,6 +30,21 @@ def part(feed, name, when=None, value=None):
 
 def published(feed):
     return [row[0] for row in feed.project.output(f"out/{DAY}.csv")]
+
+
+def archive(feed):
+    for file in feed.landing.iterdir():
+        file.unlink()
+    assert feed.tick() == []
+
+
+def send(feed, *names, value=None):
+    """Delivers these files a minute later, and returns the run that they start."""
+    feed.project.clock.forward(minutes=1)
+    for name in names:
+        part(feed, name, value=value)
+    [run] = feed.tick()
+    return run
 
 
 @pytest.mark.parametrize("first_look", ["tick", "run"])
@@ -71,13 +87,16 @@ def test_a_published_batch_that_comes_again_under_other_names(feed, archived, re
     assert published(feed) == [*result[:-1], "mended"]
 
 
-def test_a_paused_resend_can_be_combined_instead(feed):
+@pytest.mark.parametrize("archived", [True, False])
+def test_a_paused_resend_can_be_combined_instead(feed, archived):
     feed.define(files="claims_{date}*.csv")
     file = part(feed, "_1", "03 01:00")
     feed.tick(), file.unlink(), part(feed, "_2", "03 02:00")
     [paused] = feed.tick()
     assert "--resend combine" in paused.message
     assert feed.run(batch=DAY).id == paused.id
+    if archived:
+        archive(feed)
     assert (feed.run(batch=DAY, resend="combine").status, published(feed)) == (
         "succeeded",
         ["_1", "_2"],
@@ -226,11 +245,7 @@ def test_a_skip_that_cannot_be_meant_is_refused(feed, batch, words):
 @pytest.mark.parametrize("resend", ["ask", "newest", "combine"])
 @pytest.mark.parametrize("act", ["withdraw", "reject", "cancel"])
 def test_files_that_were_turned_down_do_not_join_the_next_delivery(feed, act, resend):
-    steps = (
-        PUBLISH
-        if act == "withdraw"
-        else PUBLISH.replace("[", "[{name: a, checkpoint: {type: approval}}, ", 1)
-    )
+    steps = PUBLISH if act == "withdraw" else APPROVED
     feed.define(files="claims_{date}*.csv", resend=resend, rest=steps)
     part(feed, "", "03 01:00", "bad")
     feed.project.finish(getattr(decisions, act)(feed.ws, feed.tick()[0].id, LEAD, "It is wrong"))
@@ -322,9 +337,9 @@ def test_a_file_that_failed_is_not_joined_to_its_fix(feed, resend, removed):
 
 def test_a_request_says_when_a_file_has_joined_those_that_were_waiting(feed):
     feed.define(files="claims_{date}*.csv", rest="steps: [{name: a, checkpoint: {type: approval}}]")
-    part(feed, "", "03 01:00"), feed.tick(), part(feed, "_v2", "03 02:00")
+    part(feed, "_1", "03 01:00"), feed.tick(), part(feed, "_2", "03 02:00")
     [caveat] = feed.tick()[0].hold.evidence.caveats
-    assert caveat.text == f"It adds the rows of claims_{DAY}_v2.csv to the files of run 1"
+    assert caveat.text == f"It adds the rows of claims_{DAY}_2.csv to the files of run 1"
 
 
 def test_files_that_a_resend_replaced_do_not_come_back_when_it_is_archived(feed):
@@ -334,6 +349,80 @@ def test_files_that_a_resend_replaced_do_not_come_back_when_it_is_archived(feed)
         [run] = feed.tick()
     last.unlink()
     assert (feed.run(batch=DAY).id, published(feed)) == (run.id, ["_C"])
+
+
+def test_combine_keeps_a_part_that_was_archived_while_it_awaited_approval(feed):
+    feed.define(files="claims_{date}*.csv", resend="combine", rest=APPROVED)
+    decide(feed, "approve", send(feed, "_1"))
+    send(feed, "_2"), archive(feed)
+    decide(feed, "approve", send(feed, "_3"))
+    assert published(feed) == ["_1", "_2", "_3"]
+
+
+@pytest.mark.parametrize("stop", ["paused", "failed"])
+@pytest.mark.parametrize("wanted", [True, False])
+def test_combine_asks_about_a_part_that_is_gone_from_a_stopped_run(feed, stop, wanted):
+    fails = "[{name: a, sql: \"from input qualify if(count(*) over () = 2, error('no'), true)\"}, "
+    rest = PUBLISH.replace("[", fails, 1) if stop == "failed" else PUBLISH
+    options = {"files": "claims_{date}*.csv", "resend": "combine"}
+    feed.define(**options), send(feed, "_1")
+    feed.define(*["completeness: {at_least: 3}"] * (stop == "paused"), rest=rest, **options)
+    assert send(feed, "_2").status == stop
+    archive(feed), feed.define(**options)
+    run = send(feed, "_3")
+    assert run.status == "paused" and f"claims_{DAY}_2.csv" in run.message
+    feed.run(batch=DAY, resend="combine") if wanted else decide(feed, "release", run)
+    assert published(feed) == ["_1", *["_2"] * wanted, "_3"]
+
+
+@pytest.mark.parametrize("resend", ["ask", "newest"])
+def test_a_correction_of_one_archived_part_does_not_drop_the_other(feed, resend):
+    feed.define(files="claims_{date}*.csv", resend=resend)
+    send(feed, "_1", "_2"), archive(feed)
+    assert (send(feed, "_2", value="mended").status, published(feed)) == ("paused", ["_1", "_2"])
+    feed.run(batch=DAY, resend="combine")
+    assert published(feed) == ["_1", "mended"]
+
+
+def test_an_old_part_beside_a_new_one_does_not_undo_its_correction(feed):
+    feed.define(files="claims_{date}*.csv", resend="combine")
+    send(feed, "_1", "_2"), send(feed, "_1", value="mended")
+    run = send(feed, "_1", "_3")
+    assert run.status == "paused" and f"still has claims_{DAY}_1.csv" in run.message
+    archive(feed)
+    assert f"claims_{DAY}_3.csv, which came too" in send(feed, "_4").message
+    assert published(feed) == ["mended", "_2"]
+
+
+def test_an_old_file_does_not_come_back_because_another_input_has_changed(feed):
+    feed.define(rest=f"inputs: {{rates: rates.csv}}\n{PUBLISH}")
+    feed.project.write("rates.csv", "rate\n1\n")
+    send(feed, ""), send(feed, "", value="mended")
+    feed.project.write("rates.csv", "rate\n2\n")
+    assert (send(feed, "").status, published(feed)) == ("paused", ["mended"])
+
+
+@pytest.mark.parametrize(
+    ("yesterday", "today", "joined"),
+    [
+        ([], ["", "_v2"], False),
+        (["_a"], ["_a", "_b"], False),
+        (["_1", "_2"], ["_1", "_1_v2"], False),
+        ([], ["_1", "_10"], True),
+        (["_1", "_2"], ["_1", "_2"], True),
+        (["", "_2"], ["", "_2"], True),
+    ],
+)
+def test_a_file_joins_a_waiting_run_unless_it_may_be_a_version(feed, yesterday, today, joined):
+    feed.define(files="claims_{date}*.csv", rest=APPROVED)
+    for name in yesterday:
+        feed.deliver(f"claims_2027-05-02{name}.csv", text=f"id,total\nold{name},1\n")
+    for run in feed.tick():
+        decide(feed, "approve", run)
+    _, run = [send(feed, name) for name in today]
+    assert run.status == ("waiting" if joined else "paused")
+    decide(feed, "approve", run if joined else decide(feed, "release", run))
+    assert published(feed) == [name or "first" for name in (today if joined else today[1:])]
 
 
 def test_a_new_delivery_with_last_years_date_is_said(feed):
