@@ -16,20 +16,25 @@ APPROVED = PUBLISH.replace("[", "[{name: a, checkpoint: {type: approval}}, ", 1)
 class ResendHistory:
     """Each file holds a word of its own. Nobody releases a pause, so no doubt may go out.
 
-    The approver approves without reading. Yesterday's batch was one file.
+    The approver approves without reading. The feed comes as one file, or with odd seeds as two.
     """
 
     def __init__(self, project, resend, seed, approval):
         self.project, self.resend, self.chance = project, resend, random.Random(seed)
         self.feed = ExampleFeed(project)
         self.feed.define(files="claims_{date}*.csv", resend=resend)
-        self.feed.deliver("claims_2027-05-02.csv"), self.feed.tick()
+        self.parts = 1 + seed % 2
+        for part in range(self.parts):
+            self.feed.deliver(f"claims_2027-05-02_{part}.csv")
+        self.feed.tick()
         if approval:
             self.feed.define(files="claims_{date}*.csv", resend=resend, rest=APPROVED)
         self.words = (f"w{number}" for number in range(999))
         self.standing, self.due, self.names, self.open = [], set(), {}, None
         self.accepted, self.spared = set(), set()
-        self.deliver()
+        for name in ("_2", "_3") if self.parts == 2 else [None]:
+            self.land(name)
+        self.take(*self.feed.tick())
 
     def published(self):
         return {row[0] for row in self.project.output(f"out/{DAY}.csv") or ()}
@@ -38,8 +43,8 @@ class ResendHistory:
         self.project.clock.forward(minutes=1)
         self.feed.deliver(f"claims_{DAY}{self.names[word]}.csv", text=f"word,n\n{word},1\n")
 
-    def land(self):
-        name, word = self.chance.choice(("", "_2", "_3", "_4")), next(self.words)
+    def land(self, name=None):
+        name, word = name or self.chance.choice(("", "_2", "_3", "_4")), next(self.words)
         self.due = {other for other in self.due if self.names.get(other) != name} | {word}
         self.names[word] = name
         self.write(word)
@@ -76,7 +81,9 @@ class ResendHistory:
         before, now = self.standing[-1][1] if self.standing else set(), self.published()
         assert now <= before | self.due | self.spared, "Data that was set aside came back"
         if self.resend != "combine":
-            assert len(now) == 1, "Two versions were joined"
+            assert len(now) <= self.parts, "Two versions were joined"
+            had, has = ({self.names.get(word) for word in words} for words in (before, now))
+            assert not has < had, "A correction of one part dropped the other"
         elif not run.plan.other_source:
             rewritten = {self.names.get(word, "") for word in now - before}
             lost = {w for w in (before | self.due) - now if self.names.get(w, "") not in rewritten}
@@ -118,7 +125,9 @@ class ResendHistory:
             assert self.published() == (self.standing[-1][1] if self.standing else set())
 
 
-@pytest.mark.parametrize("seeds", [[22], pytest.param([0, 1, 2, 3, 16], marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "seeds", [[22], pytest.param([0, 3, 15, 296, 502], marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("approval", [False, True])
 @pytest.mark.parametrize("resend", ["ask", "newest", "combine"])
 def test_only_what_stands_or_is_new_goes_out(tmp_path, resend, approval, seeds):
