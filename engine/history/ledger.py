@@ -128,10 +128,14 @@ def with_same_data(ws: Workspace, destination: str, run: Run) -> LedgerEntry | N
     return _first(ws, test, destination, run.data, run.batch)
 
 
-def withdrawn_twin(ws: Workspace, destination: str, run: Run) -> LedgerEntry | None:
-    """Returns the last publication there with this run's fingerprint, if it was withdrawn."""
-    found = _first(ws, "destination = ? and fingerprint = ?", destination, run.fingerprint)
-    return found if found and not found.stands else None
+def of_same_day(ws: Workspace, destination: str, run: Run, before: int | None) -> list[LedgerEntry]:
+    """Returns the entries there for this run's batch and day, the newest first."""
+    rows = ws.store.rows(
+        f"{_SELECT} where destination = ? and l.id < ? and batch is ? "
+        "and json_extract(plan, '$.day') = ? order by l.id desc",
+        [destination, before or 2**62, run.batch, run.plan.day],
+    )
+    return [LedgerEntry(**row) for row in rows]
 
 
 def published_before(ws: Workspace, run: Run) -> LedgerEntry | None:

@@ -4,10 +4,13 @@ Here a run with no batch belongs to the batch of its day.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from gatepost.engine.history.records import Run, RunStatus
+from gatepost.engine.errors import GatepostError
+from gatepost.engine.history.records import Run, RunStatus, stored_run
+from gatepost.engine.history.renames import is_gone, may_be_former_name
 from gatepost.engine.workspace import Workspace
 
 _DAY_OF_RUN = "json_extract(plan, '$.day')"
@@ -78,12 +81,35 @@ def chain_of(ws: Workspace, run: int, batch: str) -> list[UpstreamLink]:
     links, below = [], {run: ""}
     for one in (queue := [run]):
         for pipeline, built_on in ws.store.execute(sql, [one]).fetchall():
-            current, through = published_run(ws, pipeline, batch), below[one] or pipeline
-            links.append(UpstreamLink(pipeline, built_on, current, through))
+            names = [*_new_names(ws, pipeline, one), pipeline]
+            published = [(found, n) for n in names if (found := published_run(ws, n, batch))]
+            current, latest = max(published) if published else (None, pipeline)
+            name = names[0] if latest == pipeline else latest
+            through = below[one] or name
+            links.append(UpstreamLink(name, built_on, current, through))
             if current and current not in below:
                 below[current] = through
                 queue.append(current)
     return links
+
+
+def _new_names(ws: Workspace, upstream: str, run: int) -> list[str]:
+    """Returns the names that `upstream` may have now, going by today's `after` of the run."""
+    if is_gone(ws, upstream):
+        own = stored_run(ws, run)
+        with suppress(GatepostError):
+            today = ws.unlimited.project(own.pipeline).pipeline(own.pipeline).definition.after
+            added = (name for name in today if name not in own.plan.pipeline.after)
+            return [name for name in added if may_be_former_name(ws, upstream, name)]
+    return []
+
+
+def published_under_former_name(ws: Workspace, pipeline: str, batch: str) -> bool:
+    """Whether the pipeline has no run of this batch, but may have published it before a rename."""
+    sql = "select pipeline from runs indexed by runs_of_period where period = ? and status = ?"
+    others = {*ws.store.values(sql, [batch, RunStatus.SUCCEEDED])}
+    renamed = any(may_be_former_name(ws, other, pipeline) for other in others)
+    return renamed and not runs_of_batch(ws, pipeline, batch)
 
 
 class RunNews(NamedTuple):

@@ -1,7 +1,9 @@
 """Pauses a run whose data may not be the newest, and flags one that repeats an earlier date's."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import audit
 from gatepost.engine.history.permissions import GATEPOST
 from gatepost.engine.history.queries import same_content_earlier
@@ -11,6 +13,7 @@ from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.runs.outcomes import order_topic
+from gatepost.engine.runs.outputs.order import rule
 from gatepost.engine.runs.transitions import (
     require_running,
     set_status,
@@ -33,9 +36,16 @@ def pause_resent(ws: Workspace, run: Run) -> bool:
 
 
 def pause_held(ws: Workspace, run: Run, held: Sequence[StepRecord]) -> None:
-    """Makes one stop for all the outputs that are in doubt."""
+    """Makes one stop for all the outputs that are in doubt, and for those still to come."""
     lines = list(dict.fromkeys(step.note or "" for step in held))
     with ws.store.transaction():
+        for step in run.steps[held[-1].position :]:
+            if not step.settled and run.definition(step.position).publishes:
+                # The step itself will say what is wrong with its address.
+                with suppress(GatepostError):
+                    doubts = rule(ws, run, step.position).doubts
+                    lines += [text for text in doubts.values() if text not in " ".join(lines)]
+                    set_step(ws, run, step.position, doubts=[*step.doubts, *doubts])
         hold = _pause(ws, run, held[0].position, "This data may be out of order", lines)
         for step in held:
             set_step(ws, run, step.position, hold=hold)

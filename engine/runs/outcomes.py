@@ -107,11 +107,13 @@ def got_past(ws: Workspace, run: Run, position: int) -> None:
 
 def complete(ws: Workspace, run: Run) -> None:
     """Ends a run whose steps are all done. It succeeds, unless none of its outputs was written."""
+    plain = [step for step in run.steps if step.destination and not step.note]
     said = [
         f"{verb} {listing(dict.fromkeys(places))}."
         for kind, verb in (("output", "Published to"), ("send", "Queued for"))
-        if (places := [s.destination for s in run.steps if s.kind == kind and s.destination])
+        if (places := [s.destination or "" for s in plain if s.kind == kind])
     ]
+    said += [step.note for step in run.steps if step.destination and step.note]
     left = [step for step in run.steps if step.status == "not_written"]
     notes = " ".join(step.note or "" for step in left)
     _close_problems(ws, run)

@@ -33,6 +33,7 @@ from gatepost.engine.notices.post import move_stop
 from gatepost.engine.project.loader import PipelineFile
 from gatepost.engine.runs.chains.basis import outdated
 from gatepost.engine.runs.outcomes import supersede_older
+from gatepost.engine.runs.outputs.mailed import SEND_AGAIN
 from gatepost.engine.runs.sign_off import review_request
 from gatepost.engine.runs.start import capture_lock, captured, parse_batch, plan_for
 from gatepost.engine.runs.timers import expire_due
@@ -80,6 +81,8 @@ def rerun(
             detail += ", with the last good definition" if plan.last_good else ""
             detail += "".join(f", {name}={value}" for name, value in (overrides or {}).items())
             audit.record(ws, actor, "rerun", new, reason=reason, detail=detail)
+            if wanted and new.definition(wanted).send:
+                set_step(ws, new, wanted, doubts=[SEND_AGAIN])
             if start:
                 _carry_over(ws, old, new, start)
     return get_run(ws, new.id)

@@ -90,4 +90,4 @@ def with_what_went_out(message: str, run: Run) -> str:
         places := [step.destination for step in run.steps if step.destination and step.settled]
     ):
         return message
-    return f"{full_stop(message)} Its data had already gone to {listing(places)}."
+    return f"{full_stop(message)} Other steps of this run have published to {listing(places)}."

@@ -48,10 +48,6 @@ class ModelRun:
     def unfinished(self):
         return self.status in ("running", "waiting", "paused")
 
-    @property
-    def request(self):
-        return self.word, self.batch, self.day, self.terms
-
 
 @dataclass
 class Gap:
@@ -127,9 +123,7 @@ class Model:
         same_batch = [layer.word for layer in ours if layer.run.batch == run.batch]
         if held and held.batch == run.batch and held.word != run.word and run.word in same_batch:
             doubts.add(("replaced", held.id))
-        twins = [layer for layer in layers if layer.run and layer.run.request == run.request]
-        if twins and not twins[-1].stands:
-            doubts.add(("withdrawn", twins[-1].run.id))
+        doubts |= self._withdrawn(run)
         if run.batch and (date.fromisoformat(run.batch) - self.today()).days > 7:
             doubts.add("future")
         unseen = self._unseen(run, layers, top, there)
@@ -142,6 +136,27 @@ class Model:
                 layers.append(Layer(there, None))
             layers.append(Layer(run.word, run, self.restores))
             self.disk[name], run.outputs[name] = run.word, "written"
+
+    def _withdrawn(self, run):
+        """The same data was withdrawn, under this name or a former one, and not released since."""
+        runs = self.memory.runs.values()
+        first = min(other.id for other in runs if other.pipeline == run.pipeline)
+        in_use = self.pipelines | {other.pipeline for other in runs if other.id >= first}
+        same = [
+            other
+            for other in runs
+            if (other.word, other.status) == (run.word, "withdrawn")
+            and (other.pipeline == run.pipeline or other.pipeline not in in_use)
+        ]
+        doubt = ("withdrawn", *(other.id for other in same))
+        names = {run.pipeline, *(other.pipeline for other in same)}
+        released = any(
+            (name, doubt) in other.waived and outcome == "written"
+            for other in runs
+            if other.pipeline in names
+            for name, outcome in other.outputs.items()
+        )
+        return {doubt} if same and not released else set()
 
     def _unseen(self, run, layers, top, there):
         """Yields what may have happened to the destination or the batch out of the run's sight."""

@@ -4,6 +4,7 @@ from gatepost.engine.controls.calendar import span
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.queries import has_run_for, unfinished_runs
 from gatepost.engine.history.records import Run, get_run
+from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
 from gatepost.engine.history.upstream import clear_news, published_run, run_news
 from gatepost.engine.notices import problems
@@ -45,15 +46,18 @@ def start_awaited(ws: Workspace, pipeline: str) -> Run | None:
 
 def _follow_news(ws: Workspace, project: LoadedProject) -> None:
     dependents = [file for file in project.pipelines.values() if file.definition.after]
+    upstream = {name for file in dependents for name in file.definition.after}
     for news in run_news(ws):
-        for file in _downstream(dependents, news.pipeline):
+        renamed = [n for n in upstream if may_be_former_name(ws, news.pipeline, n)]
+        for file in _downstream(dependents, [news.pipeline, *renamed]):
             definition = file.definition
             _review_basis(ws, file.name, news.batch)
-            if news.pipeline not in (file.name, *definition.after):
+            former = [news.pipeline] if {*renamed} & {*definition.after} else []
+            if news.pipeline not in (file.name, *definition.after, *former):
                 continue
             if definition.feed or definition.schedule or has_run_for(ws, file.name, news.batch):
                 continue
-            if any(published_run(ws, name, news.batch) for name in definition.after):
+            if any(published_run(ws, name, news.batch) for name in (*definition.after, *former)):
                 await_batch(ws, file.name, news.batch)
             else:
                 stop_awaiting(ws, file.name, news.batch)
@@ -62,9 +66,9 @@ def _follow_news(ws: Workspace, project: LoadedProject) -> None:
         clear_news(ws)
 
 
-def _downstream(dependents: list[PipelineFile], pipeline: str) -> list[PipelineFile]:
-    """Returns those that are this pipeline, or come after it at any distance."""
-    for name in (names := [pipeline]):
+def _downstream(dependents: list[PipelineFile], pipelines: list[str]) -> list[PipelineFile]:
+    """Returns those that are among these pipelines, or come after one at any distance."""
+    for name in (names := [*pipelines]):
         names += [f.name for f in dependents if name in f.definition.after and f.name not in names]
     return [file for file in dependents if file.name in names]
 

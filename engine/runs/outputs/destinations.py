@@ -11,6 +11,7 @@ from gatepost.engine.connectors import filesystem
 from gatepost.engine.connectors.database import Database
 from gatepost.engine.connectors.postgres.connection import connected
 from gatepost.engine.connectors.postgres.writer import LockedTable, TableRecord
+from gatepost.engine.english import command, listing
 from gatepost.engine.errors import Absent, GatepostError
 from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import NOTHING
@@ -20,6 +21,7 @@ from gatepost.engine.history.updates import hold_files
 from gatepost.engine.notices.post import Audience, Content, post_about, recall, unsent_files
 from gatepost.engine.project.steps import Output
 from gatepost.engine.runs.outputs.contents import content_of, dated, file_name, place_of
+from gatepost.engine.runs.outputs.mailed import not_to_mail
 from gatepost.engine.runs.unpublished import note_unsent
 from gatepost.engine.store.kept_files import digest_of
 from gatepost.engine.tables.table import Table
@@ -47,6 +49,8 @@ class Found:
 class Destination(ABC):
     name: str
     """The same for every spelling of its address."""
+    note: str | None = None
+    """What `write` did, if that is less than the step names."""
 
     def look(self) -> Found:
         return Found()
@@ -266,14 +270,23 @@ class _Mail(Destination):
     def write(self, begin: Record, finish: Record) -> None:
         ws, run = self._ws, self._run
         with ws.store.transaction():
-            self._recall_replaced()
+            have_it = not_to_mail(ws, run, self._position, self.name, self._digest)
+            to = [reader for reader in self._to if reader not in have_it]
+            self._recall_replaced(to)
             begin()
             hold_files(ws, run.id, self._digest)
-            post_about(ws, run, self._position, "send", self._content, Audience(addresses=self._to))
+            if to:
+                post_about(ws, run, self._position, "send", self._content, Audience(addresses=to))
+            if have_it:
+                again = command("rerun", str(run.id), "--from", run.step_name(self._position))
+                self.note = (f"Queued for {listing(to)}. " if to else "") + (
+                    f"Not sent again to {listing(have_it)}, who got this very file from run "
+                    f"{max(got.run for got in have_it.values())}. {again} sends it all the same."
+                )
             finish()
 
-    def _recall_replaced(self) -> None:
-        """Stops the unsent files that this one corrects."""
+    def _recall_replaced(self, to: Sequence[str]) -> None:
+        """Stops the unsent files that this one corrects, or brings to the same readers."""
         ws, run = self._ws, self._run
         for waiting in unsent_files(ws, run.pipeline):
             earlier = get_run(ws, waiting.run)
@@ -282,5 +295,7 @@ class _Mail(Destination):
             taken_over = made and made.id in (step.entry for step in run.steps)
             if not (made and made.destination == self.name and same_day) or taken_over:
                 continue
-            if spared := recall(ws, [waiting.notice], self._to):
+            if spared := recall(
+                ws, [waiting.notice], to if made.mark == self._digest else self._to
+            ):
                 note_unsent(ws, earlier, spared, f"run {run.id} replaces it")

@@ -13,6 +13,7 @@ from gatepost.engine.history.records import Run
 from gatepost.engine.runs.chains.basis import unsettled
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import Found, address_of
+from gatepost.engine.runs.outputs.kept_back import kept_back
 from gatepost.engine.runs.outputs.unseen_past import may_be_in_a_gap, under_another_name
 from gatepost.engine.workspace import Workspace
 
@@ -87,10 +88,9 @@ def rule(
         doubts[f"replaced {head.id}"] = (
             f"Run {same.run} published this same data to {place}, and run {head.run} replaced it."
         )
-    if twin := ledger.withdrawn_twin(ws, destination, run):
-        doubts[f"withdrawn {twin.id}"] = (
-            f"This same data was withdrawn from {place} in run {twin.run}."
-        )
+    # The pause told them to withdraw those runs first, so doing that is no new doubt.
+    beside = (key.split()[1] for s in run.steps for key in s.doubts if key.startswith(BESIDE))
+    doubts |= kept_back(ws, run, {e.run for n in beside if (e := ledger.entry(ws, int(n)))})
     if (ahead := _days_ahead(ws, run, run.batch)) > run.plan.pipeline.days_ahead:
         doubts["future"] = f"Batch {run.batch} is {ahead:,} days in the future."
     if _written_since_backup(ws, head, found):

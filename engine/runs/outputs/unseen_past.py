@@ -6,6 +6,7 @@ from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import LedgerEntry, Restore
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run, stored_run
+from gatepost.engine.history.renames import is_gone
 from gatepost.engine.runs.outputs.destinations import address_of, without_label
 from gatepost.engine.workspace import Workspace
 
@@ -61,7 +62,7 @@ def under_another_name(
         if other.pipeline == run.pipeline:
             is_whole_table = other.destination.endswith(" ") and other.id not in ours
             is_same = appends and is_whole_table and other == ledger.head(ws, other.destination)
-        elif (ws.folder / f"{other.pipeline}.yml").exists():
+        elif not is_gone(ws, other.pipeline):
             is_same = False
         elif step.send:
             theirs = stored_run(ws, other.run).definition(other.position).send

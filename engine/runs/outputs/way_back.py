@@ -10,9 +10,9 @@ from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import NOTHING, LedgerEntry
 from gatepost.engine.history.queries import left_outputs
 from gatepost.engine.history.records import Run, get_run
-from gatepost.engine.notices.post import notices_of, reached
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import address_of
+from gatepost.engine.runs.outputs.mailed import readers_of
 from gatepost.engine.workspace import Workspace
 
 
@@ -120,7 +120,7 @@ def stopped_by(ws: Workspace, entry: LedgerEntry) -> tuple[LedgerEntry, list[str
         return None
     theirs, ours = runs[0].definition(below.position).send, runs[1].definition(entry.position).send
     assert theirs and ours
-    got = reached(ws, notices_of(ws, below.run, below.position, "send"))
+    got = readers_of(ws, below)
     owed = [reader for reader in theirs.readers if reader in ours.readers and reader not in got]
     return (below, owed) if owed else None
 

@@ -21,7 +21,6 @@ from gatepost.engine.notices.post import (
     audience_of,
     notices_of,
     post_about,
-    reached,
     recall,
     send_after_all,
 )
@@ -30,6 +29,7 @@ from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.outcomes import explained
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import Found, Replaceable, opened, settle_interrupted
+from gatepost.engine.runs.outputs.mailed import readers_of
 from gatepost.engine.runs.outputs.order import holds
 from gatepost.engine.runs.outputs.way_back import (
     WayBack,
@@ -158,15 +158,14 @@ def _take_mail_back(ws: Workspace, run: Run, entry: LedgerEntry) -> str:
     lines = ["Do not use it, and do not pass it on."]
     if later and later.id > entry.id and not later.is_twin_of(entry):
         lines.append(f"This is about run {run.id} alone. The later file of run {later.run} stands.")
-    sent = notices_of(ws, run.id, position, "send")
-    told = reached(ws, sent)
+    told = readers_of(ws, entry)
     send = run.definition(position).send
     spared = [address for address in (send.readers if send else ()) if address not in told]
-    for notice in sent if told else ():
-        name = get_notice(ws, notice).headline
-        content = Content(f"{name} has been withdrawn", lines, "bad")
-        readers = Audience(addresses=told)
-        post_about(ws, run, position, "withdrawal", content, readers, parent=notice)
+    for mail in dict.fromkeys(told.values()):
+        readers = Audience(addresses=[reader for reader, got in told.items() if got == mail])
+        for notice in notices_of(ws, mail.run, mail.position, "send"):
+            content = Content(f"{get_notice(ws, notice).headline} has been withdrawn", lines, "bad")
+            post_about(ws, run, position, "withdrawal", content, readers, parent=notice)
     said = [f"{listing(told)} will be told by email."] if told else []
     said += [f"The mail to {listing(spared)} had not gone out, and never will."] if spared else []
     if stopped := stopped_by(ws, entry):

@@ -94,17 +94,17 @@ def _write(
                 hold_files(ws, run.id, copy)
             set_step(ws, run, position, entry=entry, destination=place_of(run, position))
 
-    destination.write(begin, lambda: _finish(ws, get_run(ws, run.id), position))
+    destination.write(begin, lambda: _finish(ws, get_run(ws, run.id), position, destination.note))
 
 
-def _finish(ws: Workspace, run: Run, position: int) -> None:
+def _finish(ws: Workspace, run: Run, position: int, note: str | None = None) -> None:
     step, table = run.steps[position - 1], run.tables_before(position)["input"]
     assert step.entry
     with ws.store.transaction():
         require_running(ws, run)
         ledger.update(ws, step.entry, state="written")
-        set_step(ws, run, position, status="done", settled=True, data=table, note=None)
-        detail = f"{_amount(run, position)} to {step.destination}"
+        set_step(ws, run, position, status="done", settled=True, data=table, note=note)
+        detail = note or f"{_amount(run, position)} to {step.destination}"
         audit.record(ws, GATEPOST, "send" if step.kind == "send" else "publish", run, detail=detail)
         got_past(ws, run, position)
         unpublished.written(ws, run, position)

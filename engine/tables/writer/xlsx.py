@@ -6,11 +6,13 @@ from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.utils import get_column_letter
+from openpyxl.writer.excel import ExcelWriter
 
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.session import Session, quoted, session
@@ -26,6 +28,16 @@ _WIDTHS = (12, 50)
 _MOMENT = re.compile(r"(?!1900-0[12])(19|[2-9][0-9])[0-9]{2}-..-..( ..:..:..(\.[0-9]{1,3})?)?")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_NO_TIME = datetime(1980, 1, 1)  # noqa: DTZ001 - a ZIP file's times have no zone
+
+
+class _UndatedArchive(ZipFile):
+    """Leaves out the time of writing, so that the same rows always give the same bytes."""
+
+    def open(self, name: str | ZipInfo, *arguments: Any, **options: Any) -> IO[bytes]:
+        if isinstance(name, ZipInfo):
+            name.date_time = _NO_TIME.timetuple()[:6]
+        return super().open(name, *arguments, **options)
 
 
 def write_workbook(
@@ -43,7 +55,9 @@ def write_workbook(
         with session({"data": table}, zone=zone or "UTC", with_copies=True) as opened:
             lengths = _lengths(opened, table, place)
             _fill(book.create_sheet(title), opened, table, lengths, as_shown=zone is not None)
-    book.save(into)
+    book.properties.created = book.properties.modified = _NO_TIME
+    with _UndatedArchive(into, "w", ZIP_DEFLATED) as archive:
+        ExcelWriter(book, archive).save()
 
 
 def _fill(sheet: Any, opened: Session, table: Table, lengths: list[int], as_shown: bool) -> None:

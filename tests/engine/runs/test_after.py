@@ -241,3 +241,45 @@ def test_a_change_reaches_every_link_of_a_chain(project, fate, stage):
         assert bool(project.output(f"reports/{DAY}.csv")) == (stage == "published")
         status = get_run(project.ws, reports[0].id).status
         assert status == ("succeeded" if stage == "published" else "superseded")
+
+
+def rename_prices(project):
+    (project.folder / "prices.yml").rename(project.folder / "quotes.yml")
+    project.edit("valuation.yml", "[prices]", "[quotes]")
+
+
+def out_of_date(project):
+    follow(project)
+    return [p.summary for p in open_problems(project.ws) if p.pipeline == "valuation"]
+
+
+def test_a_correction_under_a_new_name_outdates_what_was_built_under_the_old(project):
+    project.run("prices", batch=DAY), follow(project)
+    rename_prices(project)
+    assert project.run("quotes", batch=DAY).status == "succeeded"
+    assert out_of_date(project) == []
+    project.write("sales.csv", GOOD + GOOD.splitlines()[-1] + "\n")
+    project.run("quotes", batch=DAY)
+    [said] = out_of_date(project)
+    assert "data of quotes that has been replaced" in said
+    assert project.run("valuation", batch=DAY).status == "succeeded"
+    assert out_of_date(project) == []
+
+
+def test_a_withdrawal_under_the_old_name_does_too(project):
+    prices = project.run("prices", batch=DAY)
+    follow(project), rename_prices(project)
+    project.finish(withdraw(project.ws, prices.id, LEAD, "Wrong"))
+    [said] = out_of_date(project)
+    assert "has been withdrawn" in said and "Once quotes has published it anew" in said
+
+
+def test_a_batch_that_was_published_under_the_old_name_says_how_to_end_the_wait(project):
+    project.run("prices", batch=DAY)
+    rename_prices(project)
+    assert follow(project) == []
+    idle = project.cli("run", "valuation", "--batch", DAY, "--json")
+    assert f"`gatepost run quotes --batch {DAY}`" in idle.json["message"]
+    assert project.ws.store.values("select batch from awaited") == [DAY]
+    project.run("quotes", batch=DAY)
+    assert [run.status for run in follow(project)] == ["succeeded"]

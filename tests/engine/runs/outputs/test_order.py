@@ -115,15 +115,15 @@ def test_an_output_in_doubt_does_not_hold_up_the_one_beside_it(words):
     words.run("today")
     run = words.run("old", "2026-12-01")
     assert [step.status for step in run.steps] == ["held", "done", "not_run"]
-    assert "already gone to out/c_2026-12-01.csv" in words.act("cancel", run).message
+    assert "this run have published to out/c_2026-12-01.csv" in words.act("cancel", run).message
     assert words.holds() == "today"
 
 
 def test_a_failure_says_what_had_gone_out(words):
     words.define("output: out/latest.csv", "output: gatepost.yml/inside.csv")
     run = words.run("A")
-    assert run.status == "failed" and "had already gone to out/latest.csv" in run.message
-    assert "had already gone" in words.project.notices()[0].lines[0]
+    assert run.status == "failed" and "run have published to out/latest.csv" in run.message
+    assert "this run have published" in words.project.notices()[0].lines[0]
 
 
 def test_spellings_of_one_file_share_a_ledger(words):

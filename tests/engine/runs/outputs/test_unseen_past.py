@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from gatepost.engine.feeds.skip import skip
+from gatepost.engine.feeds.suspension import suspend
 from gatepost.engine.maintenance.backup import back_up, restore
 from gatepost.engine.notices.post import unsent_files
 from gatepost.engine.runs.decisions import release, withdraw
@@ -58,7 +60,8 @@ def test_batches_of_the_gap_are_neither_written_nor_mailed_again(feed, tmp_path)
         ["done", "held"],
     ]
     assert (feed.project.output("out/2027-05-02.csv"), unsent_files(feed.ws)) == (None, [])
-    assert decide(feed, release, runs[1]).status == "succeeded"
+    assert "published, corrected" in runs[0].message and "mailed, corrected" in runs[0].message
+    assert [decide(feed, release, run).status for run in runs] == ["succeeded"] * 2
     assert deliver(feed, "04", "04 01:00").status == "succeeded"
     assert deliver(feed, "05", "05 01:00").status == "succeeded"
 
@@ -85,6 +88,29 @@ def test_a_renamed_feed_neither_mails_again_nor_brings_withdrawn_data_back(feed)
     assert "and was withdrawn" in first.message and "renamed or removed" in second.message
     assert (feed.project.output("out/2027-05-01.csv"), len(unsent_files(feed.ws))) == (None, 1)
     assert deliver(feed, "03", "03 03:00").status == "succeeded"
+
+
+def test_a_batch_that_was_skipped_under_the_former_name_pauses(feed):
+    define(feed, FILE, MAIL), define(feed, 'output: "other/{date}.csv"', name="other")
+    deliver(feed, "01", "03 01:00")
+    skip(feed.ws, "claims", "2027-05-02", LEAD, "A holiday")
+    rename(feed)
+    feed.deliver("claims_2027-05-02.csv", "03 02:00", "word,n\nskipped,1\n")
+    runs = {run.pipeline: run for run in feed.tick() if run.batch == "2027-05-02"}
+    assert "was skipped in claims" in runs["renamed"].message
+    assert (runs["other"].status, feed.project.output("out/2027-05-02.csv")) == ("succeeded", None)
+    assert decide(feed, release, runs["renamed"]).status == "succeeded"
+
+
+def test_a_suspension_of_the_former_name_pauses_runs_until_one_is_released(feed):
+    define(feed, FILE)
+    feed.move_to("03 00:00")
+    suspend(feed.ws, "claims", "2d", LEAD, "The vendor moves")
+    rename(feed)
+    run = deliver(feed, "02", "03 01:00")
+    assert run.status == "paused" and "`gatepost suspend renamed`" in run.message
+    decide(feed, release, run)
+    assert deliver(feed, "03", "03 02:00").status == "succeeded"
 
 
 def test_a_renamed_feed_does_not_double_its_table_but_two_feeds_may_share_one(feed, postgres):

@@ -15,7 +15,7 @@ from gatepost.engine.runs.decisions import withdraw
 from gatepost.engine.runs.executor import runnable
 from gatepost.engine.runs.rerun import rerun
 from tests.support.projects import ANALYST, LEAD
-from tests.support.publications import APPROVAL, MON, TUE
+from tests.support.publications import APPROVAL, MON, TUE, WED
 from tests.support.smtp import eventually
 
 
@@ -128,6 +128,34 @@ def test_withdrawn_data_does_not_come_back_by_itself(words):
     again = words.project.finish(rerun(words.ws, run.id, "s2", ANALYST))
     assert again.status == "waiting"
     assert (words.act("approve", again).status, words.holds()) == ("paused", None)
+
+
+@pytest.mark.parametrize(
+    ("steps", "batch"),
+    [
+        (["output: out/other.csv", "send: {to: bank@example.com}"], MON),
+        (["sql: select * from input", "output: out/latest.csv"], MON),
+        (["output: out/latest.csv"], TUE),
+    ],
+)
+def test_withdrawn_data_takes_one_release_after_an_edit_or_under_another_date(words, steps, batch):
+    words.act("withdraw", words.run("A", MON))
+    words.define(*steps)
+    words.act("cancel", words.run("A", batch))
+    again = words.run("A", batch)
+    assert again.message.count("withdrawn in run 1") == 1
+    assert (words.holds(), words.holds("other")) == (None, None)
+    assert words.act("release", again).status == "succeeded"
+    later = words.run("A", WED)
+    assert later.status == "succeeded"
+    words.act("withdraw", later)
+    assert words.run("A", "2027-01-07").status == "paused"
+
+
+def test_withdrawing_an_empty_day_does_not_pause_the_next(words):
+    words.project.write("word.csv", "word,n\n")
+    words.act("withdraw", words.project.run("words", batch=MON))
+    assert words.project.run("words", batch=TUE).status == "succeeded"
 
 
 def test_only_an_admin_or_one_of_its_approvers_may(words):

@@ -1,0 +1,64 @@
+"""Finds what people decided to keep from going out: by a withdrawal, a skip or a suspension."""
+
+from collections.abc import Iterator
+
+from gatepost.engine.controls.facts import SOURCE
+from gatepost.engine.english import command, listing
+from gatepost.engine.history.records import Run
+from gatepost.engine.history.renames import may_be_former_name
+from gatepost.engine.history.suspensions import suspended_now
+from gatepost.engine.workspace import Workspace
+
+_Doubt = tuple[str, str, set[str]]
+"""Its key, its words, and the other pipelines in which it may have been released."""
+
+
+def kept_back(ws: Workspace, run: Run, ignored_runs: set[int]) -> dict[str, str]:
+    """Returns these doubts by their keys. Each lasts until a release has let data out past it."""
+    released = """
+        select 1 from runs r join steps s on s.run = r.id
+        where r.pipeline in (select value from json_each(?)) and s.entry is not null
+        and s.doubts != '[]' and ? in (select value from json_each(s.doubts))
+    """
+    return {
+        key: text
+        for key, text, others in (*_withdrawn(ws, run, ignored_runs), *_under_former_name(ws, run))
+        if not ws.store.value(released, [[run.pipeline, *others], key])
+    }
+
+
+def _withdrawn(ws: Workspace, run: Run, ignored_runs: set[int]) -> Iterator[_Doubt]:
+    """Goes by the source alone, so that neither an edit nor another date hides it."""
+    if not (run.tables and run.tables[SOURCE].rows):
+        return
+    sql = """
+        select id, pipeline, fingerprint from runs indexed by runs_by_status
+        where status = 'withdrawn' and delivered = ? order by id
+    """
+    found = {
+        str(other): pipeline
+        for other, pipeline, fingerprint in ws.store.execute(sql, [run.delivered]).fetchall()
+        if other not in ignored_runs
+        if pipeline == run.pipeline
+        or fingerprint == run.fingerprint
+        or may_be_former_name(ws, pipeline, run.pipeline)
+    }
+    if found:
+        text = f"This same data was withdrawn in run {listing(found)}."
+        yield f"withdrawn {' '.join(found)}", text, {*found.values()}
+
+
+def _under_former_name(ws: Workspace, run: Run) -> Iterator[_Doubt]:
+    """A skip or a suspension stays with the name that it was given for."""
+    sql = "select distinct pipeline from skips where batch in (:batch, substr(:batch, 1, 10))"
+    for old in ws.store.values(sql, {"batch": run.batch}) if run.plan.pipeline.feed else ():
+        if may_be_former_name(ws, old, run.pipeline):
+            text = f"Batch {run.batch} was skipped in {old}, which has been renamed or removed."
+            yield f"skipped {old} {run.batch}", text, set()
+    for old in sorted(suspended_now(ws)):
+        if may_be_former_name(ws, old, run.pipeline):
+            text = (
+                f"{old}, which has been renamed or removed, is suspended. A release lets later "
+                f"runs out too, so if that still holds, use {command('suspend', run.pipeline)}."
+            )
+            yield f"suspended {old}", text, set()
