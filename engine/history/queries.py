@@ -200,6 +200,25 @@ def left_outputs(
     return list(ws.store.execute(sql, [pipeline, *newer_than, up_to]))
 
 
+def withdrawn_on_same_source(ws: Workspace, run: Run) -> list[tuple[int, str, str]]:
+    """Returns the id, pipeline and fingerprint of each withdrawn run on this run's source data."""
+    sql = """
+        select id, pipeline, fingerprint from runs indexed by runs_by_status
+        where status = 'withdrawn' and delivered = ? order by id
+    """
+    return ws.store.execute(sql, [run.delivered]).fetchall()
+
+
+def published_past(ws: Workspace, pipelines: list[str], doubt: str) -> bool:
+    """Whether one of these pipelines has published after a release of the doubt with this key."""
+    sql = """
+        select 1 from runs r join steps s on s.run = r.id
+        where r.pipeline in (select value from json_each(?)) and s.entry is not null
+        and s.doubts != '[]' and ? in (select value from json_each(s.doubts))
+    """
+    return bool(ws.store.value(sql, [pipelines, doubt]))
+
+
 def has_run_for(ws: Workspace, pipeline: str, period: str) -> bool:
     return bool(
         ws.store.value(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import command, listing
+from gatepost.engine.history.queries import published_past, withdrawn_on_same_source
 from gatepost.engine.history.records import Run
 from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
@@ -15,15 +16,10 @@ _Doubt = tuple[str, str, set[str]]
 
 def kept_back(ws: Workspace, run: Run, ignored_runs: set[int]) -> dict[str, str]:
     """Returns these doubts by their keys. Each lasts until a release has let data out past it."""
-    released = """
-        select 1 from runs r join steps s on s.run = r.id
-        where r.pipeline in (select value from json_each(?)) and s.entry is not null
-        and s.doubts != '[]' and ? in (select value from json_each(s.doubts))
-    """
     return {
         key: text
         for key, text, others in (*_withdrawn(ws, run, ignored_runs), *_under_former_name(ws, run))
-        if not ws.store.value(released, [[run.pipeline, *others], key])
+        if not published_past(ws, [run.pipeline, *others], key)
     }
 
 
@@ -31,13 +27,9 @@ def _withdrawn(ws: Workspace, run: Run, ignored_runs: set[int]) -> Iterator[_Dou
     """Goes by the source alone, so that neither an edit nor another date hides it."""
     if not (run.tables and run.tables[SOURCE].rows):
         return
-    sql = """
-        select id, pipeline, fingerprint from runs indexed by runs_by_status
-        where status = 'withdrawn' and delivered = ? order by id
-    """
     found = {
         str(other): pipeline
-        for other, pipeline, fingerprint in ws.store.execute(sql, [run.delivered]).fetchall()
+        for other, pipeline, fingerprint in withdrawn_on_same_source(ws, run)
         if other not in ignored_runs
         if pipeline == run.pipeline
         or fingerprint == run.fingerprint
