@@ -235,7 +235,8 @@ def records(chance, folder, _):
             path.unlink()
 
     while True:
-        rows = [{"id": n, "note": chance.choice(notes)} for n in range(chance.randint(2, 6))]
+        # No id is the sum of those above it, or the row could rightly be refused as a total.
+        rows = [{"id": 11 + n, "note": chance.choice(notes)} for n in range(chance.randint(2, 6))]
         elements = (f'<row id="{row["id"]}" > <note>{row["note"]}</note> </row>' for row in rows)
         fixed = {"format": "fixed", "widths": {"id": 3, "note": 12}}
         text, name, options = chance.choice(
