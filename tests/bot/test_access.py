@@ -112,6 +112,7 @@ def test_no_route_shows_or_changes_anything(teams, monkeypatch):
     assert decided(teams.project) == before
 
 
+@pytest.mark.slow
 def test_the_same_walk_finds_it_all_for_a_member_with_access(teams, monkeypatch):
     routes = [route for route in serve(teams, monkeypatch) if route.method == "GET"]
     assert {word for _, word in walk_routes(teams, routes, "clerk")} == {NAME, *CONTENTS}
@@ -170,6 +171,7 @@ class SlackWalk:
         self._send(asked, lambda: self.slack.send("interactive", payload))
 
 
+@pytest.mark.slow
 def test_no_command_and_no_home_shows_or_changes_anything(teams, monkeypatch):
     walk, before = SlackWalk(teams, monkeypatch, teams.analyst), decided(teams.project)
     targets = ("", "1", "2 from source", "3 why not", *PIPELINES, f"payroll-feed {BATCH} why not")
@@ -181,6 +183,7 @@ def test_no_command_and_no_home_shows_or_changes_anything(teams, monkeypatch):
     assert decided(teams.project) == before
 
 
+@pytest.mark.slow
 def test_no_button_and_no_form_shows_or_changes_anything(teams, monkeypatch):
     project = teams.project
     walk, before = SlackWalk(teams, monkeypatch, teams.analyst), decided(project)

@@ -70,6 +70,7 @@ def silent_database(postgres, monkeypatch):
         yield "{database: 'env:SILENT', table: given}"
 
 
+@pytest.mark.slow
 def test_a_database_that_goes_silent_fails_the_run_and_is_hung_up_on(words, silent_database):
     before = set(waits.under_way())
     words.define("output: out/latest.csv", source=silent_database, more="timeout: 1s")
@@ -79,6 +80,7 @@ def test_a_database_that_goes_silent_fails_the_run_and_is_hung_up_on(words, sile
     eventually(lambda: set(waits.under_way()) <= before)
 
 
+@pytest.mark.slow
 def test_frozen_storage_fails_the_run_and_the_listing(words, monkeypatch):
     with going_silent(None, b"") as port:
         settings = {

@@ -91,6 +91,7 @@ def fails_alone(served, step, timeout="2m"):
         ("sql: 'select len(list(range)) from range(200000000)'", "2m", "ran out of memory"),
     ],
 )
+@pytest.mark.slow
 def test_a_step_that_goes_wrong(served, step, timeout, words):
     assert words in fails_alone(served, step, timeout)
 

@@ -16,6 +16,7 @@ def deliver(project, mailbox):
 @pytest.mark.parametrize(
     ("module", "limit"), [(smtp, "TIMEOUT_SECONDS"), (courier, "_PATIENCE_SECONDS")]
 )
+@pytest.mark.slow
 def test_a_slow_reply_to_a_mail_is_waited_for(project, mailbox, monkeypatch, module, limit):
     project.edit("sales.yml", "type: approval,", "type: approval, notify: [finance-lead],")
     project.run()

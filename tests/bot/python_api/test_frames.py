@@ -82,7 +82,7 @@ def test_registering_or_casting_settles_the_order():
         assert judged(AMOUNTS, sql_check("amt <= lim"), columns=columns).status == status
     cast = "select * from (select amt::int as amt from input) where amt > 950 order by amt"
     assert judged(AMOUNTS, sql_check(cast)).violations == 1
-    assert "stored as text" in judged(AMOUNTS, sql_check("amt <= 950")).message
+    assert "ordered alphabetically" in judged(AMOUNTS, sql_check("amt <= 950")).message
     assert judged(AMOUNTS, {"row_count": {"at_least": 0, "where": "amt > lim"}}).status == "error"
 
 

@@ -81,6 +81,7 @@ def test_unknown_addresses_get_a_page(site):
     assert "The API has no GET" in wrong[0].json["message"]
 
 
+@pytest.mark.slow
 def test_no_get_changes_anything(site):
     site.project.write("sales.csv", BAD)
     site.run()

@@ -48,6 +48,7 @@ class Taps:
         self.tab.get_by_role("heading", name="Succeeded").wait_for()
 
 
+@pytest.mark.slow
 def test_with_no_slack_approving_takes_six_taps_and_then_three_until_signing_out(site, tab):
     site.run()
     first = Taps(tab)
@@ -98,6 +99,7 @@ def test_slack_refuses_the_mail_comes_a_scanner_looks_and_the_approver_approves(
     assert not [request for request in requests if request.headers.get("referer")]
 
 
+@pytest.mark.slow
 def test_download_and_release_by_keyboard_alone(site, tab):
     site.project.write("sales.csv", BAD)
     site.run()
@@ -131,6 +133,7 @@ def test_a_form_on_another_site_decides_nothing_even_with_the_right_fields(site,
     assert site.project.finish(run).status == "waiting"
 
 
+@pytest.mark.slow
 def test_no_page_is_wider_than_its_screen(site, tab):
     long = "a_long_name_" * 8
     feed = ExampleFeed(site.project)

@@ -1,3 +1,5 @@
+import pytest
+
 from gatepost.engine.runs.decisions import approve
 from tests.support.browser import DESKTOP, PHONE
 from tests.support.month_end import DECEMBER, close_november, deliver
@@ -88,6 +90,7 @@ def test_old_runs_and_removed_pipelines_are_found(site):
     assert b'<option value="close"' in member.get("/audit").body
 
 
+@pytest.mark.slow
 def test_in_a_browser_the_header_and_key_stay_in_view_and_long_text_opens(site, tab):
     wide(site)
     tab.goto(site.login_link())

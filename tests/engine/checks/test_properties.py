@@ -146,6 +146,7 @@ FILTERS = [
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_a_check_with_where_equals_that_check_on_the_filtered_table(data, tmp_path, seed):
     (whole, plain), chance = data, random.Random(seed)
     form = chance.choice(["{} AND {}", "{} OR {}", "NOT ({} AND {})"]) if seed else "n > 9"

@@ -165,6 +165,7 @@ def test_a_damaged_delta_log_is_refused(project, delta):
     assert "it is damaged" in failure_of(run_on(project, "delta"))
 
 
+@pytest.mark.slow
 def test_lakes_in_a_bucket(project, lake, delta, bucket):
     DeltaTable(delta).create_checkpoint()
     write_deltalake(delta, pa.table({"n": [5], "shop": ["a b"]}), mode="append")

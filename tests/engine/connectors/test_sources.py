@@ -321,6 +321,7 @@ def test_postgres_takes_an_address_that_names_a_driver(project, postgres, monkey
 
 
 @pytest.mark.parametrize("database", ["duck", "postgres"])
+@pytest.mark.slow
 def test_checks_compare_times_intervals_enums_and_uuids_as_such(project, request, database):
     execute = request.getfixturevalue(database)
     getattr(execute, "execute", execute)(

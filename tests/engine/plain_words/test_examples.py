@@ -39,6 +39,7 @@ def test_examples_stand_on_either_side_of_the_boundary(orders, words, expected):
     assert shown(orders, words) == expected
 
 
+@pytest.mark.slow
 def test_every_labelled_rule_gets_a_passing_and_a_failing_example(tmp_path):
     drafters, lacking = labels.drafters(tmp_path), []
     for rule in [*labels.labelled_rules()[::3], *labels.book_rules()[::2]]:

@@ -203,6 +203,7 @@ def db():
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
 @pytest.mark.parametrize("shape", KEEPS_TYPE + COMPUTES)
+@pytest.mark.slow
 def test_what_is_published_has_the_value_that_duckdb_computes(read, db, shape, seed):
     chance = random.Random(f"{shape}{seed}")
     kind = chance.choice(["number", "number", "integer", "date", "time"])

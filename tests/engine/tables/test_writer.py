@@ -139,6 +139,7 @@ def test_what_a_workbook_cannot_hold_is_refused(read, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+@pytest.mark.slow
 def test_long_rows_are_written_within_the_memory_limit(read, monkeypatch, name):
     notes = [f"{n:05}" * 800 for n in range(30_000)]
     table = stored(read, pa.table({"note": notes}))
