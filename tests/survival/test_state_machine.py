@@ -43,6 +43,7 @@ class Wire:
         self.world, self.chance = world, chance
         self.failing = 0.3
         self.shown = {}
+        self.mailed = set()
 
     async def send(self, delivery, notice):
         if self.chance.random() < self.failing:
@@ -51,6 +52,8 @@ class Wire:
         assert SECRET not in repr(self.shown[delivery.id])
         if notice.attachment:
             self.world.require_fit_to_go_out(notice.attachment[1].read_text())
+            assert notice.run.id not in self.mailed, f"Run {notice.run.id} was mailed twice"
+            self.mailed.add(notice.run.id)
         return {"id": delivery.key}
 
 

@@ -187,8 +187,8 @@ _NEVER = {
             select 1 from notices n join outbox o on o.notice = n.id
             where n.hold = h.id and (o.pending or o.sent_at is not null))""",
     "A run published or mailed twice": """
-        select run from audit where action in ('publish', 'send')
-        group by run, action having count(*) > 1""",
+        select run from audit group by run
+        having sum(action = 'publish') > 1 or sum(action = 'send') > 1 + sum(action = 'recall')""",
     "An approval has no trace in the audit trail": """
         select hold from votes v where not exists (
             select 1 from audit where action = 'approve' and member = v.member and at >= v.at)""",
