@@ -17,6 +17,7 @@ from gatepost.engine.tables.query.lineage import traced
 from gatepost.engine.tables.query.names import require_unambiguous, resolved
 from gatepost.engine.tables.query.origins import Origin, Survey
 from gatepost.engine.tables.query.picks import with_picked_spelling
+from gatepost.engine.tables.query.picks_by_name import picks_by_name
 from gatepost.engine.tables.query.text_order import require_true_order
 from gatepost.engine.tables.query.trace import Trace, trace
 from gatepost.engine.tables.session import Session, explain, quoted, session
@@ -71,10 +72,11 @@ def run_query(
         made = replace(made, columns=tuple(columns))
         picked = zip(made.names, picks, found.results, strict=True)
         untraced = {name: among for name, among, origin in picked if not origin}
-        with Survey(used) as survey:
-            made = made if only_shown else with_picked_spelling(made, untraced, survey, timeout)
     else:
         _require_no_lost_copy(made, sources)
+        untraced = picks_by_name(tree, used, made)
+    with Survey(used) as survey:
+        made = made if only_shown else with_picked_spelling(made, untraced, survey, timeout)
     typed = (replace(c, database_type=types.get(c.name, c.database_type)) for c in made.columns)
     return traced(tree, used, replace(made, columns=tuple(typed)))
 

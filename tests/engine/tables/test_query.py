@@ -1,5 +1,8 @@
 """A `sql` step gives the right rows in the right order and spelling, or stops."""
 
+import csv
+import io
+import json
 from datetime import timedelta
 
 import pyarrow as pa
@@ -189,6 +192,36 @@ def test_numbers_that_a_text_function_returns_are_not_ordered_alphabetically(ste
 )
 def test_a_pivot_may_be_ordered_and_limited(step, sql):
     assert first_cells(step("k,region,n\na,north,1\nb,north,2\n", sql)) == ["b", "a"]
+
+
+CODES = "k,c,d\na,4.1,4.25\nb,5.2,7.50\n"
+
+
+@pytest.mark.parametrize(
+    ("sql", "cells"),
+    [
+        ("select value from (unpivot input on c, d)", 4),
+        ("select value from (unpivot input on columns(* exclude (k)))", 4),
+        ("select v as code from input unpivot (v for m in (c, d as 'x'))", 4),
+        ("select w from (unpivot input on (d, c), (c, d) into name m value v, w)", 4),
+        ("select min(value) as value from (unpivot input on c, d)", 1),
+        ("select min(a_f) as m from (pivot input on k in ('a') using max(c) as f, sum(d))", 1),
+    ],
+)
+@pytest.mark.parametrize("as_strings", [False, True])
+def test_what_a_pivot_moves_keeps_its_spelling_and_stated_type(read, sql, cells, as_strings):
+    records = json.dumps(list(csv.DictReader(io.StringIO(CODES))))
+    table = (read(records, "data.json") if as_strings else read(CODES)).table
+    made = run_query(
+        sql, {"input": table}, read.new_path(), parameters={}, zone="UTC", timeout=timedelta(1)
+    )
+    assert first_cells(made) == ["4.1", "4.25", "5.2", "7.50"][:cells]
+    assert (made.columns[0].stated == "text") is as_strings
+
+
+def test_an_unpivot_does_not_make_two_codes_one(step):
+    with pytest.raises(GatepostError, match="two spellings"):
+        step("k,c,d\na,250.0,250.00\n", "unpivot input on c, d")
 
 
 def test_a_pivot_needs_no_select_around_it_but_lists_its_columns(step):
