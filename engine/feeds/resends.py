@@ -32,6 +32,7 @@ from gatepost.engine.runs.start import DeliveredBatch
 from gatepost.engine.workspace import Workspace
 
 Named = dict[str, KeptFile]
+_VERSION = re.compile(r"(?i)(?<![a-z])v\d+$")
 
 
 def choose(
@@ -113,12 +114,18 @@ def _is_still_arriving(part: _Part, files: Named) -> bool:
     if base.plan.other_source or (base.status is RunStatus.FAILED and {*part.so_far} < {*files}):
         return False
     are_more = len(files) > max(map(len, part.usual), default=len(files))
-    return not (are_more or (_has_versions(files) and not any(map(_has_versions, part.usual))))
+    return not (are_more or _may_be_versions(part, files))
+
+
+def _may_be_versions(part: _Part, files: Named) -> bool:
+    return _has_versions(files) and not any(map(_has_versions, part.usual))
 
 
 def _has_versions(names: Collection[str]) -> bool:
     """Whether a name is another with something added, as `a_v2.csv` is. `a10` is not `a1`'s."""
     stems = {name.rpartition(".")[0] for name in names}
+    if len({_VERSION.sub("", stem) for stem in stems}) < len(stems):
+        return True
     return any(stem[: cut.start()] in stems for stem in stems for cut in re.finditer(r"\D", stem))
 
 
@@ -128,11 +135,10 @@ def _doubts(part: _Part, picked: Tables) -> Iterator[str]:
     joins = part.resend == "ask" and so_far and {*so_far} < {*files}
     if dropped or (joins and not _is_still_arriving(part, files)):
         yield _came_again(part, files, dropped)
-    elif part.resend == "newest" and _are_too_many(part):
+    elif sign := _sign_of_versions(part):
         yield (
-            f"Batch {part.batch} has come as {listing(part.fresh)}, which is more "
-            "files than the last delivery had. Release it if they are parts of one. "
-            "If one corrects another, take the outdated one out of the folder."
+            f"Batch {part.batch} has come as {listing(part.fresh)}, {sign}. Release it if they "
+            "are parts of one. If one corrects another, take the outdated one out of the folder."
         )
     set_aside = _set_aside(part, picked)
     if old := [name for name, file in files.items() if file.content in set_aside]:
@@ -156,8 +162,16 @@ def _may_drop(part: _Part, files: Named) -> set[str]:
     return gone if nothing_came or is_swap else set()
 
 
+def _sign_of_versions(part: _Part) -> str | None:
+    """Says why the new files may be versions of one, and not the parts of one delivery."""
+    if part.resend == "newest" and _are_too_many(part):
+        return "which is more files than the last delivery had"
+    if part.resend != "combine" and _may_be_versions(part, part.fresh):
+        return "whose names look like versions of each other"
+    return None
+
+
 def _are_too_many(part: _Part) -> bool:
-    """Whether the new files may be several versions of one, and not the parts of one delivery."""
     if part.so_far or len(part.fresh) < 2:
         return len(part.fresh) > max(len(part.so_far), 1)
     return any(len(files) == 1 for files in part.usual[:1])

@@ -310,6 +310,20 @@ def test_two_versions_that_wait_together_are_not_joined(feed, first):
     assert published(feed) == ["_v3"]
 
 
+@pytest.mark.parametrize("resend", ["ask", "newest"])
+@pytest.mark.parametrize("names", [("", "_v2"), ("_v1", "_v2"), ("", " (1)")])
+@pytest.mark.parametrize("are_parts", [True, False])
+def test_nor_are_versions_that_the_first_look_finds(feed, resend, names, are_parts):
+    feed.define(files="claims_{date}*.csv", resend=resend)
+    run = send(feed, *names)
+    assert run.status == "paused" and "look like versions" in run.message
+    if are_parts:
+        decide(feed, "release", run)
+    else:
+        (feed.landing / f"claims_{DAY}{names[0]}.csv").unlink(), feed.tick("03 03:00")
+    assert {*published(feed)} == {name or "first" for name in names[0 if are_parts else 1 :]}
+
+
 def test_a_feed_that_always_comes_in_parts_does_not_pause(feed):
     feed.define(files="claims_{date}*.csv", resend="newest")
     for hour, names in enumerate(("01_a 01_b", "02_a 02_b 02_c", "02_d 02_e 02_f"), 1):
@@ -418,7 +432,7 @@ def test_a_file_joins_a_waiting_run_unless_it_may_be_a_version(feed, yesterday, 
     for name in yesterday:
         feed.deliver(f"claims_2027-05-02{name}.csv", text=f"id,total\nold{name},1\n")
     for run in feed.tick():
-        decide(feed, "approve", run)
+        decide(feed, "approve", decide(feed, "release", run) if run.status == "paused" else run)
     _, run = [send(feed, name) for name in today]
     assert run.status == ("waiting" if joined else "paused")
     decide(feed, "approve", run if joined else decide(feed, "release", run))
