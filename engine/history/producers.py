@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gatepost.engine.connectors.postgres.connection import database_name
+from gatepost.engine.connectors.postgres.writer import is_in
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import ledger
@@ -50,10 +52,17 @@ def _entries(ws: Workspace, plan: Plan, table: str, file: KeptFile) -> Iterator[
         yield from ledger.last_under(ws, f"{place}/")
     else:
         places = tables_read(source)
-        for entry in ledger.last_under(ws, f"{source.database} ", by="address"):
+        for entry in _written_in(ws, source.database or ""):
             output = stored_run(ws, entry.run).definition(entry.position).output
-            if output and table_place(output.database, output.table) in places:
+            if output and table_place(source.database, output.table) in places:
                 yield entry
+
+
+def _written_in(ws: Workspace, setting: str) -> Iterator[LedgerEntry]:
+    """Goes by the database's name too, since a reader often has its own login, or a replica."""
+    yield from ledger.last_under(ws, f"{setting} ", by="address")
+    if name := database_name(setting):
+        yield from (e for e in ledger.last_under(ws, "postgres ") if is_in(e.destination, name))
 
 
 def _may_read(ws: Workspace, plan: Plan, run_id: int, position: int) -> bool:

@@ -31,6 +31,25 @@ def table_sql(name: str) -> str:
     return ".".join(quoted(part if exact else part.lower()) for part, exact in table_parts(name))
 
 
+def database_name(setting: str) -> str | None:
+    """Returns the database that `env:NAME` leads to, if that is a PostgreSQL address."""
+    try:
+        import psycopg
+    except ImportError:
+        return None
+    try:
+        address = _without_driver(os.environ.get(setting.removeprefix("env:"), "").strip())
+        parts = psycopg.conninfo.conninfo_to_dict(address)
+    except (psycopg.Error, ValueError):
+        return None
+    return str(parts.get("dbname") or os.environ.get("PGDATABASE") or parts.get("user") or "")
+
+
+def _without_driver(address: str) -> str:
+    """As SQLAlchemy spells it, an address may name a driver."""
+    return re.sub(r"^postgresql\+\w+:", "postgresql:", address)
+
+
 @contextmanager
 def connected(
     database: Database, *, read_only: bool = False
@@ -42,8 +61,7 @@ def connected(
         raise GatepostError(missing_extra("PostgreSQL", "postgres")) from None
     try:
         connection = psycopg.connect(
-            # As SQLAlchemy spells it, the address may name a driver.
-            re.sub(r"^postgresql\+\w+:", "postgresql:", database.address),
+            _without_driver(database.address),
             connect_timeout=CONNECT_SECONDS,
             application_name="gatepost",
             client_encoding="UTF8",

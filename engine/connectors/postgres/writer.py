@@ -44,6 +44,11 @@ def _in_batches(labels: Iterable[str]) -> str:
     return f"{BATCH_COLUMN} in ({', '.join(map(literal, labels)) or 'null'})"
 
 
+def is_in(identity: str, database: str) -> bool:
+    """Whether the table with this `identity` is in a database of this name, on any server."""
+    return identity.split(" ", 2)[-1].startswith(f"{database} ")
+
+
 class LockedTable:
     """A table to publish to, locked against other publishers until the transaction ends."""
 

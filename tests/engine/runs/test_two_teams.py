@@ -1,5 +1,7 @@
 """What passes from one pipeline to another, or from one `access` to the next."""
 
+import os
+
 import pytest
 
 from gatepost.engine.history import audit, credentials
@@ -121,6 +123,22 @@ def test_a_reader_of_a_table_inherits_its_marks_and_its_access(project, postgres
     assert first_row(project, project.run("down")) == ["1", MASK]
     project.edit("up.yml", MARK, MARK + HR)
     assert "narrower `access`" in project.run("down").message
+
+
+def test_so_does_one_with_a_login_of_its_own(project, postgres, postgres_server, monkeypatch):
+    import psycopg
+
+    project.write("up.yml", MARK + UP.replace("path: out/pay.csv", f"{TABLE}, mode: replace"))
+    project.write("down.yml", "source: {database: env:READER, table: pay}")
+    project.run("up")
+    monkeypatch.setenv("READER", os.environ["WAREHOUSE"].replace(":", "+psycopg:", 1))
+    assert first_row(project, project.run("down")) == ["1", MASK]
+
+    postgres.execute("create database unrelated")
+    monkeypatch.setenv("READER", f"{postgres_server}/unrelated")
+    with psycopg.connect(os.environ["READER"]) as other:
+        other.execute("create table pay as select 2 as id, 5 as pay")
+    assert first_row(project, project.run("down")) == ["2", "5"]
 
 
 def test_a_feed_inherits_the_marks_and_the_access_of_what_lands_in_its_folder(project):
