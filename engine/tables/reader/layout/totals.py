@@ -294,6 +294,9 @@ def _sums(
             continue
         if not adds_up.any() or 2 * adds_up.sum() < len(places):
             continue
+        # Records often repeat a rate or a code of the row above.
+        if addends[adds_up].max() < 2 and suspect.label is None:
+            continue
         is_sum |= adds_up
         most_addends = max(most_addends, int(addends[adds_up].max()))
         digits = (len(str(abs(value)).rstrip("0")) for value in own[adds_up][-3:].tolist())

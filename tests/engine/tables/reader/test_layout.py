@@ -140,6 +140,11 @@ def test_a_note_is_found_in_a_sheet_and_above_a_footer_but_not_among_groups(read
     assert read("id,n\nA1,1\nA2,7\n,\nA3,\n").table.rows == 3
 
 
+def test_a_rate_that_repeats_the_row_above_is_no_sign_of_a_total(read):
+    rows = "1,7,4.25,250.00,1.5\n2,7,4.25,1200.50,NA\n3,10,4.20,99.90,2\n4,7,4.25,250.00,\n"
+    assert read(f"id,code,rate,amount,fee\n{rows}")["id"] == [1, 2, 3, 4]
+
+
 def test_a_footer_that_is_too_short_leaves_no_total_behind(read):
     with pytest.raises(Unreadable, match="`footer: 2`"):
         read(SALES + "Total,,175\nUnaudited,,\n", footer=1)
