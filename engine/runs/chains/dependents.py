@@ -1,18 +1,24 @@
 """Follows up what was published or withdrawn, for the pipelines that run `after` it."""
 
 from gatepost.engine.controls.calendar import span
+from gatepost.engine.english import command
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.queries import has_run_for, unfinished_runs
-from gatepost.engine.history.records import Run, get_run
+from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
-from gatepost.engine.history.upstream import clear_news, published_run, run_news
+from gatepost.engine.history.upstream import clear_news, published_run, run_news, runs_of_batch
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.project.access import pipeline_of
 from gatepost.engine.project.loader import LoadedProject, PipelineFile
-from gatepost.engine.runs.chains.after import await_batch, awaited_batches, stop_awaiting
+from gatepost.engine.runs.chains.after import (
+    await_batch,
+    awaited_batches,
+    stop_awaiting,
+    upstream_wait,
+)
 from gatepost.engine.runs.chains.basis import how_to_rebuild, outdated
 from gatepost.engine.runs.outcomes import supersede_outdated
 from gatepost.engine.runs.start import start_run
@@ -52,6 +58,7 @@ def _follow_news(ws: Workspace, project: LoadedProject) -> None:
         for file in _downstream(dependents, [news.pipeline, *renamed]):
             definition = file.definition
             _review_basis(ws, file.name, news.batch)
+            _review_withdrawn(ws, file, news.batch)
             former = [news.pipeline] if {*renamed} & {*definition.after} else []
             if news.pipeline not in (file.name, *definition.after, *former):
                 continue
@@ -94,6 +101,24 @@ def _review_basis(ws: Workspace, pipeline: str, batch: str) -> None:
         message = f"{batch}: {why} {how}"
         problem = Problem(
             pipeline, topic, why, "unpublished", content, message, run=latest, period=batch
+        )
+        problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
+
+
+def _review_withdrawn(ws: Workspace, file: PipelineFile, batch: str) -> None:
+    """Lists a batch that was withdrawn, once there is corrected data to build it from."""
+    topic = f"to rebuild {batch}"
+    run, status = next(iter(runs_of_batch(ws, file.name, batch)), (0, None))
+    if status != RunStatus.WITHDRAWN or published_run(ws, file.name, batch):
+        problems.resolve(ws, file.name, topic, "It has been run again.", recovered=False)
+    elif upstream_wait(ws, file, batch, ws.now()).pipelines:
+        problems.resolve(ws, file.name, topic, "It waits for data again.", recovered=False)
+    elif outdated(ws, run, batch) and topic not in problems.open_topics(ws, file.name):
+        how = command("run", file.name, "--batch", batch)
+        message = f"Run {run} was withdrawn, and its data has been published anew. {how} builds it."
+        content = Content("A withdrawn batch can be built again", [message], "warning", batch=batch)
+        problem = Problem(
+            file.name, topic, "", "unpublished", content, f"{batch}: {message}", period=batch
         )
         problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
 

@@ -283,3 +283,18 @@ def test_a_batch_that_was_published_under_the_old_name_says_how_to_end_the_wait(
     assert project.ws.store.values("select batch from awaited") == [DAY]
     project.run("quotes", batch=DAY)
     assert [run.status for run in follow(project)] == ["succeeded"]
+
+
+def test_a_withdrawn_batch_is_listed_once_it_can_be_built_again(project):
+    prices = project.run("prices", batch=DAY)
+    [built] = follow(project)
+    for run in prices, built:
+        project.finish(withdraw(project.ws, run.id, LEAD, "Wrong prices"))
+    assert (follow(project), project.attention()) == ([], [])
+    project.write("sales.csv", GOOD + GOOD.splitlines(True)[-1])
+    project.run("prices", batch=DAY)
+    assert (follow(project), project.attention()) == ([], ["unpublished"])
+    [problem] = open_problems(project.ws, pipeline="valuation")
+    assert f"gatepost run valuation --batch {DAY}" in problem.summary
+    assert project.run("valuation", batch=DAY).status == "succeeded"
+    assert (follow(project), project.attention()) == ([], [])
