@@ -6,7 +6,6 @@ from functools import partial
 from itertools import takewhile
 from typing import Literal
 
-from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.ledger import standing_entries, withdrawn_together
@@ -110,8 +109,9 @@ def of_releasing(ws: Workspace, run: Run) -> str:
         what = "is added beside any rows that are" if adds else "replaces what is"
         return f"This data {what} there. {_onward(ws, run, position - 1)}"
     if run.hold.kind == "order":
-        names = listing(file.name for file in run.plan.inputs[SOURCE])
-        said.append(f"{names} alone becomes the batch, in place of its earlier files.")
+        parts = (f for t, f in run.plan.inputs.items() if t not in run.plan.pipeline.inputs)
+        names = listing(file.name for files in parts for file in files)
+        said.append(f"The batch will be {names}, and no other file.")
     return " ".join([*said, _onward(ws, run, position), *_too_few_left(ws, run, position)])
 
 

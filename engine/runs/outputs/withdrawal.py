@@ -1,6 +1,7 @@
 """Puts each destination of a withdrawn run back as it was, and tells those who had its data."""
 
 import sqlite3
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -153,12 +154,25 @@ def _put_back(ws: Workspace, destination: Replaceable, earlier: WayBack) -> None
     destination.write(waits.require_wanted, lambda: None)
 
 
+def _is_corrected_by(
+    ws: Workspace, earlier: LedgerEntry, entry: LedgerEntry, readers: Collection[str]
+) -> bool:
+    """Whether these readers all got another file for the same batch or day before this one."""
+    days = {run.batch or run.plan.day for one in (earlier, entry) for run in [get_run(ws, one.run)]}
+    is_other = len(days) == 1 and not earlier.is_twin_of(entry) and earlier.mark != entry.mark
+    return is_other and {*readers} <= {*readers_of(ws, earlier)}
+
+
 def _take_mail_back(ws: Workspace, run: Run, entry: LedgerEntry) -> str:
     position, later = entry.position, ledger.head(ws, entry.destination)
     lines = ["Do not use it, and do not pass it on."]
     if later and later.id > entry.id and not later.is_twin_of(entry):
         lines.append(f"This is about run {run.id} alone. The later file of run {later.run} stands.")
     told = readers_of(ws, entry)
+    if later and later.id < entry.id and _is_corrected_by(ws, later, entry, told):
+        lines.append(
+            f"This is about run {run.id} alone. The earlier file of run {later.run} stands again."
+        )
     send = run.definition(position).send
     spared = [address for address in (send.readers if send else ()) if address not in told]
     for mail in dict.fromkeys(told.values()):

@@ -66,6 +66,17 @@ def test_withdrawing_a_run_that_spared_a_reader_tells_them_all_the_same(words, i
     assert len(inbox()) == 3
 
 
+@pytest.mark.parametrize(("day", "stands"), [(MON, True), (TUE, False)])
+def test_a_reader_is_told_when_the_file_before_a_correction_stands(
+    words, inbox, mailbox, day, stands
+):
+    words.define("send: {to: bank@example.com, file: a.csv}")
+    words.run("A", MON), inbox()
+    correction = words.run("B", day)
+    inbox(), words.act("withdraw", correction), inbox()
+    assert ("earlier file of run 1 stands" in mailbox.to("bank@example.com")[-1].text) is stands
+
+
 def test_one_release_covers_the_file_and_the_mail(words):
     words.define(FILE, MAIL)
     words.run("A", MON), words.run("B", MON)
