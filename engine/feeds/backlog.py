@@ -1,19 +1,24 @@
 """The batches that have not been run: which one is next, and what the others wait for."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from gatepost.engine.controls.facts import ControlStatus
 from gatepost.engine.controls.ordering import Ordering
 from gatepost.engine.english import count, listing
 from gatepost.engine.feeds.awaited import awaited
+from gatepost.engine.feeds.batches import arrived_at
+from gatepost.engine.feeds.scan import known_files
 from gatepost.engine.feeds.state import FeedState
 from gatepost.engine.history.queries import unfinished_runs
+from gatepost.engine.history.records import latest_of_batch
 from gatepost.engine.runs.chains.after import AwaitedBatch
 from gatepost.engine.store.database import Row, moment
 
 MOST_NOTES = 10
+_PATIENCE, _PATIENCE_FOR_A_CORRECTION = timedelta(days=1), timedelta(hours=1)
 _PENDING = """
 from batches b indexed by pending_batches where pending and pipeline = :pipeline and batch >= :since
 """
@@ -45,6 +50,8 @@ class Backlog:
     """What later batches must wait for. Empty without the `ordering` control."""
     waiting: tuple[Obstacle, ...]
     unreadable: tuple[Obstacle, ...]
+    stalled: tuple[Obstacle, ...]
+    """Delivered in part long ago, with no deadline to say so."""
     ignored: tuple[str, ...]
     """Skipped, and delivered all the same."""
     settles_at: datetime | None
@@ -132,10 +139,27 @@ def backlog(feed_state: FeedState, *, on_request: bool = False) -> Backlog:
         barriers=(*_stopped(feed_state), *waiting) if ordered else (),
         waiting=tuple(waiting),
         unreadable=tuple(_unreadable(row) for row in unready if row["error"]),
+        stalled=tuple(_stalled(feed_state, unready)),
         ignored=tuple(ignored),
         settles_at=moment(min(settling, default=None)),
         awaited=tuple(held),
     )
+
+
+def _stalled(feed_state: FeedState, unready: Sequence[Row]) -> Iterator[Obstacle]:
+    ws, files = feed_state.ws, None
+    for row in unready if feed_state.runs_by_itself else ():
+        if not (row["files"] and json.loads(row["lacks"])):
+            continue
+        has_run = latest_of_batch(ws, feed_state.name, row["batch"]) is not None
+        if feed_state.arrival and not has_run:
+            continue
+        files = files or known_files(feed_state)
+        own = {name: seen for name, seen in files.items() if seen.batch == row["batch"]}
+        patience = _PATIENCE_FOR_A_CORRECTION if has_run else _PATIENCE
+        is_overdue = own and arrived_at(own) <= (ws.now() - patience).timestamp()
+        if is_overdue and (found := obstacle(feed_state, row)):
+            yield found
 
 
 def _stopped(feed_state: FeedState) -> list[Obstacle]:

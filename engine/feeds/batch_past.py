@@ -48,6 +48,17 @@ def _was_unskipped(ws: Workspace, run: Run) -> bool:
     return run.status is RunStatus.CANCELLED and any(undone)
 
 
+def is_cancel_undone(ws: Workspace, run: Run) -> bool:
+    """Whether nothing but a skip turned this run down, and that skip has been undone."""
+    if run.status is not RunStatus.CANCELLED or not _was_unskipped(ws, run):
+        return False
+    entries = [*trail(ws, pipeline=run.pipeline, since=run.updated_at)]
+    own = next((e for e in entries if (e.action, e.run) == ("cancel", run.id)), None)
+    after = next((e for e in entries if own and e.id > own.id and e.action != "cancel"), None)
+    skip = ("skip", f"batch {run.batch}", own.reason) if own else None
+    return bool(after and (after.action, after.detail, after.reason) == skip)
+
+
 def is_news(ws: Workspace, pipeline: str, batch: str, tables: Tables) -> bool:
     """Whether the folder holds something that the batch's last run on it did not see."""
     last = last_delivery(ws, pipeline, batch)

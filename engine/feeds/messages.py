@@ -22,12 +22,14 @@ from gatepost.engine.notices.post import Content, Tone
 from gatepost.engine.store.database import stamp
 
 FOLDER, UNREADABLE, IGNORED, HELD, AWAITED = "folder", "unreadable", "ignored", "held", "awaited"
+STALLED = "stalled"
 OVER = {
     FOLDER: "The folder can be listed again",
     UNREADABLE: "Batch {} is no longer stuck",
     IGNORED: "Batch {} has been dealt with",
     HELD: "Batch {} no longer holds back the later ones",
     AWAITED: "Batch {} is no longer waiting",
+    STALLED: "Batch {} is no longer incomplete",
 }
 _TONES: dict[ControlStatus, Tone] = {
     ControlStatus.HEALTHY: "good",
@@ -154,6 +156,10 @@ def troubles(feed_state: FeedState, backlog: Backlog) -> list[Trouble]:
     for stuck in backlog.unreadable:
         headline = f"Batch {stuck.batch} is stuck"
         found.append(trouble(UNREADABLE, stuck.batch, headline, f"It {stuck.why}"))
+    for stalled in backlog.stalled:
+        how = f"It {stalled.why} {command('skip', feed_state.name, stalled.batch)} gives up on it."
+        headline = f"Batch {stalled.batch} has new files that cannot run"
+        found.append(trouble(STALLED, stalled.batch, headline, how, "warning"))
     for batch in backlog.ignored:
         run_it = command("run", feed_state.name, "--batch", batch)
         how = f"{run_it} runs it. Skip it again to leave it."

@@ -22,6 +22,7 @@ from gatepost.engine.feeds.batch_past import (
     awaits_answer,
     folder_at,
     in_folder,
+    is_cancel_undone,
     is_unanswered,
     used_by,
 )
@@ -32,6 +33,8 @@ from gatepost.engine.runs.start import DeliveredBatch
 from gatepost.engine.workspace import Workspace
 
 Named = dict[str, KeptFile]
+_HABIT = 3
+"""How many runs it takes to show that a feed comes as one file."""
 _VERSION = re.compile(r"(?i)(?<![a-z])v\d+$")
 
 
@@ -41,6 +44,7 @@ def choose(
     """Returns the files to run. `asked_for` is whether a person chose `resend` for this batch."""
     runs = history(ws, pipeline, batch=batch, limit=-1)
     runs = [run for run in runs if not (run.plan.other_source and run.status is RunStatus.FAILED)]
+    runs = [run for run in runs if not is_cancel_undone(ws, run)]
     past = BatchPast(runs)
     if asked_for and not past.new(tables) and runs and awaits_answer(runs[0]):
         # The files in question have been archived.
@@ -166,8 +170,12 @@ def _sign_of_versions(part: _Part) -> str | None:
     """Says why the new files may be versions of one, and not the parts of one delivery."""
     if part.resend == "newest" and _are_too_many(part):
         return "which is more files than the last delivery had"
-    if part.resend != "combine" and _may_be_versions(part, part.fresh):
+    has_copies = len({file.content for file in part.fresh.values()}) < len(part.fresh)
+    if (part.resend != "combine" or has_copies) and _may_be_versions(part, part.fresh):
         return "whose names look like versions of each other"
+    if part.resend == "ask" and len(part.fresh) > 1 and not part.so_far:
+        is_habit = len(part.usual) >= _HABIT and all(len(files) == 1 for files in part.usual)
+        return "where recent batches had one file" if is_habit else None
     return None
 
 

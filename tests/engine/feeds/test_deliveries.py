@@ -8,7 +8,7 @@ import pytest
 from gatepost.bot.slack.layout.status import needing
 from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.request import request_run
-from gatepost.engine.feeds.skip import skip, skippable
+from gatepost.engine.feeds.skip import skip, skippable, unskip
 from gatepost.engine.feeds.status import calendar
 from gatepost.engine.history.plan import keep_copy
 from gatepost.engine.overview import overview
@@ -322,6 +322,66 @@ def test_nor_are_versions_that_the_first_look_finds(feed, resend, names, are_par
     else:
         (feed.landing / f"claims_{DAY}{names[0]}.csv").unlink(), feed.tick("03 03:00")
     assert {*published(feed)} == {name or "first" for name in names[0 if are_parts else 1 :]}
+
+
+def test_combine_does_not_add_a_copy_that_comes_with_its_file(feed):
+    feed.define(files="claims_{date}*.csv", resend="combine")
+    assert send(feed, "", " (1)", value="same").status == "paused"
+
+
+@pytest.mark.parametrize(("days", "status"), [(2, "succeeded"), (3, "paused")])
+def test_two_files_pause_a_feed_that_has_always_had_one(feed, days, status):
+    feed.define(files="claims_{date}*.csv")
+    for day in range(days):
+        feed.deliver(f"claims_2027-04-{28 + day}_0900.csv", text=f"id,total\n{day},1\n")
+    assert [run.status for run in feed.tick()] == ["succeeded"] * days
+    assert send(feed, "_0900", "_1400").status == status
+
+
+@pytest.mark.parametrize("resend", ["ask", "combine"])
+def test_unskipping_brings_back_the_file_that_was_waiting(feed, resend):
+    feed.define(files="claims_{date}*.csv", resend=resend, rest=APPROVED)
+    decide(feed, "approve", send(feed, ""))
+    before = send(feed, "_b")
+    skip(feed.ws, "claims", DAY, ANALYST, "Closed")
+    unskip(feed.ws, "claims", DAY, ANALYST, None)
+    [again] = feed.tick()
+    assert (again.status, again.plan.inputs) == (before.status, before.plan.inputs)
+
+
+def test_unskipping_does_not_bring_back_a_file_that_a_person_cancelled(feed):
+    feed.define(files="claims_{date}*.csv", resend="combine", rest=APPROVED)
+    decide(feed, "approve", send(feed, ""))
+    decide(feed, "cancel", send(feed, "_b"))
+    skip(feed.ws, "claims", DAY, ANALYST, "Closed")
+    unskip(feed.ws, "claims", DAY, ANALYST, None)
+    decide(feed, "approve", send(feed, "_c"))
+    assert published(feed) == ["first", "_c"]
+
+
+def is_listed(feed):
+    return "feed" in [item.kind for item in overview(feed.ws).attention]
+
+
+def test_a_correction_that_lacks_its_marker_is_said_after_an_hour(feed):
+    feed.define(DUE_AT_SIX, done_marker="claims_{date}.done")
+    part(feed, "", "03 01:00"), feed.deliver(f"claims_{DAY}.done"), feed.news()
+    part(feed, "", "03 02:00", "mended")
+    assert feed.news() + feed.news("03 02:59") == []
+    said = feed.news("03 03:01") + feed.news("03 04:00")
+    assert said == [f"Batch {DAY} has new files that cannot run"]
+    assert is_listed(feed)
+    feed.deliver(f"claims_{DAY}.done", "03 05:00"), feed.tick()
+    assert published(feed) == ["mended"] and not is_listed(feed)
+
+
+def test_a_batch_in_part_with_no_deadline_is_said_after_a_day(feed):
+    feed.define(done_marker="claims_{date}.done")
+    part(feed, "", "03 01:00")
+    assert feed.news() + feed.news("04 00:59") == []
+    assert feed.news("04 01:01") == [f"Batch {DAY} has new files that cannot run"]
+    skip(feed.ws, "claims", DAY, ANALYST, "It will not come")
+    assert not is_listed(feed)
 
 
 def test_a_feed_that_always_comes_in_parts_does_not_pause(feed):
