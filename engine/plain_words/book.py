@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gatepost.engine.errors import GatepostError, Refused
+from gatepost.engine.errors import GatepostError, Refused, Unreadable
 from gatepost.engine.plain_words.draft import RuleDraft
 from gatepost.engine.plain_words.drafter import Drafter, unanswered
 from gatepost.engine.plain_words.intent import intent_of
@@ -28,10 +28,11 @@ MODEL_CALLS_AT_ONCE = 4
 _FAILURES_IN_A_ROW = 3
 _TEXT_ENDINGS = ("", ".txt", ".md", ".text")
 _BULLET = re.compile(rf"{BULLET.pattern}(?=[^\d\s])")
+_ID = re.compile(r"(([A-Za-z]{1,5})[-_.]?\d[\w.-]*?)(?:[:.)]\s+|\t\s*|:$|:(?=[A-Za-z]))")
 # In "Q1: max 5" and "CET1: must be over 0", the first word is a column.
-_ID = re.compile(
-    r"([A-Za-z]{1,5}[-_.]?\d[\w.-]*?)(?:[:.)]\s+|\t)"
-    r"(?!(?i:must|should|shall|cannot|required|between|(?:max|min|at \w+) \d)\b|[<>=])(?=\S)"
+_LACKS_SUBJECT = re.compile(
+    r"(?i)(must|should|shall|cannot)\b|[<>=]"
+    r"|(required|between|(max|min|at \w+) \d+)\b(?!.*\b(rows?|records?|must|should|missing)\b)"
 )
 _CONTINUES = re.compile(r"(?i)\W*(and|or|then|except(ions?)?|exemptions?|otherwise|else|but)\b")
 _CONDITION = re.compile(
@@ -87,13 +88,17 @@ def from_lines(text: str) -> list[BookRule]:
     """Reads a rule a line. A line that may be part of the rule before it is joined to that."""
     rules: list[BookRule] = []
     heading, last, has_gap, is_marked = "", "", False, False
-    for number, whole in enumerate(text.splitlines(), 1):
-        if not (line := without_emphasis(whole.strip())) or re.match(r"#+(\s|$)(?!of )", line):
+    lines = [(whole, without_emphasis(whole.strip())) for whole in text.splitlines()]
+    labels = (_ID.match(_BULLET.sub("", line, count=1)) for _, line in lines)
+    series = {one[2] for one in labels if one and not _LACKS_SUBJECT.match(one.string, one.end())}
+    for number, (whole, line) in enumerate(lines, 1):
+        if not line or re.match(r"#+(\s|$)(?!of )", line):
             has_gap = True
             continue
         bullet = _BULLET.match(line)
         words = line[bullet.end() :] if bullet else line
-        if named := _ID.match(words):
+        label = _ID.match(words)
+        if named := label if label and label[2] in series else None:
             words = words[named.end() :]
         # A heading such as "If …, then:" governs its paragraph, or all of a rule with an id.
         if has_gap and heading != last and (named or not (rules and rules[-1].has_own_id)):
@@ -105,14 +110,15 @@ def from_lines(text: str) -> list[BookRule]:
             is_marked = True
         elif rules and (
             heading
+            or not rules[-1].words
             or _continues(words, last)
-            or (is_marked and not bullet and (whole[0].isspace() or not has_gap))
+            or (is_marked and not (bullet or label) and (whole[0].isspace() or not has_gap))
         ):
             joined = rules[-1].lines_joined + 1
             rules[-1] = replace(rules[-1], words=f"{rules[-1].words}\n{line}", lines_joined=joined)
         else:
             rules.append(BookRule(str(number), words))
-            is_marked = bool(bullet)
+            is_marked = bool(bullet or (label and is_marked))
         heading, last, has_gap = words if _HEADING.search(words) else heading, words, False
     return [replace(rule, words=unwrapped(rule.words)) for rule in rules]
 
@@ -150,7 +156,11 @@ def read_book(file: SourceFile) -> list[BookRule]:
 def _from_table(file: SourceFile) -> list[BookRule]:
     texts = {name: ColumnSpec(type="text", optional=True) for name in ("id", "rule")}
     with scratch_folder() as scratch:
-        rows = page(read_table([file], ReadOptions(), texts, Path(scratch, "book")), MOST_RULES + 1)
+        try:
+            table = read_table([file], ReadOptions(), texts, Path(scratch, "book"))
+        except Unreadable as error:
+            raise Refused(_without_options(error.message), detail=error.detail) from None
+        rows = page(table, MOST_RULES + 1)
     names = [loose(name) for name in rows.columns]
     if "rule" not in names:
         raise Refused(
@@ -167,6 +177,16 @@ def _from_table(file: SourceFile) -> list[BookRule]:
                 rule = _with_cell(rule, header, cell)
         rules += [rule] if words or own else []
     return rules
+
+
+def _without_options(message: str) -> str:
+    """The reader's complaint, with advice for a book in place of `read` options, which it lacks."""
+    if not (option := re.search(r"(?:, or |\. )(?:(?!\. |, or ).)*`read`", message)):
+        return message
+    advice = "Save it as CSV UTF-8"
+    if "`encoding`" not in message:
+        advice += ", with one header row and then only rules"
+    return f"{message[: option.start()]}. {advice}."
 
 
 def _with_cell(rule: BookRule, header: str, cell: str) -> BookRule:

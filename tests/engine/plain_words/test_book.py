@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from gatepost.engine.errors import Refused
+from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.plain_words import book
 from gatepost.engine.plain_words.book import BookRule, pasted, read_book, save_book, with_model
 from gatepost.engine.plain_words.drafter import Drafter
@@ -177,3 +177,37 @@ def test_a_rule_of_joined_lines_says_that_they_were_joined():
     joined, alone = book.from_lines("A1: qty > 0\nprice > 0\nsku unique\nA2: cost > 0")
     assert joined.joining.startswith("I took 3 lines as one rule") and not alone.joining
     assert "2 lines" in BookRule("1", "A1: qty > 0\n\nprice > 0").joining
+
+
+@pytest.mark.parametrize("above", ["R1: Paid must be positive.", "A1: If a is 1,", "qty > 0"])
+@pytest.mark.parametrize("gap", [": ", ":", ":\n", "\t"])
+@pytest.mark.parametrize("words", ["At most 5 rows per Section.", "At least 1 row.", "If a is 1"])
+def test_a_line_with_an_id_starts_a_rule(above, gap, words):
+    assert book.from_lines(f"{above}\nR2{gap}{words}")[1:] == [BookRule("R2", words, True)]
+
+
+def test_a_label_is_a_column_only_outside_the_books_series_of_ids():
+    found = book.from_lines("R1: qty > 0\nR2: must be unique\nQ1: max 5")
+    assert [(one.id, one.words) for one in found[1:]] == [
+        ("R2", "must be unique"),
+        ("3", "Q1: max 5"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("id,rule\r\nR1,a must be 1–4.\r\n".encode("cp1252"), "text. Save it as CSV UTF-8."),
+        ("id,rule\nR1,a > 0\n".encode("utf-16-le"), "text. Save it as CSV UTF-8."),
+        (b"id,rule\nR1,a > 0\nR2,a must be 1, 2\nR3,a > 0\n", "Put quotes around values"),
+        (b"id,rule\nR1,a > 0\nid,rule\nR2,a > 1\n", "the header comes again"),
+        (b"id,rule,rule\nR1,a > 0,b > 0\n", "Rename one of them"),
+        (b'id,rule\nR1,"a" must be 1\n', "closing quote"),
+    ],
+)
+def test_an_unreadable_book_is_not_told_to_set_an_option(tmp_path, content, cause):
+    (path := tmp_path / "book.csv").write_bytes(content)
+    with pytest.raises(GatepostError) as refusal:
+        read_book(SourceFile(path, path.name))
+    assert cause in refusal.value.message
+    assert "`" not in refusal.value.message
