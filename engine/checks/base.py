@@ -20,8 +20,9 @@ from gatepost.engine.english import count, figure, percent, suggestion
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.expressions import count_where
 from gatepost.engine.tables.guard import parse_condition, parse_row_filter
+from gatepost.engine.tables.spelling import is_placeholder
 from gatepost.engine.tables.sql import column_name, parameter_sql
-from gatepost.engine.tables.table import Table
+from gatepost.engine.tables.table import Column, Table
 
 CHECKED = "input"
 """The name by which SQL knows the table that is checked."""
@@ -237,6 +238,10 @@ class Check(Switchable):
         return f"{self.shown(low)} to {self.shown(high)}"
 
     # Before there is data
+
+    def takes_as_empty(self, column: Column, subject: Subject) -> exp.Expr:
+        """True for a row in which it counts a text such as NA in this column as empty."""
+        return is_placeholder(column)
 
     def columns_judged(self) -> Sequence[str]:
         """The checked table's columns that its own options name."""

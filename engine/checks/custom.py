@@ -19,7 +19,9 @@ from gatepost.engine.checks.conditions.evaluation import evaluated
 from gatepost.engine.checks.conditions.totals import rows_left_out
 from gatepost.engine.checks.row_filter import guarded
 from gatepost.engine.config.fields import Parameters, Text
-from gatepost.engine.tables.guard import Condition, parse_condition
+from gatepost.engine.tables.expressions import is_null
+from gatepost.engine.tables.guard import Condition, parse_condition, reads_as_text
+from gatepost.engine.tables.table import Column
 
 
 class Custom(RowCheck):
@@ -59,6 +61,14 @@ class Custom(RowCheck):
         if condition.whole_table:
             return {"holds": holds, **rows_left_out(condition, subject.today)}
         return row_counts(holds)
+
+    def takes_as_empty(self, column: Column, subject: Subject) -> exp.Expr:
+        """A condition that reads the column's text sees NA, unless it still skips the row."""
+        found, condition = super().takes_as_empty(column, subject), self.guarded(subject)
+        uses = (n for n in condition.expression.find_all(exp.Column) if n.name == column.name)
+        if condition.whole_table or not any(map(reads_as_text, uses)):
+            return found
+        return exp.and_(found, is_null(self.holds(subject)))
 
     def violation(self, subject: Subject) -> exp.Expr | None:
         return None if self.guarded(subject).whole_table else super().violation(subject)

@@ -17,7 +17,6 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.engines import Engine, open_tables
 from gatepost.engine.tables.expressions import count_where, is_null
 from gatepost.engine.tables.session import Session
-from gatepost.engine.tables.spelling import is_placeholder
 from gatepost.engine.tables.sql import column_sql, to_sql
 from gatepost.engine.tables.table import Table
 
@@ -62,7 +61,7 @@ def shared_scan(
         try:
             measures = {}
             if not check.scans_alone:
-                measures = check.measures(subject) | _placeholders(check, subject.table)
+                measures = check.measures(subject) | _placeholders(check, subject)
             requests[id_] = _Request(measures, chosen_rows(check, subject))
         except GatepostError as error:
             errors[id_] = error
@@ -80,9 +79,9 @@ def shared_scan(
     return numbers, errors
 
 
-def _placeholders(check: Check, table: Table) -> dict[str, exp.Expr]:
-    columns = (table.column(name) for name in check.columns_judged())
-    tests = [is_placeholder(c) for c in columns if c.may_hold_placeholders]
+def _placeholders(check: Check, subject: Subject) -> dict[str, exp.Expr]:
+    columns = (subject.table.column(name) for name in check.columns_judged())
+    tests = [check.takes_as_empty(c, subject) for c in columns if c.may_hold_placeholders]
     return {PLACEHOLDERS: count_where(exp.or_(*tests))} if tests else {}
 
 
