@@ -11,13 +11,20 @@ from sqlglot import exp
 from gatepost.engine.checks.base import Subject
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words.draft import Doubt, RuleDraft, from_check, from_sql, tried
+from gatepost.engine.plain_words.filled_bounds import with_words_failing
 from gatepost.engine.plain_words.grammar.logic import Logic, Question
 from gatepost.engine.plain_words.grammar.reader import Meaning, understand
-from gatepost.engine.plain_words.idioms import names_in, unique_key
+from gatepost.engine.plain_words.idioms import (
+    is_number_or_spelling,
+    names_in,
+    rewritten,
+    unique_key,
+)
 from gatepost.engine.plain_words.model import Model, ModelFailed
 from gatepost.engine.plain_words.model_draft import ask
 from gatepost.engine.plain_words.nearest import nearest_check
 from gatepost.engine.plain_words.profile import ValueProfile, profile
+from gatepost.engine.plain_words.quotients import with_exact_quotients
 from gatepost.engine.plain_words.read_back import read_back
 from gatepost.engine.plain_words.text import may_be_sql, pieces, tidy
 from gatepost.engine.tables.guard import MAX_LENGTH, guard, parse_condition
@@ -156,13 +163,16 @@ class Drafter:
     def _from_grammar(self, meaning: Meaning, words: str) -> RuleDraft:
         subject = self.subject
         if not isinstance(meaning, Logic):
-            return replace(from_check(json.loads(meaning.written), words, subject), by="grammar")
+            [options] = (written := json.loads(meaning.written)).values()
+            if "where" in options:
+                options["where"] = _tightened(options["where"])
+            return replace(from_check(written, words, subject), by="grammar")
         where, sql = (half.sql for half in meaning.halves) if meaning.halves else ("", meaning.sql)
         if " OVER (" in meaning.sql and not unique_key(sql):
             raise GatepostError("Uniqueness is a check of its own. Give it as a rule by itself.")
         if not (where and _is_about_table(sql, subject) and not _is_about_table(where, subject)):
             where, sql = "", meaning.sql
-        found = from_sql(sql, words, subject, where)
+        found = from_sql(sql := _tightened(sql), words, subject, where and _tightened(where))
         doubts = dict.fromkeys(map(Doubt, _skipped_rows(sql, words, self.data)))
         return replace(found, by="grammar", doubts=tuple(doubts))
 
@@ -206,6 +216,11 @@ def unanswered(unread: RuleDraft, error: ModelFailed) -> RuleDraft:
     )
 
 
+def _tightened(sql: str) -> str:
+    """Closes the gaps that show only once the parts of a rule are put together."""
+    return rewritten(sql, lambda tree: with_exact_quotients(with_words_failing(tree)))
+
+
 def _is_about_table(sql: str, subject: Subject) -> bool:
     """Whether it judges rows together, so that only `where` can limit it to some of them."""
     columns, parameters = subject.table.columns, subject.parameters
@@ -215,6 +230,7 @@ def _is_about_table(sql: str, subject: Subject) -> bool:
 def _skipped_rows(sql: str, words: str, data: ValueProfile) -> Iterator[str]:
     """Tells of words that a bound skips in today's data, and blanks that an "if not" skips."""
     tree = parse(sql, exp.Condition).unnest()
+    tree = tree.transform(lambda node: node.expressions[0] if is_number_or_spelling(node) else node)
     tested = {name for test in tree.find_all(exp.Is, exp.Coalesce) for name in names_in(test)}
     spoken_of = {c.name for c in tree.find_all(exp.Column) if not c.find_ancestor(exp.TryCast)}
     for part in tree.flatten() if isinstance(tree, exp.And) else [tree]:

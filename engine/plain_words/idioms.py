@@ -1,13 +1,14 @@
 """SQL that the grammar writes for common ideas, and how to know it again in any condition."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.guard import is_strptime
 from gatepost.engine.tables.sql import parse, to_sql
+from gatepost.engine.tables.table import NA_LIKE
 
 EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
 NUMBER = r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?"
@@ -19,6 +20,20 @@ SOME_ITEM = "(^|[{mark}]) *({items}) *([{mark}]|$)"
 EACH_ITEM = "({items})( *[{mark}] *({items}))*"
 MORE_ITEMS = "([{mark}][^{mark}]*){{{items}}}"
 _PATTERN_NAMES = {NUMBER: "a number", WHOLE_NUMBER: "a whole number"}
+
+
+def rewritten(sql: str, change: Callable[[exp.Expr], exp.Expr]) -> str:
+    """The changed condition in the grammar's own style, or the same text if nothing changed."""
+    if (tree := change(before := parse(sql, exp.Condition))) == before:
+        return sql
+
+    def styled(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.Not) and isinstance(node.this, exp.Is):
+            return exp.Is(**{**node.this.args, "negate": not node.this.args.get("negate")})
+        return node
+
+    sql = tree.transform(styled).sql("duckdb", normalize_functions="lower")
+    return re.sub(r"""('[^']*'|"[^"]*")|\bTRY_CAST\(""", lambda m: m[1] or "try_cast(", sql)
 
 
 def names_in(node: exp.Expr) -> set[str]:
@@ -34,20 +49,29 @@ def is_figure(node: exp.Expr) -> bool:
     return isinstance(node, exp.TryCast) and (node.to.is_type("double") or to_sql(node.to) == EXACT)
 
 
+def is_blank_or_na(node: exp.Expr) -> bool:
+    is_listed = isinstance(node, exp.In) and isinstance(node.this, exp.Coalesce)
+    return (
+        is_listed
+        and tuple(one.name for one in node.expressions) == NA_LIKE
+        and ([one.name for one in node.this.expressions] == ["NA"])
+    )
+
+
 def is_test(node: exp.Expr) -> bool:
     inner = node.unnest()
     is_sure = isinstance(inner, exp.Coalesce) and is_test(inner.this)
     return is_sure or isinstance(inner, exp.Predicate | exp.Connector | exp.Not)
 
 
-def is_number_or_spelling(node: exp.Coalesce) -> bool:
+def is_number_or_spelling(node: exp.Expr) -> bool:
     """`coalesce(x as a number = 0, x as text = '0')` says only that x is 0."""
-    tests = [node.this, *node.expressions]
+    tests = [node.this, *node.expressions] if isinstance(node, exp.Coalesce) else []
     if len(tests) != 2 or not all(isinstance(test, exp.EQ | exp.In) for test in tests):
         return False
     values = [[literal.name for literal in test.find_all(exp.Literal)] for test in tests]
     same = values[0] == values[1] and names_in(tests[0]) == names_in(tests[1])
-    return same and is_figure(tests[0].this)
+    return same and (is_figure(tests[0].this) or isinstance(tests[0].this, exp.Column))
 
 
 def sort_tested(node: exp.Is) -> str | None:

@@ -1,6 +1,7 @@
 """Turns a model's answer into a draft that has passed the guard, run, and been doubted."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +12,12 @@ from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words import prompts
 from gatepost.engine.plain_words.doubts import doubts_about
 from gatepost.engine.plain_words.draft import RuleDraft, from_check, from_sql, tried
-from gatepost.engine.plain_words.idioms import unique_key
+from gatepost.engine.plain_words.idioms import rewritten, unique_key
 from gatepost.engine.plain_words.model import Model
 from gatepost.engine.plain_words.names import name_sql
 from gatepost.engine.plain_words.profile import ValueProfile
 from gatepost.engine.plain_words.prompts import Answer
+from gatepost.engine.plain_words.quotients import with_exact_quotients
 from gatepost.engine.tables.doubtful_names import without_doubtful
 from gatepost.engine.tables.guard import parse_condition
 from gatepost.engine.tables.sql import parse, to_sql
@@ -62,7 +64,7 @@ def ask(
         if (respelt := _untried(answer, words, subject, data)).check != found.check:
             found = _run(respelt, subject)
         doubts = (*unread.doubts, *doubts_about(found, subject, data))
-        return replace(found, by="model", doubts=doubts)
+        return replace(_made_exact(found, subject), by="model", doubts=doubts)
     if unread.candidates:
         return unread
     message = f"The model gave no usable rule. {complaint} Nothing was saved. Say it more simply."
@@ -79,6 +81,18 @@ def _untried(answer: Answer, words: str, subject: Subject, data: ValueProfile | 
         return from_sql(sql, words, subject, where)
     options = _with_real_names(options, subject) | ({"where": where} if where else {})
     return from_check({type_: options}, words, subject)
+
+
+def _made_exact(found: RuleDraft, subject: Subject) -> RuleDraft:
+    """Comes after the doubts, which hold the model's own numbers and signs to the words."""
+    if (options := found.check.get("custom")) is None:
+        return found
+    said = [str(options.get(key) or "") for key in ("sql", "where")]
+    with suppress(GatepostError):
+        sql, where = (one and rewritten(one, with_exact_quotients) for one in said)
+        if [sql, where] != said:
+            return _run(from_sql(sql, found.words, subject, where), subject)
+    return found
 
 
 def _run(untried: RuleDraft, subject: Subject) -> RuleDraft:

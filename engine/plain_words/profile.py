@@ -45,6 +45,8 @@ class Contents:
     separator: str | None = None
     """What parts the values, if its cells hold lists."""
     blanks: bool = False
+    padded: frozenset[Decimal] = frozenset()
+    """The numbers that it writes with last zeros which others lack, as 4.10 beside 4.2."""
 
 
 @dataclass(frozen=True)
@@ -161,11 +163,17 @@ def _measures(column: Column) -> list[str]:
             f"approx_quantile(abs({name}::DOUBLE), 0.9) FILTER ({name} <> 0 AND isfinite({name}))"
         )
         found += [size, f"bool_or({name} < 0)"]
+        if column.kind is Kind.NUMBER and column.has_copy and column.may_be_codes:
+            found.append(f"approx_top_k({spelled_sql(column)}, {COMMONEST})")
     return found
 
 
 def _of_typed(
-    column: Column, placeholders: bool | None, size: float | None = None, negatives: bool = False
+    column: Column,
+    placeholders: bool | None,
+    size: float | None = None,
+    negatives: bool = False,
+    spellings: Sequence[str] | None = None,
 ) -> Contents:
     whole = column.kind is Kind.INTEGER
     return Contents(
@@ -174,6 +182,7 @@ def _of_typed(
         negatives=bool(negatives),
         size=None if size is None else Decimal(size),
         day_format=_days_in_digits(column, size) if whole else None,
+        padded=_padded(spellings or ()),
     )
 
 
@@ -195,6 +204,17 @@ def _of_texts(column: Column, values: Sequence[str]) -> Contents:
         yes=yeses[0] if len(yeses) == 1 and yeses[0].casefold() in ("y", "yes") else None,
         times=2 * sum(bool(re.fullmatch(r"\d\d?(:\d\d){1,2}", v)) for v in words) > len(words),
         separator=_separator(words),
+        padded=_padded(values),
+    )
+
+
+def _padded(values: Sequence[str]) -> frozenset[Decimal]:
+    decimals = {v: v.partition(".")[2] for v in values if _NUMERAL.fullmatch(v) and "." in v}
+    fewest = min(map(len, decimals.values()), default=0)
+    return frozenset(
+        Decimal(value)
+        for value, digits in decimals.items()
+        if len(digits) > fewest and digits.endswith("0") and int(digits)
     )
 
 

@@ -6,11 +6,11 @@ from sqlglot import exp
 
 from gatepost.engine.english import figure
 from gatepost.engine.plain_words import idioms
+from gatepost.engine.plain_words.quotients import with_plain_quotients
 from gatepost.engine.tables.guard import Condition, is_strptime
 from gatepost.engine.tables.sql import to_sql
-from gatepost.engine.tables.table import NA_LIKE, Kind
+from gatepost.engine.tables.table import Kind
 
-_NA_LIKE = f", 'NA') IN {NA_LIKE}"
 # For each test: its words, and the words of its opposite.
 _TESTS: dict[type[exp.Expr], tuple[str, str]] = {
     exp.EQ: ("is", "is not"),
@@ -142,6 +142,7 @@ class Speaker:
 
     def test(self, node: exp.Expr, denied: bool = False, nested: bool = False) -> str:
         node = node.unnest()
+        node = with_plain_quotients(node) if type(node) in _TESTS else node
         denied ^= bool(node.args.get("negate"))
         no = "not " if denied else ""
         if isinstance(node, exp.Not):
@@ -156,7 +157,7 @@ class Speaker:
             order = ", in either order" if node.args.get("symmetric") else ""
             return f"{self.value(node.this)} is {no}between {low} and {high} inclusive{order}"
         if isinstance(node, exp.In):
-            if isinstance(node.this, exp.Coalesce) and _NA_LIKE in to_sql(node):
+            if idioms.is_blank_or_na(node):
                 blank = "is neither blank nor NA" if denied else "is blank or NA"
                 return f"{self.value(node.this.this)} {blank}"
             # In a list, a comma between thousands would look like one between values.
@@ -176,7 +177,7 @@ class Speaker:
         if isinstance(node, exp.Coalesce) and node.expressions == [exp.false()]:
             empty = "an empty value counts too" if denied else "an empty value is no match"
             return f"{self.test(node.this, denied, nested=True)} ({empty})"
-        if isinstance(node, exp.Coalesce) and idioms.is_number_or_spelling(node):
+        if idioms.is_number_or_spelling(node):
             return self.test(node.this, denied, nested)
         if isinstance(node, exp.EQ) and all(
             idioms.is_test(side) for side in (node.this, node.expression)

@@ -57,8 +57,19 @@ def unique(key: Sequence[Term]) -> Logic:
 
 
 def _minding_codes(subject: Term, values: Sequence[Value]) -> Term:
-    """The subject, with a question if 4.10 was typed and its column could also hold 4.1."""
+    """The subject, with a question if 4.10 was typed and its column could also hold 4.1.
+
+    It is also asked if 4.1 was typed and the column holds 4.10.
+    """
     column = subject.column
+    amounts = [value for value in values if isinstance(value, Amount) and value.unit is None]
+    twins = [one.typed for one in amounts if one.value in subject.contents.padded]
+    if twins and column and subject.plain:
+        message = (
+            f'Is {twins[0]} a code, or a number? "{column.name}" may write different codes as 4.1 '
+            "and 4.10. Put each code in quotes, or register the column as `number`."
+        )
+        return subject.asking(Question(message, only_author_knows=True))
     typed = [v.typed for v in values if isinstance(v, Amount) and _PADDED.fullmatch(v.typed)]
     if not (typed and column and subject.plain):
         return subject
@@ -252,10 +263,9 @@ def _among_words(
         for number, figure in zip(numbers, figures, strict=True)
     ]
     found = _listed(subject, subject.text, [*codes, *texts])
-    is_measure = any("." in figure.sql for figure in figures) or [f.sql for f in figures] == ["0"]
-    if figures and (subject.contents.fractions or is_measure):
-        # 0 may be written 0.00. A word is still no match, and a blank is still skipped.
-        as_number = _listed(subject, subject.expect("number").sql, figures).sql
+    if figures and (value := _as_number(subject, numbers, data)):
+        # 5 may be written 5.00. A word is still no match, and a blank is still skipped.
+        as_number = _listed(subject, value, figures).sql
         equal = f"coalesce({as_number}, {_listed(subject, subject.text, codes).sql})"
         found = replace(found, sql=equal, opposite=f"NOT {equal}")
         found = any_of([found, _listed(subject, subject.text, texts)]) if texts else found
@@ -272,6 +282,22 @@ def _among_words(
             return found.asking(not_found(absent, column))
     odd = [t for t in unknown if not believed or " " in t or data.is_near_miss(column, t)]
     return found.asking(not_found(odd, column)) if odd else found
+
+
+def _as_number(subject: Term, numbers: Sequence[Amount], data: ValueProfile) -> str | None:
+    """SQL for the value that these numbers are held to, or None if they are codes in text."""
+    assert subject.column is not None
+    figures = [in_units_of(subject, number, data).sql for number in numbers]
+    if subject.contents.fractions or figures == ["0"] or any("." in one for one in figures):
+        return subject.expect("number").sql
+    written = [*(number.typed for number in numbers), *data.texts.get(subject.column.name, ())]
+    if any(re.match(r"0\d", text) for text in written):
+        return None
+    if subject.sort == "number" and all(figure.isdigit() for figure in figures):
+        # Left unconverted, a later 05 is still another code than 5.
+        return subject.sql
+    is_amount = subject.sort == "number" or (subject.column.mixed and len(numbers) == 1)
+    return subject.expect("number").sql if is_amount else None
 
 
 def _stands_among_figures(text: str, data: ValueProfile) -> bool:

@@ -202,7 +202,7 @@ def _may_share_words(one: Predicate, test: Logic, other: Predicate, other_test: 
     is_bound = one.measuring and " BETWEEN " not in test.sql and not test.sql.endswith(" 0")
     is_shape = other_test.sql.startswith(("regexp_full_match(", "length("))
     may_be_bound = other.bare and not other.names_words
-    is_denial = one.excluding and " <> " in test.sql.replace(" NOT IN ", " <> ")
+    is_denial = one.excluding and re.search(r" <> | NOT IN |^NOT coalesce\(", test.sql) is not None
     is_start = one.listing and not one.stands_in
     return is_denial or (is_bound and may_be_bound) or (is_start and is_shape)
 
