@@ -158,11 +158,15 @@ def merged_by_type(table: Table) -> set[str]:
 def require_distinct_values(table: Table, place: str) -> None:
     """Stops a table from going where only its values can, if two of its texts have one value."""
     if names := merged_by_type(table):
-        raise GatepostError(
-            f'"{min(names)}" spells one number in two ways, as 4.1 and 4.10 do, and {place} could '
-            "not tell them apart. Register it under `columns`: as `text` if they are codes, or as "
-            "`number` if they are amounts."
-        )
+        raise two_spellings(min(names), place)
+
+
+def two_spellings(name: str, place: str) -> GatepostError:
+    return GatepostError(
+        f'"{name}" spells one number in two ways, as 4.1 and 4.10 do, and {place} could not tell '
+        "them apart. Register it under `columns`: as `text` if they are codes, or as `number` if "
+        "they are amounts."
+    )
 
 
 def _merges_values(column: Column) -> str:

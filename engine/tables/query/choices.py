@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from gatepost.engine.tables.query.scopes import source_of
-from gatepost.engine.tables.table import Column, Kind, Table
+from gatepost.engine.tables.query.texts import holds_text, is_guessed, is_other_text, only_blanks
+from gatepost.engine.tables.table import Column, Table
 
 _ANY_ARGUMENT = (exp.Coalesce, exp.Greatest, exp.Least)
 _FIRST_ARGUMENT = (
@@ -15,6 +17,7 @@ _FIRST_ARGUMENT = (
     exp.Nullif, exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.ArgMin, exp.ArgMax,
     exp.Mode, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Any, exp.All,
 )  # fmt: skip
+_EXTREMES = (exp.Min, exp.Max, exp.Greatest, exp.Least)
 _TIDIES_TEXT = (exp.Trim, exp.Lower, exp.Upper, exp.Replace)
 
 
@@ -37,7 +40,30 @@ class Choices:
 
     def of(self, node: exp.Expr, place: int = 0) -> list[Choice]:
         """Returns what the node's value may be. Of a query, that is its column at this place."""
+        return self._search(node, place)[0]
+
+    def as_seen(self, node: exp.Expr, place: int = 0) -> list[Choice]:
+        """Returns the same, but a number or date that is picked among text has become text."""
+        found, picks = self._search(node, place)
+        tests = [one for one in picks if isinstance(one, exp.Nullif)]
+
+        def meets_text(column: Column) -> bool:
+            blanked = (self.of(t.expression) for t in tests if not only_blanks(t, column))
+            return any(_is_text_beside(one, column) for one in chain(found, *blanked))
+
+        return [
+            _as_text(one) if isinstance(one, TableColumn) and meets_text(one.column) else one
+            for one in found
+        ]
+
+    def is_extreme(self, node: exp.Expr) -> bool:
+        """Whether the node's value is picked for being the least or the greatest."""
+        return any(isinstance(one, _EXTREMES) for one in self._search(node, 0)[1])
+
+    def _search(self, node: exp.Expr, place: int) -> tuple[list[Choice], list[exp.Expr]]:
+        """Returns the choices, and what lies on the way to them."""
         found: list[Choice] = []
+        picks: list[exp.Expr] = []
         waiting: list[tuple[Choice, bool]] = [(one, False) for one in _projections(node, place)]
         waiting, seen = waiting or [(node, False)], set()
         while waiting:
@@ -51,7 +77,8 @@ class Choices:
                     parts, is_tidied = [one.this], True
                 waiting += [(part, is_tidied) for part in parts]
                 found += [] if parts else [one]
-        return found
+                picks.append(one)
+        return found, picks
 
     def _named(self, node: exp.Column) -> Iterator[Choice]:
         select = node.find_ancestor(exp.Select, exp.SetOperation)
@@ -64,8 +91,28 @@ class Choices:
             return
         # With no table, it is one of the query's own results, as in ORDER BY.
         query = source.expression if isinstance(source, Scope) else select
-        if isinstance(query, exp.Query) and node.name in query.named_selects:
-            yield from _projections(query, query.named_selects.index(node.name))
+        names = query.named_selects if isinstance(query, exp.Query | exp.UDTF) else []
+        if isinstance(query, exp.Lateral):
+            query = query.this.unnest()
+            names = names or (query.named_selects if isinstance(query, exp.Query) else [])
+        if query and node.name in names:
+            place = names.index(node.name)
+            if isinstance(query, exp.Unnest):
+                yield from (cell for one in query.expressions[place:][:1] for cell in _items(one))
+            else:
+                yield from _projections(query, place)
+
+
+def _items(node: exp.Expr) -> list[exp.Expr]:
+    return node.expressions if isinstance(node, exp.Array) else []
+
+
+def _is_text_beside(one: Choice, column: Column) -> bool:
+    if isinstance(one, TableColumn):
+        return holds_text(one.column) or one.column.unexamined
+    # Once it is a query's result, a quoted number no longer takes the type of its neighbours.
+    is_result = one.is_string and isinstance(one.parent, exp.Alias | exp.Select | exp.Tuple)
+    return is_result or is_other_text(one, column)
 
 
 def _projections(query: exp.Expr, place: int) -> Iterator[exp.Expr]:
@@ -74,12 +121,13 @@ def _projections(query: exp.Expr, place: int) -> Iterator[exp.Expr]:
         yield from _projections(query.expression, place)
     elif isinstance(query, exp.Select):
         yield from query.selects[place : place + 1]
+    elif isinstance(query, exp.Values):
+        yield from (cell for row in query.expressions for cell in row.expressions[place:][:1])
 
 
 def _as_text(one: TableColumn) -> TableColumn:
     """Returns a column as a text function leaves it: its numbers no longer sort by value."""
-    is_typed = one.column.kind is not Kind.TEXT and bool(one.column.spelling)
-    unexamined = one.column.unexamined or is_typed
+    unexamined = one.column.unexamined or is_guessed(one.column)
     return replace(one, column=replace(one.column, unexamined=unexamined, stated=None))
 
 
@@ -91,6 +139,8 @@ def parts_of(node: exp.Expr) -> list[exp.Expr]:
         parts = [node.args.get("true"), node.args.get("false")]
     elif isinstance(node, exp.Lag | exp.Lead):
         parts = [node.this, node.args.get("default")]
+    elif isinstance(node, exp.Explode):
+        parts = [*_items(node.this)]
     elif isinstance(node, _ANY_ARGUMENT):
         parts = [node.this, *node.expressions]
     else:

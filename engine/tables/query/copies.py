@@ -1,7 +1,7 @@
 """SQL for the delivered text of a value that a query passes on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gatepost.engine.tables.query.origins import Origin
 from gatepost.engine.tables.spelling import RULES, require_comparable, unmarked
@@ -15,6 +15,8 @@ class Passed:
     origin: Origin
     value: str
     copy: str
+    before_nullif: str | None = None
+    """SQL for the value before a `nullif` took away its texts such as NA."""
 
     @property
     def column(self) -> Column:
@@ -22,6 +24,10 @@ class Passed:
 
     @property
     def text(self) -> str:
+        return self.if_present(self._delivered) if self.before_nullif else self._delivered
+
+    @property
+    def _delivered(self) -> str:
         if not self.column.has_copy:
             return RULES[self.column.spelling or "plain"].format(self.value)
         return unmarked(self.copy) if self.column.stated == "mixed" else self.copy
@@ -39,7 +45,9 @@ class Passed:
         """What tells apart numbers that are equal but were spelt differently."""
         require_comparable(self.column)
         is_code = self.column.has_copy and self.column.may_be_codes
-        return self.if_present(self.text) if is_code else None
+        # A query that groups by the column must find the same code in its `nullif`.
+        plain = replace(self, value=self.before_nullif or self.value)
+        return plain.if_present(self._delivered) if is_code else None
 
     def per_group(self, text: str) -> str:
         """Returns one text for a group that has this value as a key."""

@@ -12,12 +12,13 @@ from itertools import product
 
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.query.choices import TableColumn
-from gatepost.engine.tables.session import Session, quoted, session
+from gatepost.engine.tables.session import Session, literal, quoted, session
 from gatepost.engine.tables.spelling import (
     STANDARD_RULES,
     may_match_by_accident,
     reads_as,
     spelled_sql,
+    two_spellings,
     unlike_spellings,
 )
 from gatepost.engine.tables.table import Column, Kind, Table
@@ -179,6 +180,21 @@ def _common(columns: Sequence[Column]) -> Column:
     )
 
 
+def require_exact_match(one: TableColumn, texts: Sequence[str], survey: Survey) -> None:
+    """Stops a query whose `=` would match a delivered 7 with a quoted '007'."""
+    keys = f"unnest([{', '.join(map(literal, texts))}]) AS keys(key)"
+    cells = f"(SELECT DISTINCT value, text FROM {survey.cells(one)})"
+    type_ = survey.opened.types(f"FROM {cells}")["value"]
+    clashes = f"FROM {keys} JOIN {cells} ON try_cast(key AS {type_}) = value WHERE key <> text"
+    for pair in survey.opened.fetch(f"SELECT text, key {clashes} LIMIT 1"):
+        raise GatepostError(
+            f'The query compares "{one.column.name}" with text that is the same number in another '
+            "spelling. Register it under `columns`: as `id` to match text, or as `number` to match "
+            "values.",
+            detail="{!r} would match {!r}.".format(*pair),
+        )
+
+
 def require_exact_join(ours: Origin, theirs: Origin, survey: Survey) -> None:
     """Stops a query whose `=` would match keys that were delivered differently, as 007 and 7."""
     for pair in product(ours.sources, theirs.sources):
@@ -192,6 +208,8 @@ def require_exact_join(ours: Origin, theirs: Origin, survey: Survey) -> None:
         a, b = (f"(SELECT DISTINCT value, text FROM {survey.cells(side)})" for side in (one, other))
         clashes = f"FROM {a} a JOIN {b} b ON {key} = b.value WHERE a.text <> b.text LIMIT 1"
         for texts in survey.opened.fetch(f"SELECT a.text, b.text {clashes}"):
+            if one == other:
+                raise two_spellings(one.column.name, "this query")
             raise GatepostError(
                 f'The query compares "{one.column.name}" with "{other.column.name}", which hold '
                 "values that are equal as numbers but were delivered differently. Register both "

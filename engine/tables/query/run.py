@@ -19,6 +19,7 @@ from gatepost.engine.tables.query.origins import Origin, Survey
 from gatepost.engine.tables.query.picks import with_picked_spelling
 from gatepost.engine.tables.query.picks_by_name import picks_by_name
 from gatepost.engine.tables.query.text_order import require_true_order
+from gatepost.engine.tables.query.texts import is_guessed
 from gatepost.engine.tables.query.trace import Trace, trace
 from gatepost.engine.tables.session import Session, explain, quoted, session
 from gatepost.engine.tables.spelling import require_distinct_values
@@ -154,7 +155,7 @@ def _as_followed(
     types = {one.database_type for one in picked if not one.is_restored}
     return replace(
         column,
-        unexamined=any(one.unexamined or one.may_be_codes for one in picked),
+        unexamined=any(one.unexamined or is_guessed(one) for one in picked),
         database_type=types.pop() if len(types) == 1 else None,
     )
 

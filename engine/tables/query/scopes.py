@@ -19,6 +19,11 @@ def qualified(query: exp.Expr, tables: Mapping[str, Table]) -> exp.Expr:
         quoted(name): {quoted(column): "text" for column in table.names}
         for name, table in tables.items()
     }
+    for values in query.find_all(exp.Values):
+        if (alias := values.args.get("alias")) and not alias.columns:
+            # sqlglot would not call them what DuckDB does.
+            places = range(len(values.expressions[0].expressions))
+            alias.set("columns", [exp.to_identifier(f"col{place}") for place in places])
     return qualify(query, schema=schema, dialect=DIALECT)
 
 

@@ -61,7 +61,7 @@ def _require_sortable(found: list[Choice], *, decides: bool) -> None:
             figures = _figures(one)
             if figures.are_most or (figures.shapes and decides and one.column.unexamined):
                 shapes[one.column] = figures.shapes
-    every = {re.sub("[0-9]", "9", text) for text in _literals(found) if text}
+    every = {re.sub("[0-9]", "9", text) for text in _literals(found) if re.search("[0-9]", text)}
     if not shapes or _sorts_rightly(every.union(*shapes.values())):
         return
     if not (column := min(shapes, key=lambda column: column.name)).unexamined:
@@ -96,7 +96,7 @@ def _literals(found: list[Choice]) -> list[str]:
 
 
 def _operands(node: exp.Expr, choices: Choices) -> list[Choice]:
-    return [choice for operand in node.iter_expressions() for choice in choices.of(operand)]
+    return [choice for operand in node.iter_expressions() for choice in choices.as_seen(operand)]
 
 
 def _ordered_together(tree: exp.Expr, choices: Choices) -> Iterator[tuple[list[Choice], bool]]:
@@ -105,16 +105,16 @@ def _ordered_together(tree: exp.Expr, choices: Choices) -> Iterator[tuple[list[C
         if isinstance(node, (*ORDERINGS, exp.Greatest, exp.Least)):
             yield _operands(node, choices), True
         elif isinstance(node, exp.ArgMin | exp.ArgMax):
-            yield choices.of(node.expression), True
+            yield choices.as_seen(node.expression), True
         elif isinstance(node, exp.Min | exp.Max | exp.Median):
-            yield choices.of(node.this), True
+            yield choices.as_seen(node.this), True
         elif isinstance(node, exp.Ordered) and node.parent:
             key, owner = node.this, node.parent.parent
-            keys = [choices.of(key)]
+            keys = [choices.as_seen(key)]
             if isinstance(owner, exp.Query) and key.is_int:
-                keys = [choices.of(owner, int(key.name) - 1)]
+                keys = [choices.as_seen(owner, int(key.name) - 1)]
             elif isinstance(owner, exp.Query) and isinstance(key, exp.Var):
-                keys = [choices.of(owner, place) for place in range(len(owner.selects))]
+                keys = [choices.as_seen(owner, place) for place in range(len(owner.selects))]
             yield from ((found, _decides_rows(owner)) for found in keys)
 
 

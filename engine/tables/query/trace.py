@@ -7,13 +7,15 @@ column of numbers, whose 4.1 and 4.10 may be two things.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from gatepost.engine.tables.query.choices import TableColumn, parts_of
+from gatepost.engine.tables.query.choices import Choices, TableColumn, columns_among, parts_of
 from gatepost.engine.tables.query.copies import Passed, copied, has_copy
+from gatepost.engine.tables.query.merges import doubts, kept_apart, require_no_merge
 from gatepost.engine.tables.query.origins import (
     NULL,
     QUOTED_TEXT,
@@ -31,12 +33,14 @@ from gatepost.engine.tables.query.scopes import (
     source_of,
 )
 from gatepost.engine.tables.query.set_operations import combine
-from gatepost.engine.tables.query.text_uses import is_whole_value, text_use
+from gatepost.engine.tables.query.text_uses import is_whole_value, mark_compared_text, text_use
+from gatepost.engine.tables.query.texts import only_blanks
 from gatepost.engine.tables.session import quoted
 from gatepost.engine.tables.sql import parse, to_sql
 from gatepost.engine.tables.table import Column, Table, copy_name
 
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+_BLANKS = "only_blanks"
 
 
 @dataclass
@@ -87,9 +91,25 @@ def trace(tree: exp.Expr, tables: Mapping[str, Table], survey: Survey) -> Trace 
             return None
         _drop_needless_coalesce(query)
         found = Trace(query.copy(), query, _names(query, tables))
-        return _Tracer(tables, found, survey).run()
+        choices = Choices(tables, query)
+        mark_compared_text(query, choices)
+        doubtful = doubts(query, choices)
+        _keep_type_in_nullif(found, choices)
+        _Tracer(tables, found, survey).run()
+        require_no_merge(doubtful, survey)
+        return found
     except SqlglotError:
         return None
+
+
+def _keep_type_in_nullif(found: Trace, choices: Choices) -> None:
+    """Keeps `nullif(amount, '')` a number. What it looks for is already empty there."""
+    for node in list(found.query.find_all(exp.Nullif)):
+        columns = [one.column for one in columns_among(choices.as_seen(node.this))]
+        if columns and all(only_blanks(node, c) and not c.unexamined for c in columns):
+            node.set("expression", exp.Null())
+            node.meta[_BLANKS] = True
+            found.rewritten, found.retyped = columns[0].name, True
 
 
 def _hides_keys(join: exp.Join) -> bool:
@@ -127,7 +147,7 @@ class _Tracer:
         }
         self._results: dict[int, list[Origin | None]] = {}
 
-    def run(self) -> Trace:
+    def run(self) -> None:
         for scope in traverse_scope(self._found.query):
             if isinstance(query := scope.expression, exp.Select):
                 self._results[id(query)] = self._select(scope, query)
@@ -136,7 +156,6 @@ class _Tracer:
                 self._results[id(query)], rewritten = combine(query, *sides, self._survey)
                 self._found.rewritten = rewritten or self._found.rewritten
         self._found.results = self._of(self._found.query)
-        return self._found
 
     def _of(self, query: exp.Expr) -> list[Origin | None]:
         return self._results.get(id(query.unnest()), [])
@@ -144,6 +163,8 @@ class _Tracer:
     def _origin(self, scope: Scope, node: exp.Expr) -> Origin | None:
         if isinstance(node, exp.Null | exp.Literal):
             return QUOTED_TEXT if node.is_string else None if node.is_number else NULL
+        if _BLANKS in node.meta:
+            return self._origin(scope, node.this.unnest())
         if not isinstance(node, exp.Column):
             return self._picked(scope, node)
         source = source_of(node, scope)
@@ -170,6 +191,11 @@ class _Tracer:
     def _follow(self, scope: Scope, node: exp.Expr) -> Passed | None:
         """Returns the node as a value that is passed on, if it is one."""
         node = node.unnest()
+        if _BLANKS in node.meta:
+            if not (inner := self._follow(scope, node.this)):
+                return None
+            before = inner.before_nullif or inner.value
+            return replace(inner, value=f"({to_sql(node)})", before_nullif=before)
         if not _is_using_key(node):
             origin = self._origin(scope, node)
             copy = f"{quoted(node.text('table'))}.{quoted(copy_name(node.name))}"
@@ -188,13 +214,15 @@ class _Tracer:
         self._split_keys(scope, query)
         passed = [self._follow(scope, projection.unalias()) for projection in query.selects]
         results = [one.origin if one else None for one in passed]
+        for projection in (p for p, one in zip(query.selects, passed, strict=True) if one):
+            kept_apart(projection)
         group, distinct = query.args.get("group"), query.args.get("distinct")
         is_distinct = distinct and not distinct.args.get("on")
         columns = [to_sql(s.this) for s in query.selects if type(s.this) is exp.Column]
         for place, one in enumerate(passed if may_gain_columns(query) else ()):
             if not (one and one.column.has_copy):
                 continue
-            copy = one.copy
+            copy = one.if_present(one.copy) if one.before_nullif else one.copy
             if group and is_distinct and not one.code:
                 results[place] = in_standard_form(one.column)
                 continue
@@ -213,16 +241,24 @@ class _Tracer:
 
     def _require_exact_joins(self, scope: Scope) -> None:
         for node in scope.walk():
-            ours = theirs = None
-            if isinstance(node, exp.EQ | exp.NullSafeEQ):
-                sides = node.this.unnest(), node.expression.unnest()
-                if sides[0].args.get("table") != sides[1].args.get("table"):
-                    ours, theirs = (self._origin(scope, side) for side in sides)
-            elif isinstance(node, exp.In) and (inner := node.args.get("query")):
-                ours = self._origin(scope, node.this.unnest())
-                theirs = next(iter(self._of(inner)), None)
-            if ours and theirs:
-                require_exact_join(ours, theirs, self._survey)
+            if isinstance(node, exp.In) and (inner := node.args.get("query")):
+                sides = zip(
+                    _members(node.this), inner.unnest().selects, self._of(inner), strict=False
+                )
+                pairs = [(a, b, self._origin(scope, a), theirs) for a, b, theirs in sides]
+            elif isinstance(node, exp.EQ | exp.NullSafeEQ):
+                pairs = [
+                    (a, b, self._origin(scope, a), self._origin(scope, b))
+                    for a, b in zip(_members(node.this), _members(node.expression), strict=False)
+                    if _table_of(a) != _table_of(b)
+                ]
+            else:
+                continue
+            for a, b, ours, theirs in pairs:
+                if ours and theirs and ours.sources and theirs.sources:
+                    require_exact_join(ours, theirs, self._survey)
+                    kept_apart(a)
+                    kept_apart(b)
 
     def _use_text_where_meant(self, scope: Scope, query: exp.Select) -> None:
         """Puts the delivered text in place of each number or time that the query treats as text."""
@@ -233,9 +269,13 @@ class _Tracer:
 
         keys = [key.unnest() for key in _group_keys(query)]
         for node in reversed([node for node in scope.walk() if is_whole_value(node)]):
-            one = self._follow(scope, node)
-            if not (one and (use := text_use(node, one.column, column_of))):
+            is_blanked = node.parent and _BLANKS in node.parent.meta
+            if is_blanked or not (one := self._follow(scope, node)):
                 continue
+            points = partial(self._survey.share_convention, one.origin.sources, with_computed=True)
+            if not (use := text_use(node, one.column, column_of, points)):
+                continue
+            kept_apart(node)
             text = one.if_present(one.text) if use == "pick" else one.text
             if one.column.has_copy and node in keys and is_after_grouping(node):
                 text = one.if_present(one.per_group(text))
@@ -244,7 +284,8 @@ class _Tracer:
             self._found.retyped |= use != "text"
 
     def _code(self, scope: Scope, key: exp.Expr) -> exp.Expr | None:
-        one = self._follow(scope, key)
+        if one := self._follow(scope, _result_named(key, scope.expression) or key):
+            kept_apart(key)
         if not (one and one.code):
             return None
         self._found.rewritten = one.column.name
@@ -263,9 +304,28 @@ class _Tracer:
         for key in keys:
             code = self._code(scope, key)
             if code and isinstance(key.parent, _GROUPINGS):
-                key.replace(exp.Tuple(expressions=[key.unnest().copy(), code]))
+                value = _result_named(key, query) or key.unnest()
+                key.replace(exp.Tuple(expressions=[value.copy(), code]))
             elif code and key.parent and key.arg_key:
                 key.parent.append(key.arg_key, code)
+
+
+def _result_named(key: exp.Expr, query: exp.Expr) -> exp.Expr | None:
+    """Returns the result that a key stands for, as in DISTINCT ON (name) or ROLLUP (1)."""
+    if key.is_int and isinstance(key.parent, _GROUPINGS) and isinstance(query, exp.Select):
+        return next((one.unalias() for one in query.selects[int(key.name) - 1 :]), None)
+    if not (isinstance(key, exp.Column) and isinstance(query, exp.Select)) or key.table:
+        return None
+    return next((one.unalias() for one in query.selects if one.alias == key.name), None)
+
+
+def _members(side: exp.Expr) -> list[exp.Expr]:
+    side = side.unnest()
+    return [one.unnest() for one in side.expressions] if isinstance(side, exp.Tuple) else [side]
+
+
+def _table_of(side: exp.Expr) -> str:
+    return _table_of(side.this.unnest()) if _BLANKS in side.meta else side.text("table")
 
 
 def _keys(holder: exp.Expr | None) -> list[exp.Expr]:
