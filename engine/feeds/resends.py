@@ -155,7 +155,10 @@ def _doubts(part: _Part, picked: Tables) -> Iterator[str]:
 def _may_drop(part: _Part, files: Named) -> set[str]:
     """Returns the names that `newest` replaces, or that were taken out of a stopped run."""
     runs = part.past.runs
-    if part.resend == "newest" and (part.asked_for or files.keys().isdisjoint(part.so_far)):
+    # Some of the published names may be corrections of those parts, even while a resend waits.
+    corrects = files.keys() & part.published.keys() and not files.keys() >= part.published.keys()
+    is_resend = files.keys().isdisjoint(part.so_far) and not corrects
+    if part.resend == "newest" and (part.asked_for or is_resend):
         return {*part.of(*runs)}
     if not runs or runs[0].status not in STOPPED:
         return set()

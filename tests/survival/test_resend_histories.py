@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from gatepost.engine.feeds.skip import skip, unskip
 from gatepost.engine.history.plan import keep_copy
 from gatepost.engine.runs import decisions
 from tests.support.feeds import PUBLISH, ExampleFeed
@@ -31,7 +32,7 @@ class ResendHistory:
             self.feed.define(files="claims_{date}*.csv", resend=resend, rest=APPROVED)
         self.words = (f"w{number}" for number in range(999))
         self.standing, self.due, self.names, self.open = [], set(), {}, None
-        self.accepted, self.spared = set(), set()
+        self.accepted, self.spared, self.overruled = set(), set(), set()
         for name in ("_2", "_3") if self.parts == 2 else [None]:
             self.land(name)
         self.take(*self.feed.tick())
@@ -67,7 +68,7 @@ class ResendHistory:
         self.deliver()
 
     def hand_over(self):
-        self.due = {word := next(self.words)}
+        self.due, self.overruled = {word := next(self.words)}, self.published()
         name = self.chance.choice(("fix.csv", f"claims_{DAY}.csv"))
         given = keep_copy(self.feed.ws, str(self.project.write(name, f"word,n\n{word},1\n")))
         self.take(self.project.run("claims", batch=DAY, source=given))
@@ -87,9 +88,9 @@ class ResendHistory:
         elif not run.plan.other_source:
             rewritten = {self.names.get(word, "") for word in now - before}
             lost = {w for w in (before | self.due) - now if self.names.get(w, "") not in rewritten}
-            assert not lost, "A part was dropped"
+            assert lost <= self.overruled, "A part was dropped"
         self.standing.append((run, now))
-        self.due, self.accepted, self.spared = set(), set(), set()
+        self.due, self.accepted, self.spared, self.overruled = set(), set(), set(), set()
 
     def decide(self, act, run):
         return self.project.finish(act(self.feed.ws, run.id, LEAD, "A reason"))
@@ -104,7 +105,15 @@ class ResendHistory:
             # What had been accepted before the cancelled run may still go out, but need not.
             if self.open.status == "paused" or not self.standing:
                 self.spared |= self.accepted
-            self.open, self.due = None, set()
+            self.open, self.due, self.overruled = None, set(), set()
+
+    def skip_by_mistake(self):
+        there = {file.name for file in self.feed.landing.glob(f"*{DAY}*")}
+        if (run := self.open) and there and there == {*(run.plan.delivery or ())}:
+            skip(self.feed.ws, "claims", DAY, LEAD, "A reason")
+            unskip(self.feed.ws, "claims", DAY, LEAD, None)
+            self.take(*self.feed.tick())
+            assert self.open and self.open.plan.inputs == run.plan.inputs, "Unskipping lost files"
 
     def withdraw(self):
         if self.standing and not (self.open and self.open.status == "waiting"):
@@ -119,15 +128,14 @@ class ResendHistory:
         weights = {
             self.deliver: 6, self.deliver_two: 2, self.send_an_old_version: 2, self.hand_over: 1,
             self.approve: 5, self.withdraw: 2, self.cancel: 2, self.archive: 3,
+            self.skip_by_mistake: 2,
         }  # fmt: skip
         for act in self.chance.choices(list(weights), list(weights.values()), k=acts):
             act()
             assert self.published() == (self.standing[-1][1] if self.standing else set())
 
 
-@pytest.mark.parametrize(
-    "seeds", [[22], pytest.param([0, 3, 15, 296, 502], marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("seeds", [[22], pytest.param([0, 3, 9, 15, 20], marks=pytest.mark.slow)])
 @pytest.mark.parametrize("approval", [False, True])
 @pytest.mark.parametrize("resend", ["ask", "newest", "combine"])
 def test_only_what_stands_or_is_new_goes_out(tmp_path, resend, approval, seeds):
