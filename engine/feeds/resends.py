@@ -136,9 +136,15 @@ def _has_versions(names: Collection[str]) -> bool:
 def _doubts(part: _Part, picked: Tables) -> Iterator[str]:
     files, so_far = _named(picked, part.table), part.so_far
     dropped = {*so_far, *part.of(*part.past.in_question)} - files.keys() - _may_drop(part, files)
+    missed = _missed_corrections(part, files)
     joins = part.resend == "ask" and so_far and {*so_far} < {*files}
     if dropped or (joins and not _is_still_arriving(part, files)):
         yield _came_again(part, files, dropped)
+    elif missed:
+        yield (
+            f"Batch {part.batch} has the old version of {listing(missed)}, whose correction has "
+            "left the folder unanswered. Put that back, or release it to go on without."
+        )
     elif sign := _sign_of_versions(part):
         yield (
             f"Batch {part.batch} has come as {listing(part.fresh)}, {sign}. Release it if they "
@@ -150,6 +156,22 @@ def _doubts(part: _Part, picked: Tables) -> Iterator[str]:
             f"Batch {part.batch} still has {listing(old)}, whose data was withdrawn, turned down "
             "or corrected earlier. Release it only if that data should go out."
         )
+
+
+def _missed_corrections(part: _Part, files: Named) -> list[str]:
+    """Returns the names whose new version only a paused run had, and which were archived since."""
+    asked = part.past.in_question
+    if not asked or in_folder(part.tables).items() <= folder_at(asked[0]).items():
+        return []
+    known = {file.content for run in part.past.closed for file in part.of(run).values()}
+    return sorted(
+        {
+            name
+            for run in asked
+            for name, file in part.of(run).items()
+            if name in files and name not in part.there and file.content not in known
+        }
+    )
 
 
 def _may_drop(part: _Part, files: Named) -> set[str]:

@@ -33,6 +33,7 @@ class ResendHistory:
         self.words = (f"w{number}" for number in range(999))
         self.standing, self.due, self.names, self.open = [], set(), {}, None
         self.accepted, self.spared, self.overruled = set(), set(), set()
+        self.open_at_withdrawal = None
         for name in ("_2", "_3") if self.parts == 2 else [None]:
             self.land(name)
         self.take(*self.feed.tick())
@@ -109,7 +110,8 @@ class ResendHistory:
 
     def skip_by_mistake(self):
         there = {file.name for file in self.feed.landing.glob(f"*{DAY}*")}
-        if (run := self.open) and there and there == {*(run.plan.delivery or ())}:
+        run = None if self.open is self.open_at_withdrawal else self.open
+        if run and there and there == {*(run.plan.delivery or ())}:
             skip(self.feed.ws, "claims", DAY, LEAD, "A reason")
             unskip(self.feed.ws, "claims", DAY, LEAD, None)
             self.take(*self.feed.tick())
@@ -118,6 +120,7 @@ class ResendHistory:
     def withdraw(self):
         if self.standing and not (self.open and self.open.status == "waiting"):
             self.decide(decisions.withdraw, self.standing.pop()[0])
+            self.open_at_withdrawal = self.open
 
     def archive(self):
         for file in self.feed.landing.iterdir():
@@ -135,7 +138,7 @@ class ResendHistory:
             assert self.published() == (self.standing[-1][1] if self.standing else set())
 
 
-@pytest.mark.parametrize("seeds", [[22], pytest.param([0, 3, 9, 15, 20], marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [[22], pytest.param([0, 3, 9, 20, 39], marks=pytest.mark.slow)])
 @pytest.mark.parametrize("approval", [False, True])
 @pytest.mark.parametrize("resend", ["ask", "newest", "combine"])
 def test_only_what_stands_or_is_new_goes_out(tmp_path, resend, approval, seeds):

@@ -359,6 +359,23 @@ def test_unskipping_does_not_bring_back_a_file_that_a_person_cancelled(feed):
     assert published(feed) == ["first", "_c"]
 
 
+def test_a_correction_that_is_archived_during_a_pause_is_not_forgotten(feed):
+    feed.define(files="claims_{date}*.csv", resend="combine")
+    send(feed, "_1", "_2"), send(feed, "_1", value="mended")
+    part(feed, "_2", value="corrected")
+    assert send(feed, "_1").status == "paused"
+    archive(feed)
+    run = send(feed, "_3")
+    assert run.status == "paused" and f"old version of claims_{DAY}_2.csv" in run.message
+
+
+def test_a_published_part_is_not_taken_for_a_new_resend(feed):
+    feed.define(files="claims_{date}*.csv", resend="newest", rest=APPROVED)
+    decide(feed, "approve", send(feed, "_1", "_2"))
+    assert send(feed, "_3").status == "waiting"
+    assert send(feed, "_1", value="mended").status == "paused"
+
+
 def is_listed(feed):
     return "feed" in [item.kind for item in overview(feed.ws).attention]
 
