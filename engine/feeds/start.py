@@ -134,7 +134,8 @@ def feed_lock(feed_state: FeedState) -> str:
 
 def _oldest(feed_state: FeedState, polling: bool) -> str | Idle:
     waiting = backlog(feed_state, on_request=not polling)
-    notes = waiting.notes or ["No new batch has been delivered."]
+    skipped = (f"Batch {batch} was skipped, and runs only by name." for batch in waiting.ignored)
+    notes = [*waiting.notes, *skipped] or ["No new batch has been delivered."]
     return waiting.next or Idle(" ".join([*notes, *older_files(feed_state)]))
 
 
