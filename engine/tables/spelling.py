@@ -4,7 +4,7 @@ A column whose type was guessed is stored typed, so that checks and SQL can comp
 `spelling` says how to get the text back: by a rule, or from a hidden copy in the snapshot.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -155,9 +155,11 @@ def merged_by_type(table: Table) -> set[str]:
         return _where_true(opened, "data", tests)
 
 
-def require_distinct_values(table: Table, place: str) -> None:
+def require_distinct_values(
+    table: Table, place: str, matters: Callable[[str], bool] = bool
+) -> None:
     """Stops a table from going where only its values can, if two of its texts have one value."""
-    if names := merged_by_type(table):
+    if names := [*filter(matters, merged_by_type(table))]:
         raise two_spellings(min(names), place)
 
 

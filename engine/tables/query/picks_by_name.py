@@ -36,6 +36,30 @@ def picks_by_name(
     }
 
 
+def may_compare(query: exp.Expr, column: str) -> bool:
+    """Whether the query may do more with this column than add it up."""
+    if query.find(exp.Columns, exp.PositionalColumn) or not all(
+        map(_names_its_columns, query.find_all(exp.Table))
+    ):
+        return True
+    names = {column.lower(), *(t.alias_or_name.lower() for t in query.find_all(exp.Table))}
+    uses = (one for one in query.find_all(exp.Column) if one.name.lower() in names)
+    return not all(isinstance(one.parent, exp.Sum | exp.Avg) for one in uses)
+
+
+def _names_its_columns(table: exp.Table) -> bool:
+    """Whether what reads this table uses no column of it that it does not name."""
+    if table.alias_column_names or table.args.get("pivots") or table.args.get("joins"):
+        return False
+    if isinstance(reader := table.parent, exp.Pivot):
+        return bool(reader.args.get("group")) and not reader.unpivot
+    select = reader.parent if isinstance(reader, exp.From) else None
+    if not isinstance(select, exp.Select) or select.args.get("joins"):
+        return False
+    stars = (star for one in select.selects for star in one.find_all(exp.Star))
+    return all(isinstance(star.parent, exp.Count) for star in stars)
+
+
 def _aliased(query: exp.Expr, name: str) -> Iterator[exp.Expr]:
     for select in query.find_all(exp.Select):
         yield from (one.this for one in select.selects if one.alias.lower() == name)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -17,7 +18,7 @@ from gatepost.engine.tables.query.lineage import traced
 from gatepost.engine.tables.query.names import require_unambiguous, resolved
 from gatepost.engine.tables.query.origins import Origin, Survey
 from gatepost.engine.tables.query.picks import with_picked_spelling
-from gatepost.engine.tables.query.picks_by_name import picks_by_name
+from gatepost.engine.tables.query.picks_by_name import may_compare, picks_by_name
 from gatepost.engine.tables.query.text_order import require_true_order
 from gatepost.engine.tables.query.texts import is_guessed
 from gatepost.engine.tables.query.trace import Trace, trace
@@ -54,7 +55,7 @@ def run_query(
         require_true_order(found.written if found else tree, choices, order_goes_out=not only_shown)
         if not found:
             for table in used.values():
-                require_distinct_values(table, "this query")
+                require_distinct_values(table, "this query", partial(may_compare, tree))
         rewritten = _with_copies(text, found, used, survey) if found and found.rewritten else None
     query, types = savable(rewritten or text, used, with_copies=bool(rewritten))
     with open_tables(

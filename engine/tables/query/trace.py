@@ -256,6 +256,8 @@ class _Tracer:
                 continue
             for a, b, ours, theirs in pairs:
                 if ours and theirs and ours.sources and theirs.sources:
+                    if _compares_amounts(node, ours.column, theirs.column):
+                        continue
                     require_exact_join(ours, theirs, self._survey)
                     kept_apart(a)
                     kept_apart(b)
@@ -326,6 +328,18 @@ def _members(side: exp.Expr) -> list[exp.Expr]:
 
 def _table_of(side: exp.Expr) -> str:
     return _table_of(side.this.unnest()) if _BLANKS in side.meta else side.text("table")
+
+
+def _compares_amounts(test: exp.Expr, *columns: Column) -> bool:
+    """Whether it only reports on rows that were matched otherwise, as in `CASE WHEN a = b`.
+
+    One rule spells each column, so 10.5 and 10.50 differ by their files' conventions alone.
+    """
+    while isinstance(test.parent, exp.Paren | exp.And | exp.Or):
+        test = test.parent
+    reports = isinstance(test.parent, exp.If | exp.Not | exp.Alias)
+    are_amounts = all(c.numeric and not c.has_copy and c.stated != "text" for c in columns)
+    return reports and are_amounts and not isinstance(test, exp.In)
 
 
 def _keys(holder: exp.Expr | None) -> list[exp.Expr]:

@@ -20,6 +20,8 @@ FILES = {
     "secs": "id,sec\na,4.10\nb,4.1\n",
     "gaps": "id,amt,d\na,10.10,31/01/2026\nb,NA,NA\nc,9.5,01/02/2026\n",
     "paid": "id,amt\na,250.00\nb,250\nc,\n",
+    "fees": "id,status,amt,fee\na,paid,10.25,0\nb,open,20.50,0.00\n",
+    "short": "id,got\na,10.25\nb,20.5\n",
     "german": "id;amt\na;12,5\nb;2.500\n",
 }
 
@@ -143,3 +145,32 @@ def test_a_picked_or_compound_key_is_tested_as_a_join_is(read, sql):
 def test_text_that_a_cast_would_misread_is_not_given_to_a_text_function(read):
     with pytest.raises(GatepostError, match=r'"amt" is read as numbers.*Register'):
         run(read, "select trim(amt)::double from german")
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("pivot fees on status in ('paid') using sum(amt) group by id order by id", "a,10.25 b,"),
+        ("pivot fees on status in ('paid') using sum(fee) group by id order by id", "a,0.00 b,"),
+        ("unpivot (select id, amt from fees) on amt", "a,amt,10.25 b,amt,20.50"),
+        ("select case when amt = got then 'ok' end from fees join short using (id)", "ok ok"),
+        ("select count(*) from fees join short using (id) where not (amt = got)", "0"),
+    ],
+)
+def test_everyday_queries_do_not_stop_over_a_spelling_that_cannot_matter(read, sql, expected):
+    assert run(read, sql) == expected
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "pivot fees on status in ('paid') using sum(amt)",
+        "pivot fees on status in ('paid') using sum(amt) group by fee",
+        "pivot (from fees) on status in ('paid') using sum(amt)",
+        "pivot fees on status in ('paid') using sum(distinct fee) group by id",
+        "from fees join short on amt = got",
+    ],
+)
+def test_they_stop_where_it_could(read, sql):
+    with pytest.raises(GatepostError, match="Register"):
+        run(read, sql)
