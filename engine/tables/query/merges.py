@@ -44,7 +44,7 @@ _KEPT = "keeps_spellings_apart"
 
 
 @dataclass(frozen=True)
-class Doubt:
+class UnsafeUse:
     """A use of these columns' values that is not known to be safe."""
 
     value: exp.Expr
@@ -58,7 +58,7 @@ def kept_apart(value: exp.Expr) -> None:
     _core(value).meta[_KEPT] = True
 
 
-def doubts(query: exp.Expr, choices: Choices) -> list[Doubt]:
+def doubts(query: exp.Expr, choices: Choices) -> list[UnsafeUse]:
     """Returns the doubtful uses in a qualified query, which must not have been rewritten yet."""
     found = []
     for node in query.walk():
@@ -66,11 +66,11 @@ def doubts(query: exp.Expr, choices: Choices) -> list[Doubt]:
             continue
         codes = [one for one in columns_among(choices.as_seen(node)) if _is_code(one)]
         if codes and not _is_safe(node, codes[0], choices):
-            found.append(Doubt(_core(node), codes, _keys_against(node, node.parent, choices)))
+            found.append(UnsafeUse(_core(node), codes, _keys_against(node, node.parent, choices)))
     return found
 
 
-def require_no_merge(found: Sequence[Doubt], survey: Survey) -> None:
+def require_no_merge(found: Sequence[UnsafeUse], survey: Survey) -> None:
     """Stops at a doubt that rewriting the query has not settled, if the data bears it out."""
     for doubt in found:
         for one in () if _KEPT in doubt.value.meta else doubt.sources:
