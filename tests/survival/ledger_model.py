@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import takewhile
 
 
 @dataclass(eq=False)
@@ -83,7 +84,9 @@ class Model:
         earlier = self.runs_of(pipeline, batch)
         published = [run for run in earlier if run.status == "succeeded"]
         decided = published or [r for r in earlier if r.status in ("withdrawn", "cancelled")]
-        resent = bool(decided) and decided[-1].file != file
+        # A file that a pause still asks about may not drop out unasked either.
+        asked = takewhile(lambda run: run.resent and run.status != "cancelled", reversed(earlier))
+        resent = any(run.file != file for run in [*decided[-1:], *asked])
         for run in earlier:
             run.status = "superseded" if run.unfinished else run.status
         day = batch or self.today().isoformat()
