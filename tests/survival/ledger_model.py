@@ -85,8 +85,9 @@ class Model:
         published = [run for run in earlier if run.status == "succeeded"]
         decided = published or [r for r in earlier if r.status in ("withdrawn", "cancelled")]
         # A file that a pause still asks about may not drop out unasked either.
-        asked = takewhile(lambda run: run.resent and run.status != "cancelled", reversed(earlier))
+        asked = [*takewhile(lambda run: run.resent and run.status != "cancelled", earlier[::-1])]
         resent = any(run.file != file for run in [*decided[-1:], *asked])
+        resent |= pipeline != "report" and self._is_old_version(word, earlier, asked)
         for run in earlier:
             run.status = "superseded" if run.unfinished else run.status
         day = batch or self.today().isoformat()
@@ -95,6 +96,13 @@ class Model:
             run_id, pipeline, word, batch, day, file, terms, resent, arrived
         )
         self.go_on(run)
+
+    @staticmethod
+    def _is_old_version(word, earlier, asked):
+        """It was corrected or turned down before it could go out."""
+        settled = [run.word for run in earlier if run not in asked]
+        went_out = [run.word for run in earlier if run.status in ("succeeded", "withdrawn")]
+        return word in settled and word not in (settled[-1], *went_out)
 
     def go_on(self, run):
         if run.resent or (run.terms and run.approved is None):
