@@ -199,7 +199,7 @@ def _failing(
     if metric == "nullValues":
         return f"{column} is null", rows.not_null(column)
     if metric == "missingValues":
-        values = arguments.get("missingValues", [None, ""])
+        values = _values(arguments.get("missingValues", [None, ""]))
         # An empty cell in a text file is read as NULL, though it may have been written as ''.
         tests = [f"{column} is null"] if None in values or "" in values else []
         tests += [f"{column}::text in ({listed})"] if (listed := _listed(values)) else []
@@ -210,7 +210,7 @@ def _failing(
     tests = []
     if "validValues" in arguments:
         typed = rows.typed(column)
-        listed = _listed([v for v in arguments["validValues"] if v != "" or not typed])
+        listed = _listed([v for v in _values(arguments["validValues"]) if v != "" or not typed])
         tests.append(f"{column} in ({listed})" if listed else f"{column} is null")
     if "pattern" in arguments:
         tests.append(
@@ -221,9 +221,13 @@ def _failing(
     return f"not ({all_of(tests)})", rows.each(all_of(tests))
 
 
-def _listed(values: Any) -> str:
-    if not isinstance(values, list):
+def _values(given: Any) -> list[Any]:
+    if not isinstance(given, list):
         raise Unconvertible("its values are not a list")
+    return given
+
+
+def _listed(values: list[Any]) -> str:
     return ", ".join(
         literal(str(v).lower() if isinstance(v, bool) else str(v)) for v in values if v is not None
     )

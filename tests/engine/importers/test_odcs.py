@@ -238,3 +238,13 @@ def test_a_failed_count_shows_its_name_and_its_figure(tmp_path):
     assert "v_nullValues holds" in gatepost("run", "t").out
     shown = gatepost("rows", 1, "quality", "--check", "v_nullValues").out
     assert shown.split()[:2] == ["measured", "2"]
+
+
+@pytest.mark.parametrize("values", [True, "open"])
+@pytest.mark.parametrize(
+    ("metric", "argument"), [("invalidValues", "validValues"), ("missingValues", "missingValues")]
+)
+def test_values_that_are_no_list_are_not_converted(tmp_path, metric, argument, values):
+    column = {"name": "a", **rule(metric, arguments={argument: values})}
+    [remark] = import_table(tmp_path, column)["not_converted"]
+    assert "not a list" in str(remark)
