@@ -83,7 +83,8 @@ class Model:
     def start(self, run_id, pipeline, word, batch, file, terms, arrived=None):
         earlier = self.runs_of(pipeline, batch)
         published = [run for run in earlier if run.status == "succeeded"]
-        decided = published or [r for r in earlier if r.status in ("withdrawn", "cancelled")]
+        turned_down = [run for run in earlier if run.status in ("withdrawn", "cancelled")]
+        decided = published or [run for run in turned_down if not run.resent]
         # A file that a pause still asks about may not drop out unasked either.
         asked = [*takewhile(lambda run: run.resent and run.status != "cancelled", earlier[::-1])]
         resent = any(run.file != file for run in [*decided[-1:], *asked])
