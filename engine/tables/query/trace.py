@@ -335,9 +335,10 @@ def _compares_amounts(test: exp.Expr, *columns: Column) -> bool:
 
     One rule spells each column, so 10.5 and 10.50 differ by their files' conventions alone.
     """
-    while isinstance(test.parent, exp.Paren | exp.And | exp.Or):
-        test = test.parent
-    reports = isinstance(test.parent, exp.If | exp.Not | exp.Alias)
+    use = test.parent
+    while isinstance(use, exp.Paren | exp.And | exp.Or):
+        use = use.parent
+    reports = isinstance(use, exp.If | exp.Not | exp.Alias)
     are_amounts = all(c.numeric and not c.has_copy and c.stated != "text" for c in columns)
     return reports and are_amounts and not isinstance(test, exp.In)
 

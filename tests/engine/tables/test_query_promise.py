@@ -169,6 +169,9 @@ def test_everyday_queries_do_not_stop_over_a_spelling_that_cannot_matter(read, s
         "pivot (from fees) on status in ('paid') using sum(amt)",
         "pivot fees on status in ('paid') using sum(distinct fee) group by id",
         "from fees join short on amt = got",
+        "select amt in (select got from short) as found from fees",
+        "select (amt in (select got from short)) as found from fees",
+        "from fees where not (amt in (select got from short))",
     ],
 )
 def test_they_stop_where_it_could(read, sql):
