@@ -138,7 +138,9 @@ class ResendHistory:
             assert self.published() == (self.standing[-1][1] if self.standing else set())
 
 
-@pytest.mark.parametrize("seeds", [[22], pytest.param([0, 3, 9, 20, 39], marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "seeds", [[22], pytest.param([0, 3, 9, 15, 20, 39, 296, 502], marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("approval", [False, True])
 @pytest.mark.parametrize("resend", ["ask", "newest", "combine"])
 def test_only_what_stands_or_is_new_goes_out(tmp_path, resend, approval, seeds):
