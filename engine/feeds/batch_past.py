@@ -21,15 +21,9 @@ def in_folder(tables: Tables) -> dict[str, str]:
     return {file.name: file.content for files in tables.values() for file in files}
 
 
-def used_by(run: Run) -> Tables:
-    """Returns the delivered files that it ran on, without the pipeline's other `inputs`."""
-    others = run.plan.definition.get("inputs") or ()
-    return {table: files for table, files in run.plan.inputs.items() if table not in others}
-
-
 def folder_at(run: Run) -> Mapping[str, str]:
     """Returns the content of each file that the folder held when it started."""
-    return run.plan.delivery or in_folder(used_by(run))
+    return run.plan.delivery or in_folder(run.plan.delivered_files)
 
 
 def is_unanswered(run: Run) -> bool:
@@ -50,7 +44,7 @@ def _was_unskipped(ws: Workspace, run: Run) -> bool:
 
 def is_cancel_undone(ws: Workspace, run: Run) -> bool:
     """Whether nothing but a skip turned this run down, and that skip has been undone."""
-    if run.status is not RunStatus.CANCELLED or not _was_unskipped(ws, run):
+    if not _was_unskipped(ws, run):
         return False
     entries = [*trail(ws, pipeline=run.pipeline, since=run.updated_at)]
     own = next((e for e in entries if (e.action, e.run) == ("cancel", run.id)), None)
@@ -96,5 +90,5 @@ class BatchPast:
         known = {
             name for run in (base, *self.having(RunStatus.SUCCEEDED)) for name in folder_at(run)
         }
-        replaced = known - in_folder(used_by(base)).keys()
+        replaced = known - in_folder(base.plan.delivered_files).keys()
         return not (base.status in DISCARDED or base.plan.other_source or new & replaced)

@@ -24,7 +24,6 @@ from gatepost.engine.feeds.batch_past import (
     in_folder,
     is_cancel_undone,
     is_unanswered,
-    used_by,
 )
 from gatepost.engine.history.plan import KeptFile
 from gatepost.engine.history.queries import run_lines
@@ -48,7 +47,7 @@ def choose(
     past = BatchPast(runs)
     if asked_for and not past.new(tables) and runs and awaits_answer(runs[0]):
         # The files in question have been archived.
-        stored = used_by(runs[0])
+        stored = runs[0].plan.delivered_files
         tables = {t: [*(_named(stored, t) | _named(tables, t)).values()] for t in stored}
     while asked_for and not past.new(tables) and past.runs and past.runs[0].status in TURNED_DOWN:
         # They can only mean the files of that run.
@@ -84,7 +83,15 @@ class _Part:
         self.so_far, self.published = self.of(self.past.base), self.of(self.past.published)
 
     def of(self, *runs: Run | None) -> Named:
-        return {f.name: f for run in runs if run for f in used_by(run).get(self.table, ())}
+        return {
+            f.name: f for run in runs if run for f in run.plan.delivered_files.get(self.table, ())
+        }
+
+    def contents(self, *runs: Run | None) -> set[str]:
+        return {file.content for run in runs for file in self.of(run).values()}
+
+    def nothing_came_since(self, run: Run) -> bool:
+        return in_folder(self.tables).items() <= folder_at(run).items()
 
     @cached_property
     def usual(self) -> list[Named]:
@@ -161,9 +168,9 @@ def _doubts(part: _Part, picked: Tables) -> Iterator[str]:
 def _missed_corrections(part: _Part, files: Named) -> list[str]:
     """Returns the names whose new version only a paused run had, and which were archived since."""
     asked = part.past.in_question
-    if not asked or in_folder(part.tables).items() <= folder_at(asked[0]).items():
+    if not asked or part.nothing_came_since(asked[0]):
         return []
-    known = {file.content for run in part.past.closed for file in part.of(run).values()}
+    known = part.contents(*part.past.closed)
     return sorted(
         {
             name
@@ -185,10 +192,9 @@ def _may_drop(part: _Part, files: Named) -> set[str]:
     if not runs or runs[0].status not in STOPPED:
         return set()
     had, seen = part.of(runs[0]), folder_at(runs[0])
-    nothing_came = in_folder(part.tables).items() <= seen.items()
     is_swap = part.resend == "ask" and runs[0] is part.past.base and len(files) >= len(had)
     gone = (had.keys() & seen.keys()) - part.there.keys() - part.published.keys()
-    return gone if nothing_came or is_swap else set()
+    return gone if part.nothing_came_since(runs[0]) or is_swap else set()
 
 
 def _sign_of_versions(part: _Part) -> str | None:
@@ -212,15 +218,11 @@ def _are_too_many(part: _Part) -> bool:
 
 def _set_aside(part: _Part, picked: Tables) -> set[str]:
     """Returns the content that was replaced, withdrawn or turned down, and must not come back."""
-
-    def contents(*runs: Run | None) -> set[str]:
-        return {f.content for run in runs for f in part.of(run).values()}
-
-    past = part.past
+    past, contents = part.past, part.contents
     # The outputs stop a run whose tables all went out before, and a repeated request is no news.
-    whole = [run for run in past.having(*WENT_OUT) if used_by(run) == run.plan.inputs]
+    whole = [run for run in past.having(*WENT_OUT) if run.plan.delivered_files == run.plan.inputs]
     whole += [run for run in past.runs[:1] if not is_unanswered(run)]
-    if in_folder(picked) in (in_folder(used_by(run)) for run in whole):
+    if in_folder(picked) in (in_folder(run.plan.delivered_files) for run in whole):
         return set()
     if past.base and not part.so_far:
         # A file that was handed over stands in for the source, and says nothing of other parts.

@@ -111,6 +111,12 @@ class Plan:
         files = {table: [file.content for file in kept] for table, kept in self.inputs.items()}
         return _hash(files), _hash(sorted(file.digest for file in self.inputs.get(SOURCE, ())))
 
+    @property
+    def delivered_files(self) -> dict[str, Sequence[KeptFile]]:
+        """The source's files, or those of each part of a feed, without the other `inputs`."""
+        others = self.definition.get("inputs") or ()
+        return {table: files for table, files in self.inputs.items() if table not in others}
+
     def fingerprint(self, batch: str | None) -> str:
         return self._digest(self.definition, self.parameters, self._contents(), self.code, batch)
 

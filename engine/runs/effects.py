@@ -109,8 +109,7 @@ def of_releasing(ws: Workspace, run: Run) -> str:
         what = "is added beside any rows that are" if adds else "replaces what is"
         return f"This data {what} there. {_onward(ws, run, position - 1)}"
     if run.hold.kind == "order":
-        parts = (f for t, f in run.plan.inputs.items() if t not in run.plan.pipeline.inputs)
-        names = listing(file.name for files in parts for file in files)
+        names = listing(file.name for files in run.plan.delivered_files.values() for file in files)
         said.append(f"The batch will be {names}, and no other file.")
     return " ".join([*said, _onward(ws, run, position), *_too_few_left(ws, run, position)])
 

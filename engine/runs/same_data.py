@@ -44,8 +44,7 @@ def source_has_changed(ws: Workspace, run: Run) -> bool:
 
 
 def _delivered(plan: Plan) -> list[tuple[str, str]]:
-    parts = (files for table, files in plan.inputs.items() if table not in plan.pipeline.inputs)
-    return [(file.name, file.digest) for files in parts for file in files]
+    return [(file.name, file.digest) for files in plan.delivered_files.values() for file in files]
 
 
 def _is_replaced(ws: Workspace, feed: Feed, name: str, digest: str) -> bool:

@@ -108,6 +108,12 @@ def held_back_by(ws: Workspace, entries: Sequence[LedgerEntry]) -> list[HeldBack
     return [HeldBack(get_run(ws, run), found) for run, found in positions.items()]
 
 
+def is_correction(ws: Workspace, entry: LedgerEntry, *, of: LedgerEntry) -> bool:
+    """Whether it has other data for the same batch or day."""
+    runs = (get_run(ws, one.run) for one in (of, entry))
+    return not of.is_twin_of(entry) and len({run.batch or run.plan.day for run in runs}) == 1
+
+
 def stopped_by(ws: Workspace, entry: LedgerEntry) -> tuple[LedgerEntry, list[str]] | None:
     """Returns the mail that this one corrected before it had gone out, and whom it was for."""
     ws, head = ws.unlimited, ledger.head(ws, entry.destination)
@@ -115,9 +121,9 @@ def stopped_by(ws: Workspace, entry: LedgerEntry) -> tuple[LedgerEntry, list[str
     # One that a restore held back may have gone out after all.
     if not below or (head and head.id > entry.id) or ledger.restores(ws, below):
         return None
-    runs = [get_run(ws, one.run) for one in (below, entry)]
-    if below.is_twin_of(entry) or len({run.batch or run.plan.day for run in runs}) > 1:
+    if not is_correction(ws, entry, of=below):
         return None
+    runs = [get_run(ws, one.run) for one in (below, entry)]
     theirs, ours = runs[0].definition(below.position).send, runs[1].definition(entry.position).send
     assert theirs and ours
     got = readers_of(ws, below)

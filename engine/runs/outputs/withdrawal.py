@@ -37,6 +37,7 @@ from gatepost.engine.runs.outputs.way_back import (
     describe_buried,
     describe_stopped,
     held_back_by,
+    is_correction,
     stopped_by,
     twin_note,
 )
@@ -158,8 +159,7 @@ def _is_corrected_by(
     ws: Workspace, earlier: LedgerEntry, entry: LedgerEntry, readers: Collection[str]
 ) -> bool:
     """Whether these readers all got another file for the same batch or day before this one."""
-    days = {run.batch or run.plan.day for one in (earlier, entry) for run in [get_run(ws, one.run)]}
-    is_other = len(days) == 1 and not earlier.is_twin_of(entry) and earlier.mark != entry.mark
+    is_other = is_correction(ws, entry, of=earlier) and earlier.mark != entry.mark
     return is_other and {*readers} <= {*readers_of(ws, earlier)}
 
 

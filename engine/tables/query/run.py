@@ -76,7 +76,7 @@ def run_query(
         untraced = {name: among for name, among, origin in picked if not origin}
     else:
         _require_no_lost_copy(made, sources)
-        untraced = picks_by_name(tree, used, made)
+        untraced = {} if only_shown else picks_by_name(tree, used, made)
     with Survey(used) as survey:
         made = made if only_shown else with_picked_spelling(made, untraced, survey, timeout)
     typed = (replace(c, database_type=types.get(c.name, c.database_type)) for c in made.columns)
