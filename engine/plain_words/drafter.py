@@ -11,7 +11,6 @@ from sqlglot import exp
 from gatepost.engine.checks.base import Subject
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words.draft import Doubt, RuleDraft, from_check, from_sql, tried
-from gatepost.engine.plain_words.filled_bounds import with_words_failing
 from gatepost.engine.plain_words.grammar.logic import Logic, Question
 from gatepost.engine.plain_words.grammar.reader import Meaning, understand
 from gatepost.engine.plain_words.idioms import (
@@ -26,6 +25,7 @@ from gatepost.engine.plain_words.nearest import nearest_check
 from gatepost.engine.plain_words.profile import ValueProfile, profile
 from gatepost.engine.plain_words.quotients import with_exact_quotients
 from gatepost.engine.plain_words.read_back import read_back
+from gatepost.engine.plain_words.stray_words import with_words_failing, with_words_unlisted
 from gatepost.engine.plain_words.text import may_be_sql, pieces, tidy
 from gatepost.engine.tables.guard import MAX_LENGTH, guard, parse_condition
 from gatepost.engine.tables.sql import parse
@@ -165,14 +165,15 @@ class Drafter:
         if not isinstance(meaning, Logic):
             [options] = (written := json.loads(meaning.written)).values()
             if "where" in options:
-                options["where"] = _tightened(options["where"])
+                options["where"] = _tightened(options["where"], subject, chooses_rows=True)
             return replace(from_check(written, words, subject), by="grammar")
         where, sql = (half.sql for half in meaning.halves) if meaning.halves else ("", meaning.sql)
         if " OVER (" in meaning.sql and not unique_key(sql):
             raise GatepostError("Uniqueness is a check of its own. Give it as a rule by itself.")
         if not (where and _is_about_table(sql, subject) and not _is_about_table(where, subject)):
             where, sql = "", meaning.sql
-        found = from_sql(sql := _tightened(sql), words, subject, where and _tightened(where))
+        where = where and _tightened(where, subject, chooses_rows=True)
+        found = from_sql(sql := _tightened(sql, subject), words, subject, where)
         doubts = dict.fromkeys(map(Doubt, _skipped_rows(sql, words, self.data)))
         return replace(found, by="grammar", doubts=tuple(doubts))
 
@@ -216,9 +217,15 @@ def unanswered(unread: RuleDraft, error: ModelFailed) -> RuleDraft:
     )
 
 
-def _tightened(sql: str) -> str:
+def _tightened(sql: str, subject: Subject, *, chooses_rows: bool = False) -> str:
     """Closes the gaps that show only once the parts of a rule are put together."""
-    return rewritten(sql, lambda tree: with_exact_quotients(with_words_failing(tree)))
+    guessed = [column.name for column in subject.table.columns if column.may_be_codes]
+
+    def tightened(tree: exp.Expr) -> exp.Expr:
+        tree = with_exact_quotients(with_words_failing(tree))
+        return with_words_unlisted(tree, guessed, chooses_rows)
+
+    return rewritten(sql, tightened)
 
 
 def _is_about_table(sql: str, subject: Subject) -> bool:

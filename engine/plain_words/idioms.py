@@ -67,10 +67,14 @@ def is_test(node: exp.Expr) -> bool:
 def is_number_or_spelling(node: exp.Expr) -> bool:
     """`coalesce(x as a number = 0, x as text = '0')` says only that x is 0."""
     tests = [node.this, *node.expressions] if isinstance(node, exp.Coalesce) else []
-    if len(tests) != 2 or not all(isinstance(test, exp.EQ | exp.In) for test in tests):
+    if len(tests) != 2 or not all(isinstance(test, exp.EQ | exp.NEQ | exp.In) for test in tests):
         return False
-    values = [[literal.name for literal in test.find_all(exp.Literal)] for test in tests]
+    values = [
+        [one.name if one.is_string else one.sql() for one in [*test.iter_expressions()][1:]]
+        for test in tests
+    ]
     same = values[0] == values[1] and names_in(tests[0]) == names_in(tests[1])
+    same &= type(tests[0]) is type(tests[1])
     return same and (is_figure(tests[0].this) or isinstance(tests[0].this, exp.Column))
 
 

@@ -5,11 +5,12 @@ from itertools import product
 
 import pytest
 
-from gatepost.engine.plain_words.draft import as_check
+from gatepost.engine.plain_words.draft import as_check, tried
 from gatepost.engine.plain_words.drafter import Drafter
 from gatepost.engine.plain_words.examples import examples
 from gatepost.engine.tables.sql import to_sql
 from tests.support.labelled_rules import verdicts
+from tests.support.model_server import ModelServer, says
 from tests.support.word_tables import subject_of
 
 LOANS = ["160000.64", "200000.08", "0.56", "2.40", "-2.40", "0.30", "0", "2.41"]
@@ -124,6 +125,32 @@ def test_a_whole_number_among_words_may_later_have_decimals(tmp_path, words, oth
     assert broken(draft, later) == [False, False, True, False, True]
 
 
+@pytest.mark.parametrize("other", ["6", "NA"])
+@pytest.mark.parametrize(
+    ("words", "flagged"),
+    [
+        ("Paid must equal 5.", [False, True, False, True]),
+        ("Paid must be -1, 5 or 6.", [False, True, False, True]),
+        ("Paid must be 5 or 6, and cannot be blank.", [False, True, True, True]),
+        ("Paid must not equal 5.", [True, False, False, False]),
+        ("If Paid is not 5, then id must be blank.", [False, True, False, True]),
+        ("If Paid equals 5, then id is required, and vice versa.", [False, True, False, True]),
+        ("If Paid is not 5, then id is required, and vice versa.", [True, False, False, False]),
+    ],
+)
+def test_na_is_no_listed_number_whatever_the_rule_was_drafted_on(tmp_path, words, flagged, other):
+    draft = column(tmp_path, "a", ["5", other]).read(words)
+    assert broken(draft, column(tmp_path, "b", ["5", "NA", "", "7"])) == flagged
+
+
+@pytest.mark.parametrize("other", ["6", "NA"])
+def test_a_total_of_rows_that_are_not_a_number_counts_na(tmp_path, other):
+    drafter = drafter_of(tmp_path, f"Kind,Paid\n5,1\n{other},1\n", "a")
+    draft = drafter.read("If Kind is not 5, then the sum of Paid must be under 10.")
+    later = drafter_of(tmp_path, "Kind,Paid\n5,1\n6,1\nNA,20\n", "b")
+    assert tried([draft], later.subject)[0].result.status == "failed"
+
+
 def test_a_later_leading_zero_is_another_code(tmp_path):
     draft = column(tmp_path, "a", ["1", "NA"]).read("Paid must equal 1, 2 or NA.")
     assert broken(draft, column(tmp_path, "b", ["01", "1", "NA"])) == [True, False, False]
@@ -133,3 +160,10 @@ def test_the_trial_calls_na_empty_only_where_it_is(tmp_path):
     drafter = column(tmp_path, "t", ["5", "NA", "", "0"])
     assert "like NA" not in drafter.draft("Paid must equal 5.").result.message
     assert "1 value like NA counted as empty" in drafter.draft("Paid must be over 1").result.message
+
+
+def test_a_models_division_is_exact_at_its_bound(tmp_path):
+    drafter = drafter_of(tmp_path, "Loan,Value\n0.56,0.70\n160000.64,200000.80\n2.41,3.00\n")
+    with ModelServer(says('"Loan" / "Value" <= 0.8')) as server:
+        draft = drafter.draft("we lend 0.8 of the value at the very most", server.model())
+    assert (draft.by, broken(draft, drafter)) == ("model", [False, False, True])
