@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 from sqlglot import exp
 
 from gatepost.engine.checks.base import (
+    EXCUSED,
     Numbers,
     PercentCheck,
     Subject,
@@ -15,7 +16,7 @@ from gatepost.engine.checks.base import (
 )
 from gatepost.engine.config.fields import Names, Percent, Text
 from gatepost.engine.english import count, figure, listing, percent
-from gatepost.engine.tables.expressions import case, is_empty
+from gatepost.engine.tables.expressions import case, is_empty, present
 from gatepost.engine.tables.spelling import identity
 from gatepost.engine.tables.sql import column_sql
 from gatepost.engine.tables.table import ROW_NUMBER, Table
@@ -62,14 +63,26 @@ class Unique(PercentCheck):
     def _values(self, subject: Subject) -> list[exp.Expr]:
         return [identity(subject.table.column(name)) for name in self.key]
 
+    def _key(self, subject: Subject, values: list[exp.Expr]) -> exp.Expr:
+        if len(values) == 1:
+            return values[0]
+        return case(self._empty(subject), exp.Null(), exp.Tuple(expressions=values))
+
+    def _spelt_variously(self, subject: Subject) -> list[str]:
+        """The key's columns that may have delivered one number as both 10.5 and 10.50."""
+        columns = map(subject.table.column, self.key)
+        return [column.name for column in columns if column.has_copy and column.may_be_codes]
+
     def measures(self, subject: Subject) -> dict[str, exp.Expr]:
-        key, *more = self._values(subject)
-        if more:
-            key = case(self._empty(subject), exp.Null(), exp.Tuple(expressions=[key, *more]))
-        return {
+        key = self._key(subject, self._values(subject))
+        found: dict[str, exp.Expr] = {
             "judged": exp.Count(this=key.copy()),
             "distinct": exp.Count(this=exp.Distinct(expressions=[key])),
         }
+        if self._spelt_variously(subject):
+            key = self._key(subject, [present(subject.table.column(name)) for name in self.key])
+            found["as_numbers"] = exp.Count(this=exp.Distinct(expressions=[key]))
+        return found
 
     def violation(self, subject: Subject) -> exp.Expr:
         """Every row of a key but its last, which is the one that `remove_duplicates` keeps."""
@@ -92,7 +105,13 @@ class Unique(PercentCheck):
         if repeats:
             message = f"{count(repeats, 'duplicate')} in {count(judged, 'row')}"
             message += f" ({percent(distinct, judged)} distinct)"
+        if "as_numbers" in numbers and EXCUSED not in numbers:
+            message += self._twins(distinct - numbers["as_numbers"], subject)
         if skipped:
             message += f"; {skipped:,} skipped as empty"
         status = passes_if(100 * distinct >= self.at_least * judged)
         return Verdict(status, message, 100 * distinct / judged, repeats, skipped)
+
+    def _twins(self, twins: int, subject: Subject) -> str:
+        advice = f"register {listing(self._spelt_variously(subject))} as `number` to compare values"
+        return f"; {count(twins, 'key')} told apart only by spelling, so {advice}" if twins else ""

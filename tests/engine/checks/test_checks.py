@@ -260,3 +260,14 @@ def test_a_result_has_its_words_before_its_rule(report):
     )
     assert plain.words == plain.rule == "v is above 0 and at most 5, among rows where id > 0"
     assert plain.message == "nothing to check: no row meets its `where`"
+
+
+def test_unique_tells_of_keys_that_only_their_spelling_keeps_apart(report):
+    paid, check = "payee,v\na,10.5\na,10.50\nb,10.50\nb,NA\n", "unique: {columns: [payee, v]}"
+    [result] = report(paid, check).results
+    assert (result.status, result.message.split("; ")[1]) == (
+        "passed",
+        "1 key told apart only by spelling, so register v as `number` to compare values",
+    )
+    assert report(paid, check, more="columns: {v: number}").results[0].violations == 1
+    assert "spelling" not in report(paid.replace("a,10.5\n", ""), check).results[0].message
