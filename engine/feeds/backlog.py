@@ -9,7 +9,7 @@ from gatepost.engine.controls.facts import ControlStatus
 from gatepost.engine.controls.ordering import Ordering
 from gatepost.engine.english import count, listing
 from gatepost.engine.feeds.awaited import awaited
-from gatepost.engine.feeds.batches import arrived_at
+from gatepost.engine.feeds.batches import arrived_at, of_batch
 from gatepost.engine.feeds.scan import known_files
 from gatepost.engine.feeds.state import FeedState
 from gatepost.engine.history.queries import unfinished_runs
@@ -22,7 +22,7 @@ _PATIENCE, _PATIENCE_FOR_A_CORRECTION = timedelta(days=1), timedelta(hours=1)
 _PENDING = """
 from batches b indexed by pending_batches where pending and pipeline = :pipeline and batch >= :since
 """
-_SKIPPED = """
+SKIPPED = """
 (batch in (select batch from skips where pipeline = :pipeline)
  or substr(batch, 1, 10) in (select batch from skips where pipeline = :pipeline))
 """
@@ -114,14 +114,14 @@ def backlog(feed_state: FeedState, *, on_request: bool = False) -> Backlog:
         "at": feed_state.row.get("listed_at") or "",
     }
     unready = store.rows(
-        f"select * {_PENDING} and not {_SKIPPED} "
+        f"select * {_PENDING} and not {SKIPPED} "
         "and (ready_at is null or ready_at > :at or error is not null) order by batch",
         key,
     )
     whole: dict[str, str] = {}
     ignored: list[str] = []
     if feed_state.runs_by_itself or on_request:
-        sql = f"select batch, ready_at, {_SKIPPED} {_PENDING} and ready_at <= :at order by batch"
+        sql = f"select batch, ready_at, {SKIPPED} {_PENDING} and ready_at <= :at order by batch"
         for batch, ready_at, skipped in store.execute(sql, key):
             if skipped:
                 ignored.append(batch)
@@ -155,7 +155,7 @@ def _stalled(feed_state: FeedState, unready: Sequence[Row]) -> Iterator[Obstacle
         if feed_state.arrival and not has_run:
             continue
         files = files or known_files(feed_state)
-        own = {name: seen for name, seen in files.items() if seen.batch == row["batch"]}
+        own = of_batch(files, row["batch"])
         patience = _PATIENCE_FOR_A_CORRECTION if has_run else _PATIENCE
         is_overdue = own and arrived_at(own) <= (ws.now() - patience).timestamp()
         if is_overdue and (found := obstacle(feed_state, row)):

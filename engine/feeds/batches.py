@@ -126,6 +126,10 @@ def _see(
     return Seen(*stamp, part, batch, landed, quiet_since)
 
 
+def of_batch(files: Files, batch: str) -> Files:
+    return {name: seen for name, seen in files.items() if seen.batch == batch}
+
+
 def lacking(feed: Feed, batch: str, files: Files) -> list[str]:
     """Returns the names of the files that the batch still waits for."""
     present = {seen.part for seen in files.values()}

@@ -189,8 +189,10 @@ def _store_batches(feed_state: FeedState, feed: Feed, changes: Sequence[BatchCha
     write = feed_state.ws.store.connection.executemany
     write("delete from batches where pipeline = ? and batch = ?", gone)
     write(
-        "insert or replace into batches (pipeline, batch, files, lacks, ready_at, pending, error) "
-        "values (?, ?, ?, ?, ?, ?, ?)",
+        "insert into batches (pipeline, batch, files, lacks, ready_at, pending, error) "
+        "values (?, ?, ?, ?, ?, ?, ?) on conflict (pipeline, batch) do update set "
+        "files = excluded.files, lacks = excluded.lacks, ready_at = excluded.ready_at, "
+        "pending = excluded.pending, error = excluded.error",
         batches,
     )
     write(
@@ -218,6 +220,8 @@ def rewind(feed_state: FeedState) -> None:
     ws.store.update("listings", {"pipeline": feed_state.name}, files=files)
     for sql in (
         "update batches set ready_at = :now where pipeline = :pipeline and ready_at > :now",
+        "update batches set taken_at = min(taken_at, :now), reread_at = :now "
+        "where pipeline = :pipeline and reread_at > :now",
         "update or replace arrivals set at = min(at, :now), ready_at = :now "
         "where pipeline = :pipeline and ready_at > :now",
         "update control_history set since = :now where pipeline = :pipeline and since > :now",

@@ -16,8 +16,9 @@ from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.feeds.awaited import absent_input, await_input, look_again
 from gatepost.engine.feeds.backlog import backlog, obstacle
 from gatepost.engine.feeds.batch_past import Tables, awaits_answer, in_folder, is_news
-from gatepost.engine.feeds.batches import Files, lacking
+from gatepost.engine.feeds.batches import Files, lacking, of_batch
 from gatepost.engine.feeds.partitions import require_whole
+from gatepost.engine.feeds.rereads import find_correction, plan_rereads
 from gatepost.engine.feeds.resends import choose
 from gatepost.engine.feeds.scan import folder_of, known_files, scan_folders
 from gatepost.engine.feeds.state import FeedState
@@ -85,6 +86,8 @@ def start_batch(
             if asked and resend and _is_archived_in_question(feed_state, asked):
                 chosen = asked
             if isinstance(chosen, Idle):
+                if not asked and find_correction(feed_state, feed, polling=polling):
+                    continue
                 return chosen
             if chosen in tried:
                 return Idle(f"Batch {chosen} changed while it was being copied.")
@@ -123,7 +126,7 @@ def start_batch(
                     resend or feed.resend,
                     asked_for=bool(resend),
                 )
-            run = _commit(feed_state, chosen, files, delivered, actor, overrides)
+            run = _commit(feed_state, chosen, files, tables, delivered, actor, overrides)
             if run:
                 return run
 
@@ -168,7 +171,7 @@ def _is_archived_in_question(feed_state: FeedState, batch: str) -> bool:
 
 
 def _files_of(feed_state: FeedState, batch: str) -> Files:
-    return {name: seen for name, seen in known_files(feed_state).items() if seen.batch == batch}
+    return of_batch(known_files(feed_state), batch)
 
 
 def _copy(feed_state: FeedState, batch: str, files: Files) -> Tables:
@@ -189,6 +192,7 @@ def _commit(
     feed_state: FeedState,
     batch: str,
     files: Files,
+    copies: Tables,
     delivered: DeliveredBatch | None,
     actor: Actor,
     overrides: Mapping[str, str] | None,
@@ -198,7 +202,8 @@ def _commit(
     def take(_: Run | None = None) -> None:
         if _files_of(feed_state, batch) != files:
             raise Changed(batch)
-        _mark(feed_state, batch, pending=False, error=None)
+        rereads = plan_rereads(files, copies, feed_state.ws.now())
+        _mark(feed_state, batch, pending=False, error=None, **rereads)
 
     with suppress(Changed):
         if delivered:

@@ -12,6 +12,7 @@ from gatepost.engine.feeds.backlog import Backlog, backlog
 from gatepost.engine.feeds.control_history import record_version
 from gatepost.engine.feeds.deadlines import Track, tracks
 from gatepost.engine.feeds.messages import FOLDER, OVER, UNREADABLE, describe, troubles
+from gatepost.engine.feeds.rereads import due_rereads
 from gatepost.engine.feeds.scan import rewind, scan_folders
 from gatepost.engine.feeds.state import FeedState
 from gatepost.engine.feeds.suspension import announce_ends
@@ -28,7 +29,7 @@ MILESTONE_POLL = timedelta(seconds=30)
 
 
 def tick(ws: Workspace, project: LoadedProject, *, force: bool = False) -> list[str]:
-    """Scans and judges what is due, and returns the feeds with a batch to start.
+    """Scans and judges what is due, and returns the feeds with a batch to start or reread.
 
     With `force`, it looks at every folder, and waits for the slow ones.
     """
@@ -67,7 +68,7 @@ def _has_batch(feed_state: FeedState) -> bool:
         feed_state.feed
         and feed_state.runs_by_itself
         and not feed_state.error
-        and backlog(feed_state).next
+        and (backlog(feed_state).next or due_rereads(feed_state))
     )
 
 

@@ -18,8 +18,8 @@ class Vendor:
 
     def __init__(self, root):
         self.root, self.logins, self.passwords = root, 0, []
-        self.posix_rename = self.lists = True
-        self.largest_write = 0
+        self.posix_rename = self.lists = self.reads = True
+        self.largest_write, self.downloads = 0, []
         self.host_key = asyncssh.generate_private_key("ssh-ed25519")
         self.client_key = asyncssh.generate_private_key("ssh-ed25519")
         self._loop = asyncio.new_event_loop()
@@ -57,6 +57,13 @@ class Vendor:
                 if not vendor.posix_rename:
                     raise asyncssh.SFTPOpUnsupported("no such extension")
                 return super().posix_rename(old, new)
+
+            def open(self, path, flags, attributes):
+                if not flags & asyncssh.FXF_WRITE:
+                    vendor.downloads.append(os.fsdecode(path).rpartition("/")[2])
+                    if not vendor.reads:
+                        raise asyncssh.SFTPPermissionDenied("collected already")
+                return super().open(path, flags, attributes)
 
             def write(self, file, offset, data):
                 vendor.largest_write = max(vendor.largest_write, len(data))

@@ -74,6 +74,11 @@ alter table problems add column position integer;
 alter table problems add column control text;
 alter table listings add column gone text not null default '{}';
 
+alter table batches add column taken text;
+alter table batches add column taken_at text;
+alter table batches add column reread_at text;
+create index batches_to_reread on batches (pipeline, reread_at) where reread_at is not null;
+
 update notices set run = (select run from holds where id = hold) where hold is not null;
 
 update problems set
