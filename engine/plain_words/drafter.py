@@ -25,7 +25,7 @@ from gatepost.engine.plain_words.nearest import nearest_check
 from gatepost.engine.plain_words.profile import ValueProfile, profile
 from gatepost.engine.plain_words.quotients import with_exact_quotients
 from gatepost.engine.plain_words.read_back import read_back
-from gatepost.engine.plain_words.stray_words import with_words_failing, with_words_unlisted
+from gatepost.engine.plain_words.stray_words import minding_stray_words
 from gatepost.engine.plain_words.text import may_be_sql, pieces, tidy
 from gatepost.engine.tables.guard import MAX_LENGTH, guard, parse_condition
 from gatepost.engine.tables.sql import parse
@@ -219,13 +219,11 @@ def unanswered(unread: RuleDraft, error: ModelFailed) -> RuleDraft:
 
 def _tightened(sql: str, subject: Subject, *, chooses_rows: bool = False) -> str:
     """Closes the gaps that show only once the parts of a rule are put together."""
-    guessed = [column.name for column in subject.table.columns if column.may_be_codes]
 
     def tightened(tree: exp.Expr) -> exp.Expr:
-        tree = with_exact_quotients(with_words_failing(tree))
-        return with_words_unlisted(tree, guessed, chooses_rows)
+        return with_exact_quotients(minding_stray_words(tree, subject.table.columns, chooses_rows))
 
-    return rewritten(sql, tightened)
+    return sql if unique_key(sql) else rewritten(sql, tightened)
 
 
 def _is_about_table(sql: str, subject: Subject) -> bool:

@@ -19,7 +19,14 @@ from gatepost.engine.checks.base import CHECKED, RowCheck, Subject
 from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.plain_words.draft import RuleDraft, Written, as_check
-from gatepost.engine.plain_words.idioms import EMAIL, NUMBER, WHOLE_NUMBER, day_and_time, list_idiom
+from gatepost.engine.plain_words.idioms import (
+    EMAIL,
+    NUMBER,
+    WHOLE_NUMBER,
+    day_and_time,
+    list_idiom,
+    without_length_tests,
+)
 from gatepost.engine.plain_words.names import is_dated
 from gatepost.engine.plain_words.quotients import with_plain_quotients
 from gatepost.engine.plain_words.read_back import Speaker
@@ -85,7 +92,8 @@ def _of_condition(sql: str, subject: Subject) -> tuple[Example, ...]:
         columns = list(dict.fromkeys(columns))
     if not 0 < len(columns) <= _MOST_COLUMNS:
         return ()
-    choices = [_candidates(column, with_plain_quotients(tree), subject.today) for column in columns]
+    as_said = without_length_tests(with_plain_quotients(tree))
+    choices = [_candidates(column, as_said, subject.today) for column in columns]
     rows = _rows(choices)
     verdicts = _judged({"custom": {"sql": to_sql(tree)}}, columns, rows, subject)
     judged = dict(zip(rows, verdicts, strict=True))

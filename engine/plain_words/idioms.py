@@ -14,6 +14,7 @@ EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
 NUMBER = r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?"
 WHOLE_NUMBER = r"-?[0-9]+(\.0+)?"
 EXACT = "DECIMAL(38, 10)"
+DAY_IN_DIGITS = "%Y%m%d"
 ITEM = r"[^\W_]+(?:[_-][^\W_]+)*"
 """One value in a cell that holds a list."""
 SOME_ITEM = "(^|[{mark}]) *({items}) *([{mark}]|$)"
@@ -56,6 +57,23 @@ def is_blank_or_na(node: exp.Expr) -> bool:
         and tuple(one.name for one in node.expressions) == NA_LIKE
         and ([one.name for one in node.this.expressions] == ["NA"])
     )
+
+
+def if_eight_long(text: exp.Expr) -> exp.Expr:
+    return exp.case().when(exp.Length(this=text.copy()).eq(8), text.copy())
+
+
+def without_length_tests(tree: exp.Expr) -> exp.Expr:
+    """Leaves out the test that a date in digits has eight, which goes without saying."""
+
+    def bare(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.Case) and node.parent and is_strptime(node.parent):
+            text: exp.Expr = node.args["ifs"][0].args["true"]
+            is_day = node.parent.expressions[-1].name == DAY_IN_DIGITS
+            return text if is_day and node == if_eight_long(text) else node
+        return node
+
+    return tree.transform(bare)
 
 
 def is_test(node: exp.Expr) -> bool:

@@ -257,7 +257,7 @@ class Speaker:
         if isinstance(node, exp.Case | exp.If):
             return self._choice(node)
         if is_strptime(node):
-            text, layout = map(self.value, node.expressions)
+            text, layout = map(self.value, idioms.without_length_tests(node).expressions)
             is_usual = layout == '"%Y%m%d"'
             return text if is_usual else f"({text} read as a date like {layout})"
         if type(node) not in _PHRASES:

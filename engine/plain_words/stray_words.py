@@ -1,43 +1,69 @@
-"""Keeps a word such as NA from slipping through a rule about numbers."""
+"""Keeps a word such as NA, or half a date, from slipping through a rule about figures.
 
-from collections.abc import Collection, Iterator
+A column that holds only figures today may hold such a cell tomorrow, and the verdict on it should
+not depend on the day on which the rule was drafted.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlglot import exp
 
 from gatepost.engine.plain_words.idioms import (
+    DAY_IN_DIGITS,
+    EXACT,
+    if_eight_long,
     is_blank_or_na,
+    is_figure,
     is_number_or_spelling,
     is_spelling,
     names_in,
 )
+from gatepost.engine.tables.guard import is_strptime
+from gatepost.engine.tables.table import Column
 
-_BOUNDS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.EQ, exp.NEQ)
+_ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_BOUNDS = (*_ORDERS, exp.EQ, exp.NEQ)
 
 
-def with_words_unlisted(tree: exp.Expr, guessed: Collection[str], chooses_rows: bool) -> exp.Expr:
-    """Makes NA differ from each listed number, in the columns that are numbers only by a guess.
-
-    It would be skipped as empty there, though it fails the rule if the data had one at drafting.
-    """
-    tree = tree.copy()
-    for test in [*tree.find_all(exp.EQ, exp.NEQ, exp.In)]:
+def minding_stray_words(tree: exp.Expr, columns: Sequence[Column], chooses_rows: bool) -> exp.Expr:
+    """The condition, or the `where` if it `chooses_rows`, made to hold for such cells too."""
+    guessed = [column.name for column in columns if column.may_be_codes or column.untyped]
+    root = exp.Paren(this=tree.copy())
+    _convert_where_words_are_named(root, guessed)
+    _fail_words_in_filled_bounds(root)
+    for test in [*root.find_all(exp.EQ, exp.NEQ, exp.In)]:
         column, *listed = test.iter_expressions()
-        if not (isinstance(column, exp.Column) and column.name in guessed):
-            continue
-        if not all(one.is_number for one in listed) or not _na_matters(test, chooses_rows):
-            continue
-        as_text = test.copy()
-        for side in [*as_text.iter_expressions()]:
-            text = exp.Literal.string(side.sql()) if side.is_number else None
-            side.replace(text or exp.cast(side, "text"))
-        either = exp.Coalesce(this=test.copy(), expressions=[as_text])
-        tree = either if test is tree else tree
-        test.replace(either)
-    return tree
+        is_list = isinstance(column, exp.Column) and all(one.is_number for one in listed)
+        if is_list and column.name in guessed and _na_matters(test, chooses_rows):
+            test.replace(_by_value_or_spelling(test))
+    _skip_short_days(root)
+    changed: exp.Expr = root.this.pop()
+    return changed
+
+
+def _convert_where_words_are_named(root: exp.Expr, guessed: Collection[str]) -> None:
+    """In "If Term is not Waived, Term must be under 9", the bound must allow for the word too."""
+    tested = [test for test in root.find_all(exp.EQ, exp.NEQ, exp.In) if is_spelling(test.this)]
+    named = [t.this for t in tested if any(x.name.isalpha() for x in t.find_all(exp.Literal))]
+    converted = [*named, *filter(is_figure, root.walk())]
+    wordy = {name for node in converted for name in names_in(node)}.intersection(guessed)
+    for column in [one for one in root.find_all(exp.Column) if one.name in wordy]:
+        if isinstance(column.parent, _ORDERS):
+            column.replace(exp.TryCast(this=column.copy(), to=exp.DataType.build("double")))
+        elif isinstance(column.parent, exp.Add | exp.Sub | exp.Mul):
+            column.replace(exp.TryCast(this=column.copy(), to=exp.DataType.build(EXACT)))
+
+
+def _by_value_or_spelling(test: exp.Expr) -> exp.Expr:
+    """The same test of listed numbers, in which NA is none of them and is not skipped as empty."""
+    as_text = test.copy()
+    for side in [*as_text.iter_expressions()]:
+        side.replace(exp.Literal.string(side.sql()) if side.is_number else exp.cast(side, "text"))
+    return exp.Coalesce(this=test.copy(), expressions=[as_text])
 
 
 def _na_matters(test: exp.Expr, chooses_rows: bool) -> bool:
-    """Whether a row can get another verdict if the test is unknown than if it sees a word."""
+    """Whether a row could pass with NA taken as empty, and fail with it taken as a word."""
     is_false_for_word = not isinstance(test, exp.NEQ)
     if isinstance(test.parent, exp.Coalesce):
         return not (is_false_for_word or is_number_or_spelling(test.parent))
@@ -50,17 +76,26 @@ def _na_matters(test: exp.Expr, chooses_rows: bool) -> bool:
     return node is not None or is_false_for_word != chooses_rows
 
 
+def _skip_short_days(root: exp.Expr) -> None:
+    """`try_strptime` would guess which day 2026111 is."""
+    for call in [*filter(is_strptime, root.walk())]:
+        text, layout = call.expressions
+        shaped = [one.this for one in root.find_all(exp.RegexpFullMatch)]
+        is_shaped = isinstance(call.parent, exp.Is) and text in shaped
+        if layout.name == DAY_IN_DIGITS and not is_shaped:
+            text.replace(if_eight_long(text))
+
+
 def _chain_of(node: exp.Expr) -> exp.Expr:
     """The node, with all that is joined to it by AND."""
     return _chain_of(node.parent) if isinstance(node.parent, exp.And) else node
 
 
-def with_words_failing(tree: exp.Expr) -> exp.Expr:
+def _fail_words_in_filled_bounds(tree: exp.Expr) -> None:
     """Fails a word where there is a bound and no blank is allowed.
 
     The bound skips a word, and a word is not blank, so each part alone would let it through.
     """
-    tree = tree.copy()
     for chain in [node for node in tree.find_all(exp.And) if not node.same_parent]:
         parts = list(_parts(chain))
         for part in parts:
@@ -69,7 +104,6 @@ def with_words_failing(tree: exp.Expr) -> exp.Expr:
             figure = next((one for bound in parts for one in _figures(bound, name)), None)
             if figure is not None and figure not in map(_not_null, parts):
                 part.replace(figure.is_(exp.Null()).not_())
-    return tree
 
 
 def _parts(node: exp.Expr) -> Iterator[exp.Expr]:

@@ -288,9 +288,13 @@ def _as_number(subject: Term, numbers: Sequence[Amount], data: ValueProfile) -> 
     """SQL for the value that these numbers are held to, or None if they are codes in text."""
     assert subject.column is not None
     figures = [in_units_of(subject, number, data).sql for number in numbers]
-    if subject.contents.fractions or figures == ["0"] or any("." in one for one in figures):
+    texts = data.texts.get(subject.column.name, ())
+    commonest = next((text for text in texts if text[0].isdigit()), ".")
+    # A stray 1.5 does not make amounts of a column of codes.
+    are_amounts = subject.contents.fractions and (len(numbers) == 1 or "." in commonest)
+    if are_amounts or figures == ["0"] or any("." in one for one in figures):
         return subject.expect("number").sql
-    written = [*(number.typed for number in numbers), *data.texts.get(subject.column.name, ())]
+    written = [*(number.typed for number in numbers), *texts]
     if any(re.match(r"0\d", text) for text in written):
         return None
     if subject.sort == "number" and all(figure.isdigit() for figure in figures):

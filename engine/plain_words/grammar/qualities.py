@@ -59,7 +59,11 @@ def empty(s: Sentence, word: Piece) -> Predicate:
 
 def _is_blank(subject: Term) -> Logic:
     """Tests for a cell with nothing in it. One that says NA is not blank, even among numbers."""
-    return ~present(replace(subject, takes_words=subject.takes_words or subject.has_words))
+    found = ~present(replace(subject, takes_words=subject.takes_words or subject.has_words))
+    if (column := subject.column) and subject.plain and (column.spelling or column.untyped):
+        # An NA that comes later may be a word or a gap, so it meets neither this nor its opposite.
+        return replace(found, sql=f"{subject.text} IS NULL")
+    return found
 
 
 means("adjective", "'blanks?' | 'left' 'blank|empty'", Predicate(_is_blank, faulty=True))

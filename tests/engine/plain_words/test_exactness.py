@@ -132,6 +132,8 @@ def test_a_whole_number_among_words_may_later_have_decimals(tmp_path, words, oth
         ("Paid must equal 5.", [False, True, False, True]),
         ("Paid must be -1, 5 or 6.", [False, True, False, True]),
         ("Paid must be 5 or 6, and cannot be blank.", [False, True, True, True]),
+        ("Paid must be left blank.", [True, True, False, True]),
+        ("Paid must equal 5, or be left blank.", [False, True, False, True]),
         ("Paid must not equal 5.", [True, False, False, False]),
         ("If Paid is not 5, then id must be blank.", [False, True, False, True]),
         ("If Paid equals 5, then id is required, and vice versa.", [False, True, False, True]),
@@ -149,6 +151,40 @@ def test_a_total_of_rows_that_are_not_a_number_counts_na(tmp_path, other):
     draft = drafter.read("If Kind is not 5, then the sum of Paid must be under 10.")
     later = drafter_of(tmp_path, "Kind,Paid\n5,1\n6,1\nNA,20\n", "b")
     assert tried([draft], later.subject)[0].result.status == "failed"
+
+
+def test_na_is_no_blank_in_a_column_that_was_empty_at_drafting(tmp_path):
+    draft = column(tmp_path, "a", ["", ""]).read("Paid must equal 1, 2, or be left blank.")
+    assert broken(draft, column(tmp_path, "b", ["1", "NA", "", "3"])) == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "If Paid is not NA or Waived, then Paid must be 600 or less.",
+        "If Paid is a number, then it must be 600 or less.",
+        "If both Paid and Cap are numbers, then Paid must not exceed Cap.",
+        "If both Paid and Cap are numbers, then Paid plus Cap must be at most 1200.",
+    ],
+)
+def test_a_rule_that_expects_words_runs_when_they_come(tmp_path, words):
+    draft = drafter_of(tmp_path, "Paid,Cap\n5,600\n", "a").read(words)
+    later = drafter_of(tmp_path, "Paid,Cap\n600,600\nWaived,600\nNA,600\n601,600\n", "b")
+    assert broken(draft, later) == [False, False, False, True]
+
+
+def test_a_stray_fraction_does_not_turn_codes_into_amounts(tmp_path):
+    drafter = drafter_of(tmp_path, "Kind\n1\n1\n2\n1.5\n1.0\n+1\n", Kind="text")
+    assert broken(drafter.read("Kind must equal 1 or 2."), drafter) == [False] * 3 + [True] * 3
+
+
+def test_a_date_that_lacks_a_digit_is_not_guessed(tmp_path):
+    days = "Start Date,End Date\n20260301,2026111\n20260301,20260111\n20260301,20261101\n"
+    drafter = drafter_of(tmp_path, days)
+    draft = drafter.draft("End Date must be after Start Date.")
+    assert (broken(draft, drafter), draft.result.skipped) == ([False, True, False], 1)
+    assert draft.read_back == "A row passes when End Date is after Start Date."
+    assert {"passes", "fails"} <= {one.verdict for one in examples(draft, drafter.subject)}
 
 
 def test_a_later_leading_zero_is_another_code(tmp_path):

@@ -61,7 +61,7 @@ def test_formal_wording_gives_its_meaning_or_no_draft(returned, flagged, words, 
         assert words not in flagged
         return
     sql = re.sub(r"\bN\(([^)]+)\)", r"try_cast(\1 AS DOUBLE)", sql)
-    sql = re.sub(r"\bD\(([^)]+)\)", r"try_strptime(\1, '%Y%m%d')", sql)
+    sql = re.sub(r"\bD\(([^)]+)\)", r"try_strptime(regexp_extract(\1, '^\\d{8}$'), '%Y%m%d')", sql)
     sql = re.sub(r"\bL\(([^)]+)\)", r"coalesce(string_split(replace(\1, ' ', ''), ';'), [])", sql)
     rows = returned[1].sql(f"SELECT ({sql}) IS FALSE FROM cells ORDER BY rowid").fetchall()
     assert (True,) in rows
