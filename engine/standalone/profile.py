@@ -213,7 +213,7 @@ def _facts(opened: Session, table: Table, marks: Mapping[str, ColumnType]) -> tu
         is_empty, span, found = f"{name} IS NULL", "NULL", "NULL"
         if column.numeric:
             span = f"[min({name})::VARCHAR, max({name})::VARCHAR]"
-        elif column.kind is Kind.TEXT and not column.untyped:
+        elif column.holds_text:
             is_empty += f" OR {trimmed(name)} = ''"
             found = f"list(DISTINCT {name}) FILTER ({one_of(name, NA_LIKE + _PLACEHOLDERS)})"
         clashes = f"count(DISTINCT {spelled_sql(column)}) > count(DISTINCT {name})"

@@ -12,11 +12,10 @@ from sqlglot import exp
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.options import ColumnSpec
 from gatepost.engine.tables.session import Session, quoted, session
-from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS, TEXT_FUNCTIONS
+from gatepost.engine.tables.sql import EQUALITIES, EXTREMES, ORDERINGS, TEXT_FUNCTIONS
 from gatepost.engine.tables.table import Column, Kind, Table, copy_name, matching_names
 
-_CHOOSES = (exp.Min, exp.Max, exp.Greatest, exp.Least)
-_PASSES_ON = (*_CHOOSES, exp.Paren, exp.Coalesce, exp.Nullif, exp.Case, exp.If, exp.Distinct)
+_PASSES_ON = (*EXTREMES, exp.Paren, exp.Coalesce, exp.Nullif, exp.Case, exp.If, exp.Distinct)
 _COMPUTES = (
     *EQUALITIES, *ORDERINGS, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs,
     exp.Sum, exp.Avg, exp.Median, exp.Count, exp.Extract, exp.Hour, exp.Minute,
@@ -31,9 +30,7 @@ def with_database_types(
     typed = (name for name, spec in registered.items() if spec.type)
     skip = {found for name in typed for found in matching_names(name, table.names)}
     columns = (
-        replace(c, database_type=types.get(c.name))
-        if c.kind is Kind.TEXT and not c.untyped and c.name not in skip
-        else c
+        replace(c, database_type=types.get(c.name)) if c.holds_text and c.name not in skip else c
         for c in table.columns
     )
     return replace(table, columns=tuple(columns))
@@ -85,7 +82,7 @@ def needs_text(node: exp.Expr, column: Column) -> bool:
     if not column.database_type or column.database_type.startswith("ENUM"):
         return False
     beside: list[exp.Expr] = []
-    while isinstance(use := node.parent, _PASSES_ON) and not isinstance(use, _CHOOSES):
+    while isinstance(use := node.parent, _PASSES_ON) and not isinstance(use, EXTREMES):
         if isinstance(use, exp.Case | exp.If) and node.arg_key == "this":
             return False
         node, beside = use, [*beside, *use.iter_expressions()]
@@ -93,7 +90,7 @@ def needs_text(node: exp.Expr, column: Column) -> bool:
         return node.arg_key == "this"
     if isinstance(use, EQUALITIES):
         beside += use.iter_expressions()
-    elif isinstance(use, (*_COMPUTES, *_CHOOSES)):
+    elif isinstance(use, (*_COMPUTES, *EXTREMES)):
         return False
     texts = [other.name for other in beside if other.is_string]
     return bool(texts) and all(re.fullmatch(r"\D{0,31}", text) for text in texts)
@@ -105,7 +102,7 @@ def needs_database_type(node: exp.Expr, column: Column) -> bool:
         return False
     chooses = False
     while isinstance(test := node.parent, _PASSES_ON):
-        node, chooses = test, chooses or isinstance(test, _CHOOSES)
+        node, chooses = test, chooses or isinstance(test, EXTREMES)
     if not isinstance(test, _COMPUTES):
         return chooses
     # A test for blanks is about the text.

@@ -102,8 +102,7 @@ def comparable(ours: Column, theirs: Column) -> tuple[exp.Expr, exp.Expr]:
     """Keys from two tables in a form that is equal only where they were delivered alike."""
     # pandas holds a date as its midnight.
     are_times = {ours.kind, theirs.kind} == {Kind.DATE, Kind.TIMESTAMP}
-    is_alike = ours.kind == theirs.kind or (ours.numeric and theirs.numeric) or are_times
-    if is_alike and not may_match_by_accident(ours, theirs):
+    if (ours.has_kind_of(theirs) or are_times) and not may_match_by_accident(ours, theirs):
         return present(ours), present(theirs)
 
     def text(column: Column) -> exp.Expr:
@@ -115,7 +114,7 @@ def comparable(ours: Column, theirs: Column) -> tuple[exp.Expr, exp.Expr]:
 def may_match_by_accident(ours: Column, theirs: Column) -> bool:
     """Whether SQL's `=` could hold between values that were delivered differently."""
     pair = (ours, theirs)
-    if any(column.kind is Kind.TEXT and not column.untyped for column in pair):
+    if any(column.holds_text for column in pair):
         return any(column.numeric for column in pair)
     are_plain = all(c.kind is Kind.INTEGER and c.spelling == "plain" for c in pair)
     return all(column.may_be_codes for column in pair) and not are_plain

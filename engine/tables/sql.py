@@ -20,6 +20,7 @@ ONE_SELECT = "Write one SELECT, such as `select * from input`."
 _UNREADABLE = "The SQL cannot be read. Check its quotes and brackets."
 ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
+EXTREMES = (exp.Min, exp.Max, exp.Greatest, exp.Least)
 TEXT_EDITS = (
     exp.Left, exp.Right, exp.Substring, exp.SplitPart, exp.Lower, exp.Upper, exp.Trim, exp.Replace,
     exp.Pad, exp.Translate, exp.MD5, exp.SHA2, exp.RegexpExtract, exp.RegexpReplace,
@@ -115,6 +116,20 @@ def column_sql(name: str) -> exp.Column:
 def column_name(column: exp.Column) -> str:
     """With all its parts, since a nested field is a column whose name holds dots."""
     return ".".join(part.name for part in column.parts)
+
+
+def tuple_members(node: exp.Expr) -> list[exp.Expr]:
+    """Returns the parts of `(a, b)`, or else the one value, without brackets or an alias."""
+    node = node.unalias().unnest()
+    return [one.unnest() for one in node.expressions] if isinstance(node, exp.Tuple) else [node]
+
+
+def parent_beyond(node: exp.Expr, *wrappers: type[exp.Expr]) -> exp.Expr | None:
+    """Returns the nearest part around the node that is none of these kinds."""
+    parent = node.parent
+    while isinstance(parent, wrappers):
+        parent = parent.parent
+    return parent
 
 
 def value_sql(value: Value | int) -> exp.Expr:

@@ -115,6 +115,14 @@ class Column:
     def numeric(self) -> bool:
         return self.kind in (Kind.INTEGER, Kind.NUMBER)
 
+    @property
+    def holds_text(self) -> bool:
+        return self.kind is Kind.TEXT and not self.untyped
+
+    def has_kind_of(self, other: "Column") -> bool:
+        """Whether they are of one kind, where all numbers count as one."""
+        return self.kind is other.kind or (self.numeric and other.numeric)
+
 
 @dataclass(frozen=True)
 class LeftOut:

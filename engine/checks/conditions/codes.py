@@ -10,7 +10,6 @@ from sqlglot import exp
 
 from gatepost.engine.checks.conditions.bad_numbers import Columns
 from gatepost.engine.tables.expressions import case, is_null
-from gatepost.engine.tables.table import Kind
 
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
 _PASSES_ON = (exp.Paren, exp.Coalesce, exp.Nullif)
@@ -85,7 +84,7 @@ def _sources(node: exp.Expr, through: tuple[type[exp.Expr], ...]) -> Iterator[ex
 
 def _is_text(node: exp.Expr, columns: Columns) -> bool:
     named = (columns[n.name] for n in _sources(node, _PASSES_ON_TEXT) if isinstance(n, exp.Column))
-    return any(column.kind is Kind.TEXT and not column.untyped for column in named)
+    return any(column.holds_text for column in named)
 
 
 def _is_number(node: exp.Expr, columns: Columns) -> bool:

@@ -205,11 +205,7 @@ def _exact(node: exp.Expr, columns: Columns, today: date, *, plain: bool) -> exp
 def _as_number(node: exp.Column, column: Column, test: exp.Expr) -> exp.Expr | None:
     """Plain DuckDB finds that '007' is 7. This does too, but is no error for other text."""
     numbers = [n for n in test.iter_expressions() if isinstance(n, exp.Literal) and n.is_number]
-    if (
-        column.kind is not Kind.TEXT
-        or column.untyped
-        or not (isinstance(test, EQUALITIES) and numbers)
-    ):
+    if not column.holds_text or not (isinstance(test, EQUALITIES) and numbers):
         return None
     value = exp.TryCast(this=node.copy(), to=exp.DataType.build("decimal(38, 10)"))
     spellings = [exp.If(this=n.copy(), true=exp.Literal.string(n.name)) for n in numbers]
@@ -218,7 +214,7 @@ def _as_number(node: exp.Column, column: Column, test: exp.Expr) -> exp.Expr | N
 
 
 def _keep_text_as_text(column: Column, parent: exp.Expr) -> None:
-    if column.kind is not Kind.TEXT or column.untyped:
+    if not column.holds_text:
         return
     numbers = [other for other in parent.iter_expressions() if other.is_number]
     if isinstance(parent, EQUALITIES):

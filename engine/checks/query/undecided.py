@@ -17,7 +17,7 @@ from gatepost.engine.tables.engines import fetch
 from gatepost.engine.tables.expressions import case, is_null
 from gatepost.engine.tables.query import run_query
 from gatepost.engine.tables.query.names import ctes_above
-from gatepost.engine.tables.sql import to_sql
+from gatepost.engine.tables.sql import parent_beyond, to_sql
 from gatepost.engine.tables.table import Table
 
 _CLAUSES = ("where", "having", "qualify")
@@ -70,9 +70,7 @@ def hidden_by_empty_listed(
 
 def _only_finds(whole: exp.Expr, test: exp.Expr) -> bool:
     """Whether it is a plain IN or ANY, for which a filter takes NULL as it takes false."""
-    outer = whole.parent
-    while isinstance(outer, exp.Paren | exp.And | exp.Or):
-        outer = outer.parent
+    outer = parent_beyond(whole, exp.Paren, exp.And, exp.Or)
     is_filter = isinstance(outer, exp.Where | exp.Having | exp.Qualify | exp.Join | exp.Pivot)
     return is_filter and not isinstance(test, exp.All)
 

@@ -8,7 +8,8 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from gatepost.engine.tables.query.scopes import source_of
-from gatepost.engine.tables.query.texts import holds_text, is_guessed, is_other_text, only_blanks
+from gatepost.engine.tables.query.texts import is_guessed, is_other_text, only_blanks
+from gatepost.engine.tables.sql import EXTREMES
 from gatepost.engine.tables.table import Column, Table
 
 _ANY_ARGUMENT = (exp.Coalesce, exp.Greatest, exp.Least)
@@ -17,7 +18,6 @@ _FIRST_ARGUMENT = (
     exp.Nullif, exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.ArgMin, exp.ArgMax,
     exp.Mode, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Any, exp.All,
 )  # fmt: skip
-_EXTREMES = (exp.Min, exp.Max, exp.Greatest, exp.Least)
 _TIDIES_TEXT = (exp.Trim, exp.Lower, exp.Upper, exp.Replace)
 
 
@@ -58,7 +58,7 @@ class Choices:
 
     def is_extreme(self, node: exp.Expr) -> bool:
         """Whether the node's value is picked for being the least or the greatest."""
-        return any(isinstance(one, _EXTREMES) for one in self._search(node, 0)[1])
+        return any(isinstance(one, EXTREMES) for one in self._search(node, 0)[1])
 
     def _search(self, node: exp.Expr, place: int) -> tuple[list[Choice], list[exp.Expr]]:
         """Returns the choices, and what lies on the way to them."""
@@ -109,7 +109,7 @@ def _items(node: exp.Expr) -> list[exp.Expr]:
 
 def _is_text_beside(one: Choice, column: Column) -> bool:
     if isinstance(one, TableColumn):
-        return holds_text(one.column) or one.column.unexamined
+        return one.column.holds_text or one.column.unexamined
     # Once it is a query's result, a quoted number no longer takes the type of its neighbours.
     is_result = one.is_string and isinstance(one.parent, exp.Alias | exp.Select | exp.Tuple)
     return is_result or is_other_text(one, column)

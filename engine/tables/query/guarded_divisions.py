@@ -6,7 +6,7 @@ leaves out. Only CASE keeps it from dividing by zero there.
 
 from sqlglot import exp
 
-from gatepost.engine.tables.sql import may_divide_by_zero
+from gatepost.engine.tables.sql import may_divide_by_zero, parent_beyond
 
 _ROW_FILTERS = (exp.Where, exp.Having, exp.Qualify, exp.Join)
 
@@ -28,9 +28,7 @@ def _may_fail(node: exp.Expr) -> bool:
 
 
 def _guard_operands(chain: exp.And | exp.Or) -> None:
-    outer = chain.parent
-    while isinstance(outer, exp.Paren):
-        outer = outer.parent
+    outer = parent_beyond(chain, exp.Paren)
     if type(outer) is type(chain):
         return
     links = type(chain), exp.Paren

@@ -22,7 +22,7 @@ from gatepost.engine.tables.query.origins import (
     require_exact_join,
     require_exact_match,
 )
-from gatepost.engine.tables.query.texts import field_of, holds_text, makes_text, only_blanks
+from gatepost.engine.tables.query.texts import field_of, makes_text, only_blanks
 from gatepost.engine.tables.spelling import two_spellings
 from gatepost.engine.tables.sql import EQUALITIES, ORDERINGS
 
@@ -80,7 +80,7 @@ def require_no_merge(found: Sequence[UnsafeUse], survey: Survey) -> None:
                 k.name for k in doubt.against if isinstance(k, exp.Literal) and k.is_string
             ]:
                 require_exact_match(one, texts, survey)
-            if keys := tuple(k for k in columns_among(doubt.against) if holds_text(k.column)):
+            if keys := tuple(k for k in columns_among(doubt.against) if k.column.holds_text):
                 require_exact_join(Origin(one.column, (one,)), Origin(keys[0].column, keys), survey)
 
 
@@ -142,7 +142,7 @@ def _compared_with(node: exp.Expr, use: exp.Expr) -> Iterator[exp.Expr]:
 
 def _is_number(one: Choice) -> bool:
     if isinstance(one, TableColumn):
-        return not (holds_text(one.column) or one.column.may_be_codes)
+        return not (one.column.holds_text or one.column.may_be_codes)
     return one.is_number or isinstance(one, exp.Null) or _computes(one)
 
 

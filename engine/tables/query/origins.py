@@ -84,6 +84,18 @@ class Survey(ExitStack):
         values = f"SELECT min(text) = max(text) AS alike FROM {self.cells(*sources)} GROUP BY value"
         return self._holds(f"SELECT bool_and(alike) FROM ({values})")
 
+    def false_match(self, keys: str, other: TableColumn, *, is_text: bool) -> tuple[str, ...]:
+        """Returns the texts of a key and a cell that are equal only as values, if there are any.
+
+        `keys` is SQL like that of `cells`. Text takes the other column's type, as it does at `=`.
+        """
+        key, cells = "a.value", self.cells(other)
+        if is_text:
+            key = f"try_cast({key} AS {self.opened.types(f'FROM {cells}')['value']})"
+        a, b = (f"(SELECT DISTINCT value, text FROM {side})" for side in (keys, cells))
+        pairs = f"SELECT a.text, b.text FROM {a} a JOIN {b} b ON {key} = b.value"
+        return next(iter(self.opened.fetch(f"{pairs} WHERE a.text <> b.text LIMIT 1")), ())
+
     def share_convention(self, sources: Sequence[TableColumn], *, with_computed: bool) -> bool:
         """Whether one decimal mark, or one order of day and month, reads all of these columns."""
         columns = [one.column for one in sources]
@@ -182,16 +194,13 @@ def _common(columns: Sequence[Column]) -> Column:
 
 def require_exact_match(one: TableColumn, texts: Sequence[str], survey: Survey) -> None:
     """Stops a query whose `=` would match a delivered 7 with a quoted '007'."""
-    keys = f"unnest([{', '.join(map(literal, texts))}]) AS keys(key)"
-    cells = f"(SELECT DISTINCT value, text FROM {survey.cells(one)})"
-    type_ = survey.opened.types(f"FROM {cells}")["value"]
-    clashes = f"FROM {keys} JOIN {cells} ON try_cast(key AS {type_}) = value WHERE key <> text"
-    for pair in survey.opened.fetch(f"SELECT text, key {clashes} LIMIT 1"):
+    keys = f"(SELECT text AS value, text FROM unnest([{', '.join(map(literal, texts))}]) t(text))"
+    if found := survey.false_match(keys, one, is_text=True):
         raise GatepostError(
             f'The query compares "{one.column.name}" with text that is the same number in another '
             "spelling. Register it under `columns`: as `id` to match text, or as `number` to match "
             "values.",
-            detail="{!r} would match {!r}.".format(*pair),
+            detail=f"{found[1]!r} would match {found[0]!r}.",
         )
 
 
@@ -201,18 +210,13 @@ def require_exact_join(ours: Origin, theirs: Origin, survey: Survey) -> None:
         one, other = sorted(pair, key=lambda side: side.column.kind is not Kind.TEXT)
         if not may_match_by_accident(one.column, other.column):
             continue
-        key = "a.value"
-        if one.column.kind is Kind.TEXT:
-            type_ = survey.opened.types(f"FROM {survey.cells(other)}")["value"]
-            key = f"try_cast({key} AS {type_})"
-        a, b = (f"(SELECT DISTINCT value, text FROM {survey.cells(side)})" for side in (one, other))
-        clashes = f"FROM {a} a JOIN {b} b ON {key} = b.value WHERE a.text <> b.text LIMIT 1"
-        for texts in survey.opened.fetch(f"SELECT a.text, b.text {clashes}"):
+        is_text = one.column.kind is Kind.TEXT
+        if found := survey.false_match(survey.cells(one), other, is_text=is_text):
             if one == other:
                 raise two_spellings(one.column.name, "this query")
             raise GatepostError(
                 f'The query compares "{one.column.name}" with "{other.column.name}", which hold '
                 "values that are equal as numbers but were delivered differently. Register both "
                 "under `columns`: as `id` to match text, or as `number` to match values.",
-                detail="{!r} would match {!r}.".format(*texts),
+                detail=f"{found[0]!r} would match {found[1]!r}.",
             )

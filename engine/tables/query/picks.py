@@ -86,7 +86,7 @@ def _stated(result: Column, choices: Sequence[Choice]) -> Stated | None:
     others = [one for one in choices if not isinstance(one, TableColumn)]
     if not (columns and all(one.is_string for one in others)):
         return None
-    if not all(c.kind is result.kind or (c.numeric and result.numeric) for c in columns):
+    if not all(c.has_kind_of(result) for c in columns):
         return None
     stated, *more = {*(column.stated for column in columns), *("text" for _ in others)}
     return None if more or stated == "mixed" else cast(Stated | None, stated)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from sqlglot import exp
 
 from gatepost.engine.tables.query.choices import Choice, Choices, TableColumn
+from gatepost.engine.tables.sql import tuple_members
 from gatepost.engine.tables.table import Column, Table
 
 
@@ -86,20 +87,14 @@ def _unpivoted(pivot: exp.Pivot, name: str) -> Iterator[exp.Expr]:
         values = into.expressions if into else [exp.column("value")]
     else:
         values, groups = pivot.expressions, [one for key in pivot.fields for one in key.expressions]
-    names = [one.name.lower() for value in values for one in _members(value)]
+    names = [one.name.lower() for value in values for one in tuple_members(value)]
     if name in names:
         for group in groups:
-            yield from _members(group)[names.index(name) :][:1]
-
-
-def _members(group: exp.Expr) -> list[exp.Expr]:
-    group = group.this if isinstance(group, exp.Alias) else group
-    return group.expressions if isinstance(group, exp.Tuple) else [group.unnest()]
+            yield from tuple_members(group)[names.index(name) :][:1]
 
 
 def _of_kind(tables: Mapping[str, Table], result: Column, but: set[str]) -> Iterator[TableColumn]:
     for table in tables.values():
         for column in table.columns:
-            is_alike = column.kind is result.kind or (column.numeric and result.numeric)
-            if is_alike and column.name.lower() not in but:
+            if column.has_kind_of(result) and column.name.lower() not in but:
                 yield TableColumn(table, column)

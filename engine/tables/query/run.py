@@ -142,7 +142,7 @@ def _as_followed(
     """Gives a result what is known of the columns that its values come from, whatever its name."""
     old = origin.column if origin else Column(saved.name, saved.kind)
     spelling = kept_spelling(saved, old)
-    is_same = old.spelling == spelling and (old.kind is saved.kind or old.numeric & saved.numeric)
+    is_same = old.spelling == spelling and old.has_kind_of(saved)
     column = replace(
         column,
         spelling=spelling,
@@ -150,7 +150,7 @@ def _as_followed(
         unlike_spellings=is_same and old.unlike_spellings,
         database_type=None,
     )
-    if column.kind is not Kind.TEXT or column.untyped:
+    if not column.holds_text:
         return column
     picked = [choice.column for choice in columns_among(picks)]
     types = {one.database_type for one in picked if not one.is_restored}

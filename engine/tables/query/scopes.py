@@ -7,7 +7,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope
 
 from gatepost.engine.tables.session import quoted
-from gatepost.engine.tables.sql import DIALECT
+from gatepost.engine.tables.sql import DIALECT, parent_beyond
 from gatepost.engine.tables.table import Table
 
 _NAMELESS = (exp.Columns, exp.TableColumn, exp.PositionalColumn, exp.Pivot)
@@ -43,9 +43,7 @@ def source_of(column: exp.Column, scope: Scope | None) -> exp.Table | Scope | No
 
 def may_gain_columns(query: exp.Expr) -> bool:
     """Whether the query stands for a table, and not for a value, a list or a recursion."""
-    parent = query.parent
-    while isinstance(parent, exp.Subquery | exp.SetOperation):
-        parent = parent.parent
+    parent = parent_beyond(query, exp.Subquery, exp.SetOperation)
     if isinstance(parent, exp.CTE) and parent.parent and parent.parent.args.get("recursive"):
         return all(table.name != parent.alias for table in parent.find_all(exp.Table))
     return parent is None or isinstance(parent, exp.From | exp.Join | exp.CTE | exp.Lateral)

@@ -7,23 +7,17 @@ from sqlglot import exp
 
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.query.choices import Choice, Choices, TableColumn, parts_of
-from gatepost.engine.tables.query.texts import (
-    field_of,
-    gives_text,
-    holds_text,
-    is_other_text,
-    makes_text,
-)
+from gatepost.engine.tables.query.texts import field_of, gives_text, is_other_text, makes_text
 from gatepost.engine.tables.spelling import is_taken_as_text
-from gatepost.engine.tables.sql import EQUALITIES, TEXT_FUNCTIONS
+from gatepost.engine.tables.sql import EQUALITIES, EXTREMES, TEXT_FUNCTIONS
 from gatepost.engine.tables.table import Column, Kind
 
 Use = Literal["text", "function", "pick", "match"]
 """DuckDB makes text of it, a function takes only text, it is picked among text, or meets text."""
 ColumnOf = Callable[[exp.Expr], Column | None]
 _AROUND_VALUES = (exp.Paren, exp.Alias, exp.Order, exp.Any, exp.All, exp.Select, exp.SetOperation)
-_ENDS_PICK = (exp.Min, exp.Max, exp.Greatest, exp.Least, exp.Alias, exp.Subquery)
-"""The first four order by value, so only their result may become text."""
+_ENDS_PICK = (*EXTREMES, exp.Alias, exp.Subquery)
+"""The extremes order by value, so only their result may become text."""
 _TEXT = "text_from"
 
 
@@ -40,7 +34,7 @@ def mark_compared_text(query: exp.Expr, choices: Choices) -> None:
 
 def _is_surely_text(one: Choice) -> bool:
     if isinstance(one, TableColumn):
-        return holds_text(one.column) or one.column.unexamined
+        return one.column.holds_text or one.column.unexamined
     if isinstance(one, exp.Array):
         return any(item.is_string for item in one.expressions)
     return one.is_string or gives_text(one)
@@ -125,5 +119,5 @@ def _picked_beside(node: exp.Expr) -> Iterator[exp.Expr]:
 def _is_text(other: exp.Expr, column: Column, column_of: ColumnOf) -> bool:
     if isinstance(other, exp.Column):
         beside = column_of(other)
-        return bool(beside and holds_text(beside))
+        return bool(beside and beside.holds_text)
     return is_other_text(other, column)

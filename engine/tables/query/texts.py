@@ -37,10 +37,6 @@ def gives_text(node: exp.Expr) -> bool:
     return makes_text(node) or isinstance(node, (*TEXT_EDITS, exp.Format, exp.TimeToStr))
 
 
-def holds_text(column: Column) -> bool:
-    return column.kind is Kind.TEXT and not column.untyped
-
-
 def is_guessed(column: Column) -> bool:
     """Whether SQL sees values where the file had text."""
     return column.kind is not Kind.TEXT and bool(column.spelling)

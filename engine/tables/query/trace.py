@@ -36,7 +36,7 @@ from gatepost.engine.tables.query.set_operations import combine
 from gatepost.engine.tables.query.text_uses import is_whole_value, mark_compared_text, text_use
 from gatepost.engine.tables.query.texts import only_blanks
 from gatepost.engine.tables.session import quoted
-from gatepost.engine.tables.sql import parse, to_sql
+from gatepost.engine.tables.sql import parent_beyond, parse, to_sql, tuple_members
 from gatepost.engine.tables.table import Column, Table, copy_name
 
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets)
@@ -243,13 +243,15 @@ class _Tracer:
         for node in scope.walk():
             if isinstance(node, exp.In) and (inner := node.args.get("query")):
                 sides = zip(
-                    _members(node.this), inner.unnest().selects, self._of(inner), strict=False
+                    tuple_members(node.this), inner.unnest().selects, self._of(inner), strict=False
                 )
                 pairs = [(a, b, self._origin(scope, a), theirs) for a, b, theirs in sides]
             elif isinstance(node, exp.EQ | exp.NullSafeEQ):
                 pairs = [
                     (a, b, self._origin(scope, a), self._origin(scope, b))
-                    for a, b in zip(_members(node.this), _members(node.expression), strict=False)
+                    for a, b in zip(
+                        tuple_members(node.this), tuple_members(node.expression), strict=False
+                    )
                     if _table_of(a) != _table_of(b)
                 ]
             else:
@@ -321,11 +323,6 @@ def _result_named(key: exp.Expr, query: exp.Expr) -> exp.Expr | None:
     return next((one.unalias() for one in query.selects if one.alias == key.name), None)
 
 
-def _members(side: exp.Expr) -> list[exp.Expr]:
-    side = side.unnest()
-    return [one.unnest() for one in side.expressions] if isinstance(side, exp.Tuple) else [side]
-
-
 def _table_of(side: exp.Expr) -> str:
     return _table_of(side.this.unnest()) if _BLANKS in side.meta else side.text("table")
 
@@ -335,9 +332,7 @@ def _compares_amounts(test: exp.Expr, *columns: Column) -> bool:
 
     One rule spells each column, so 10.5 and 10.50 differ by their files' conventions alone.
     """
-    use = test.parent
-    while isinstance(use, exp.Paren | exp.And | exp.Or):
-        use = use.parent
+    use = parent_beyond(test, exp.Paren, exp.And, exp.Or)
     reports = isinstance(use, exp.If | exp.Not | exp.Alias)
     are_amounts = all(c.numeric and not c.has_copy and c.stated != "text" for c in columns)
     return reports and are_amounts and not isinstance(test, exp.In)
