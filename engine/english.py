@@ -62,3 +62,11 @@ def missing_extra(what: str, extra: str) -> str:
 def full_stop(text: str) -> str:
     """Returns the text with a full stop, unless it ends a sentence already."""
     return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def as_sentence(clause: object) -> str:
+    return f"{capital(str(clause).rstrip('.'))}."

@@ -79,10 +79,8 @@ class Overview:
         return self.some_pipelines(slice(None))
 
 
-def pipeline_status(
-    ws: Workspace, file: PipelineFile, at: datetime | None = None
-) -> PipelineStatus:
-    return _status(ws, feed_alerts(ws, file, at))
+def pipeline_status(ws: Workspace, file: PipelineFile) -> PipelineStatus:
+    return _status(ws, feed_alerts(ws, file))
 
 
 def _status(ws: Workspace, found: FeedAlerts) -> PipelineStatus:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
 
@@ -60,6 +60,9 @@ class Workspace:
         limited = copy.copy(self.unlimited)
         limited.sight = sight
         return limited
+
+    def today(self, zone: tzinfo) -> date:
+        return self.now().astimezone(zone).date()
 
     @property
     def has_state(self) -> bool:

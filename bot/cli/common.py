@@ -4,9 +4,11 @@ import importlib
 import json
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,6 +35,8 @@ Env = Annotated[str | None, typer.Option("--env", help="The environment. Default
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="K=V", help="Sets a parameter.")]
 Batch = Annotated[str | None, typer.Option("--batch", metavar="DATE", help="The business date.")]
 Pipeline = Annotated[str, typer.Argument(metavar="PIPELINE", help="Its file name, without .yml.")]
+Target = Annotated[str, typer.Argument(metavar="TARGET", help="A run's number, or a pipeline.")]
+BatchDate = Annotated[str, typer.Argument(metavar="DATE", help="The business date.")]
 RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's number.")]
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -95,9 +99,17 @@ def parse_settings(pairs: list[str] | None) -> dict[str, str]:
     return parse_pairs(pairs, "--set", "min_rows=10")
 
 
-def require_new(output: Path) -> None:
-    if output.exists():
-        raise Refused(f"{output} exists already. Remove it, or choose another name.")
+def duration_option(option: str, text: str) -> timedelta:
+    from gatepost.engine.config.fields import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise Refused(f"{option}: {error}") from None
+
+
+def first_run_command(pipeline: str, rules: Path | None) -> str:
+    return shlex.join(["gatepost", "run", pipeline, *(["--rules", str(rules)] if rules else [])])
 
 
 def deliver(ws: "Workspace") -> None:

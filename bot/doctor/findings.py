@@ -12,8 +12,3 @@ class Diagnosis:
     status: Literal["passed", "warning", "failed", "not_set_up"]
     message: str
     mend: str | None = None
-
-
-def as_sentence(clause: object) -> str:
-    text = str(clause).rstrip(".")
-    return f"{text[:1].upper()}{text[1:]}."

@@ -9,7 +9,7 @@ from typing import Any
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from gatepost.bot.doctor.findings import Diagnosis, as_sentence
+from gatepost.bot.doctor.findings import Diagnosis
 from gatepost.bot.doctor.samples import Sample, draw_samples
 from gatepost.bot.settings import Config
 from gatepost.bot.slack.client import web_client
@@ -18,7 +18,7 @@ from gatepost.bot.slack.errors import SLACK_ERRORS, Cause, classify
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.blocks import Block, Message
 from gatepost.bot.slack.sample_buttons import defused
-from gatepost.engine.english import count
+from gatepost.engine.english import as_sentence, count
 from gatepost.engine.project.settings import Member
 from gatepost.engine.scratch import scratch_folder
 

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from gatepost.bot.doctor.findings import Diagnosis, as_sentence
+from gatepost.bot.doctor.findings import Diagnosis
 from gatepost.bot.mail.transport import MailTransport
 from gatepost.bot.pager import open_pager
 from gatepost.bot.settings import Config
 from gatepost.bot.webhooks import transport
 from gatepost.engine.connectors import sources
-from gatepost.engine.english import count, listing
+from gatepost.engine.english import as_sentence, count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.notices.outbox import Undelivered
 from gatepost.engine.plain_words.model import Model, ModelFailed

@@ -9,7 +9,7 @@ from typing import Any
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from gatepost.bot.doctor.findings import Diagnosis, as_sentence
+from gatepost.bot.doctor.findings import Diagnosis
 from gatepost.bot.settings import Config
 from gatepost.bot.slack.client import web_client
 from gatepost.bot.slack.connection import TOKEN_SOURCES
@@ -23,7 +23,7 @@ from gatepost.bot.slack.manifest import SCOPES
 from gatepost.bot.views.notices import view_notice
 from gatepost.engine.config.fields import Notifying, is_channel
 from gatepost.engine.editing.descriptions import definitions
-from gatepost.engine.english import count, listing
+from gatepost.engine.english import as_sentence, count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.notices.notice import get_notice

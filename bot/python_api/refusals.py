@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from gatepost.engine.errors import GatepostError, Refused
 
@@ -21,3 +22,8 @@ def as_refusals() -> Iterator[None]:
         ) from None
     except OSError as error:
         raise Refused(f"{error.filename or 'A file'} cannot be used: {error.strerror}.") from None
+
+
+def require_new(output: Path) -> None:
+    if output.exists():
+        raise Refused(f"{output} exists already. Remove it, or choose another name.")

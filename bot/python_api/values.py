@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, overload
 
+from gatepost.bot.python_api.refusals import require_new
 from gatepost.engine.errors import Refused
 
 
@@ -178,8 +179,7 @@ def new_zip(output: Path) -> Iterator[Path]:
     """Yields a draft that only its owner can read, which becomes `output` once it is whole."""
     if output.suffix.lower() != ".zip":
         raise Refused(f"End {output.name} in .zip.")
-    if output.exists():
-        raise Refused(f"{output} exists already. Remove it, or choose another name.")
+    require_new(output)
     if not output.parent.is_dir():
         raise Refused(f"There is no folder {output.parent}. Make it, or choose another.")
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".gatepost-") as folder:

@@ -133,7 +133,3 @@ async def named_target(visit: Visit, arguments: Arguments) -> int | str:
     project = await visit.call(Workspace.project)
     question = f"Which run or pipeline? {suggestion('', project.pipelines)}"
     return run_or_pipeline(project, arguments.required(question))
-
-
-def today_of(visit: Visit, file: PipelineFile) -> date:
-    return visit.ws.now().astimezone(file.zone).date()

@@ -3,6 +3,8 @@
 from datetime import datetime, tzinfo
 from typing import Literal
 
+from gatepost.engine.english import capital
+
 Shade = Literal["good", "info", "warning", "bad", "quiet"]
 
 _TONES: dict[Shade, str] = {
@@ -37,10 +39,6 @@ def spoken(name: str) -> str:
 
 def label(name: str) -> str:
     return capital(spoken(name))
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def when(moment: datetime, zone: tzinfo) -> str:

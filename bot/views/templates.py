@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from gatepost.bot.views.statuses import capital, label, tone, when
-from gatepost.engine.english import count, listing
+from gatepost.bot.views.statuses import label, tone, when
+from gatepost.engine.english import capital, count, listing
 
 
 def environment(package: str) -> Environment:

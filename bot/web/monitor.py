@@ -72,7 +72,7 @@ def home(visit: PageRequest) -> web.Response:
 def pipeline(visit: PageRequest) -> web.Response:
     ws, project = visit.ws, visit.ws.project()
     file = project.pipeline(visit.path["pipeline"])
-    status, today = pipeline_status(ws, file), ws.now().astimezone(file.zone).date()
+    status, today = pipeline_status(ws, file), ws.today(file.zone)
     first = _month(visit.query.get("month"), today)
     last = first.replace(day=monthrange(first.year, first.month)[1])
     own = [item for item in attention(ws, project) if item.pipeline == file.name]
@@ -110,7 +110,7 @@ def feeds(visit: PageRequest) -> web.Response:
     files = [file for file in ws.project().pipelines.values() if file.definition.feed]
     shown, strips = _slice(files, visit.number("from"), FEEDS_PAGE), []
     for file in shown.items:
-        today = ws.now().astimezone(file.zone).date()
+        today = ws.today(file.zone)
         recent = days(ws, file, today - timedelta(days=STRIP_DAYS - 1), today)
         strips.append((file, recent))
     return visit.render("feeds", feeds=shown, strips=strips)

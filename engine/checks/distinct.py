@@ -85,10 +85,8 @@ def _sort_hashes(
 
     hashes, filled = np.empty(rows, np.uint64), 0
     for part in slices:
-        keys = f"SELECT {key} AS k FROM {part}"
-        found = db.execute(f"SELECT hash(k) AS h FROM ({keys}) WHERE k IS NOT NULL").fetchnumpy()[
-            "h"
-        ]
+        query = f"SELECT hash(k) AS h FROM (SELECT {key} AS k FROM {part}) WHERE k IS NOT NULL"
+        found = db.execute(query).fetchnumpy()["h"]
         hashes[filled : filled + len(found)] = found
         filled += len(found)
     hashes = hashes[:filled]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gatepost.engine.checks.base import Check
-from gatepost.engine.checks.runner import check_ids
+from gatepost.engine.checks.runner import checks_by_id
 from gatepost.engine.config.fields import Definition, Switchable
 from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.controls.base import Control
@@ -27,8 +27,7 @@ def definitions(file: PipelineFile) -> dict[Address, Definition]:
     for step in file.definition.steps:
         if step.kind in EDITABLE_STEPS:
             found[Address("step", step.name)] = getattr(step, step.kind)
-        checks = step.data_check.checks if step.data_check else ()
-        for id_, check in zip(check_ids(checks), checks, strict=True):
+        for id_, check in checks_by_id(step.checks).items():
             found[Address("check", id_, step.name)] = check
     return found | {Address("control", c.key): c for c in file.definition.controls}
 

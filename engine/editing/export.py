@@ -168,7 +168,7 @@ def _without_needless_ids(file: PipelineFile) -> Raw:
                 entry[type_] = ""
 
     for step, written in zip(file.definition.steps, raw.get("steps", ()), strict=True):
-        checks = list(step.data_check.checks if step.data_check else ())
+        checks = list(step.checks)
         ids = check_ids(checks)
         for index, check in enumerate(checks):
             checks[index] = check.model_copy(update={"id": None})

@@ -37,7 +37,7 @@ class LatestData:
     def __init__(self, ws: Workspace, file: PipelineFile, runs: Sequence[Run]) -> None:
         self._ws, self._name = ws, file.name
         self._run = next((run for run in runs if run.tables and not run.pruned), None)
-        self._plan = plan_for(file, ws.now().astimezone(file.zone).date(), ws.env, {})
+        self._plan = plan_for(file, ws.today(file.zone), ws.env, {})
         self.origin = "the latest data"
         try:
             tables = self._load(self._current_files())

@@ -1,7 +1,5 @@
 """The record of accepted rows. Entries are only added, and a key's latest one counts."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -10,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from gatepost.engine.checks.base import Subject
 from gatepost.engine.checks.runner import check_ids
+from gatepost.engine.history.plan import json_hash
 from gatepost.engine.history.records import Run
 from gatepost.engine.project.loader import PipelineFile
 from gatepost.engine.project.steps import Step
@@ -57,15 +56,11 @@ def rules_today(file: PipelineFile) -> set[tuple[str, str]]:
 
 
 def _rules(step: Step, written: Mapping[str, Any]) -> dict[str, str]:
-    assert step.data_check
     rules = {}
-    for id_, item in zip(
-        check_ids(step.data_check.checks), written["data_check"]["checks"], strict=True
-    ):
+    for id_, item in zip(check_ids(step.checks), written["data_check"]["checks"], strict=True):
         [(kind, options)] = item.items()
         terms = {k: v for k, v in (options or {}).items() if k not in _NO_PART_OF_A_RULE}
-        text = json.dumps([kind, terms, [*map(loose, step.key)]], sort_keys=True)
-        rules[id_] = hashlib.sha256(text.encode()).hexdigest()
+        rules[id_] = json_hash([kind, terms, [*map(loose, step.key)]])
     return rules
 
 
@@ -78,7 +73,7 @@ def _select(ws: Workspace, test: str, *arguments: object) -> list[Acceptance]:
 
 
 def today_for(ws: Workspace, run: Run) -> date:
-    return ws.now().astimezone(ZoneInfo(run.plan.zone)).date()
+    return ws.today(ZoneInfo(run.plan.zone))
 
 
 def in_force(ws: Workspace, run: Run, position: int) -> list[Acceptance]:
@@ -110,7 +105,7 @@ def pipelines(ws: Workspace, only: str | None) -> list[str]:
 def outdated(ws: Workspace, file: PipelineFile) -> list[Acceptance]:
     """Returns those that would hold today, but whose rule the pipeline no longer has."""
     latest = "select max(id) from acceptances where pipeline = ? group by step, rule, key"
-    today = ws.now().astimezone(file.zone).date().isoformat()
+    today = ws.today(file.zone).isoformat()
     found = _select(ws, f"id in ({latest}) and until >= ?", file.name, today)
     rules = rules_today(file) if found else set()
     return [one for one in found if (one.step, one.rule) not in rules]
@@ -142,9 +137,7 @@ def with_acceptances(
         return subject
     accepted = [
         (check, {one.key: one.id for one in acceptances if one.rule == rule})
-        for check, rule in zip(
-            step.data_check.checks, rules_at(run, position).values(), strict=True
-        )
+        for check, rule in zip(step.checks, rules_at(run, position).values(), strict=True)
     ]
     return replace(subject, key=step.key, accepted=accepted)
 

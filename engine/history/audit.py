@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.records import Run, in_sight, masked_text
+from gatepost.engine.store.database import all_of
 from gatepost.engine.workspace import Workspace
 
 DOUBLE_CLICK = timedelta(minutes=1)
@@ -89,10 +90,9 @@ def trail(
         [(first, last)] = ws.store.execute(sql, [since or "", until or "~"])
         tests |= {"id >= ?": first or 0, "id <= ?": last or 0}
     while True:
-        given = {test: v for test, v in (tests | {onward: after}).items() if v is not None}
-        where = " and ".join(given) or "true"
+        where, values = all_of(tests | {onward: after})
         sql = f"select * from audit where {where} order by id {order} limit {page}"
-        rows = ws.store.rows(sql, list(given.values()))
+        rows = ws.store.rows(sql, values)
         for row in rows:
             row["at"] = datetime.fromisoformat(row["at"])
             if row["action"] in ("pause", "flag", "dismiss", "acknowledge"):

@@ -60,8 +60,7 @@ def _control_messages(marked: Run) -> tuple[tuple[str, str], ...]:
 
 
 def _step(run: Run, step: StepRecord, table: Table) -> StepRecord:
-    data_check = run.definition(step.position).data_check
-    checks = checks_by_id(data_check.checks) if data_check else {}
+    checks = checks_by_id(run.definition(step.position).checks)
     results = tuple(_result(result, checks.get(result.id), table) for result in step.checks)
     return replace(step, checks=results, hold=step.hold and _hold(run, step.hold, table))
 

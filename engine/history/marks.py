@@ -111,7 +111,7 @@ def _read_by(step: Step) -> Iterator[str]:
     queries: list[exp.Expr] = []
     with suppress(GatepostError):
         queries += [parse(step.sql)] if step.sql else []
-        for check in step.data_check.checks if step.data_check else ():
+        for check in step.checks:
             yield from (names := check.columns_read()) or ()
             queries += check.written_sql() if names is None else ()
     for query in queries:

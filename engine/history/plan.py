@@ -42,7 +42,7 @@ class KeptFile:
     def content(self) -> str:
         """Its digest, and the partition columns that a Parquet file's name adds to its rows."""
         partitions = partitions_of(self.name) if is_parquet(self.name) else {}
-        return _hash([self.digest, partitions]) if partitions else self.digest
+        return json_hash([self.digest, partitions]) if partitions else self.digest
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,9 @@ class Plan:
     def data_digests(self) -> tuple[str, str]:
         """Returns hashes of the content alone: that of all inputs, and that of the source."""
         files = {table: [file.content for file in kept] for table, kept in self.inputs.items()}
-        return _hash(files), _hash(sorted(file.digest for file in self.inputs.get(SOURCE, ())))
+        return json_hash(files), json_hash(
+            sorted(file.digest for file in self.inputs.get(SOURCE, ()))
+        )
 
     @property
     def delivered_files(self) -> dict[str, Sequence[KeptFile]]:
@@ -141,10 +143,10 @@ class Plan:
         text = json.dumps(written, sort_keys=True)
         used = {name: self.parameters.get(name) for name in re.findall(r"\$(\w+)", text)}
         day = self.day if _USES_DATE.search(text) else None
-        return _hash([text, used, day, self.zone, more])
+        return json_hash([text, used, day, self.zone, more])
 
 
-def _hash(value: Any) -> str:
+def json_hash(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

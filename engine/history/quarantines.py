@@ -83,7 +83,7 @@ def open_at(ws: Workspace, run: Run, position: int) -> OpenRows | None:
 
 def _entry_of(ws: Workspace, run: Run, position: int) -> int | None:
     sql = "select quarantine_id from steps where run = ? and position = ?"
-    return ws.store.value(sql, [run.id, position])  # type: ignore[no-any-return]
+    return ws.store.number(sql, [run.id, position])
 
 
 def record(

@@ -17,7 +17,7 @@ from gatepost.engine.history.records import (
     in_sight,
     masked_text,
 )
-from gatepost.engine.store.database import moment, stamp
+from gatepost.engine.store.database import all_of, moment, stamp
 from gatepost.engine.workspace import Workspace
 
 
@@ -53,18 +53,18 @@ def run_lines(
     `search` is a run's number, or a part of its batch, day, message, fingerprint or a file's name.
     """
     tests = {"pipeline = ?": pipeline, "status = ?": status, "id < ?": before} | in_sight(ws)
-    given = {test: value for test, value in tests.items() if value is not None}
     if number := re.fullmatch(r"(?:run |#)([0-9]{1,15})|([0-9]{1,7})", search, re.IGNORECASE):
-        given["id = ?"] = int(number[1] or number[2])
+        tests["id = ?"] = int(number[1] or number[2])
     elif search:
-        given[f"instr(lower({_SEARCHED}), lower(?))"] = search
+        tests[f"instr(lower({_SEARCHED}), lower(?))"] = search
+    where, values = all_of(tests)
     # The ids come from an index alone, so only the rows that are shown get read.
     index = "indexed by runs_by_status" if status else ""
-    ids = f"select id from runs {index} where {' and '.join(given) or 'true'} order by id desc"
+    ids = f"select id from runs {index} where {where} order by id desc"
     rows = ws.store.rows(
         "select id, pipeline, batch, status, flagged, message, created_at from runs "
         f"where id in ({ids} limit ?) order by id desc",
-        [*given.values(), limit],
+        [*values, limit],
     )
     for row in rows:
         row |= {"flagged": bool(row["flagged"]), "created_at": moment(row["created_at"])}
@@ -112,13 +112,12 @@ def unfinished_runs(
     ws: Workspace, pipeline: str | None = None, status: RunStatus | None = None
 ) -> list[Unfinished]:
     """Returns the runs that are running, waiting or paused, the oldest first."""
-    tests = {"pipeline = ?": pipeline, "status = ?": status} | in_sight(ws)
-    given = {test: value for test, value in tests.items() if value is not None}
+    where, values = all_of({"pipeline = ?": pipeline, "status = ?": status} | in_sight(ws))
     sql = (
         f"select {', '.join(Unfinished._fields)} from runs indexed by runs_by_status "
-        f"where {' and '.join([*given] if status else [_UNFINISHED, *given])} order by id"
+        f"where {'true' if status else _UNFINISHED} and {where} order by id"
     )
-    return [Unfinished(*row) for row in ws.store.execute(sql, list(given.values()))]
+    return [Unfinished(*row) for row in ws.store.execute(sql, values)]
 
 
 def open_holds(
@@ -170,7 +169,7 @@ def same_content_earlier(ws: Workspace, run: Run) -> int | None:
         where pipeline = ? and delivered = ? and period != '' and period < ?
         order by period desc, id desc limit 1
     """
-    return ws.store.value(sql, [run.pipeline, run.delivered, run.period[:10]])  # type: ignore[no-any-return]
+    return ws.store.number(sql, [run.pipeline, run.delivered, run.period[:10]])
 
 
 def last_delivery(ws: Workspace, pipeline: str, batch: str) -> Run | None:
@@ -244,7 +243,7 @@ def started_lately(
         select min(id) from runs
         where pipeline = ? and id > ? and started_by = ? and created_at >= ? and rerun_of is null
     """
-    return ws.store.value(sql, [pipeline, after, member, since])  # type: ignore[no-any-return]
+    return ws.store.number(sql, [pipeline, after, member, since])
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from gatepost.engine.english import suggestion
 from gatepost.engine.errors import Refused
 from gatepost.engine.history.plan import Plan
 from gatepost.engine.project.steps import Step
-from gatepost.engine.store.database import Row, moment
+from gatepost.engine.store.database import Row, all_of, moment
 from gatepost.engine.tables.changes import RowChanges
 from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace
@@ -347,10 +347,10 @@ def history(
 ) -> list[Run]:
     """Returns the latest runs, the newest first. `before` is the id of the last run seen."""
     tests = {"pipeline = ?": pipeline, "batch = ?": batch, "id < ?": before} | in_sight(ws)
-    given = {test: value for test, value in tests.items() if value is not None}
-    sql = f"select * from runs where {' and '.join(given) or 'true'} order by id desc limit ?"
+    where, values = all_of(tests)
+    sql = f"select * from runs where {where} order by id desc limit ?"
     with ws.store.snapshot():
-        return [_shown(ws, _run(ws, row)) for row in ws.store.rows(sql, [*given.values(), limit])]
+        return [_shown(ws, _run(ws, row)) for row in ws.store.rows(sql, [*values, limit])]
 
 
 def latest_run(ws: Workspace, pipeline: str, batch: str | None = None) -> Run | None:
@@ -360,7 +360,7 @@ def latest_run(ws: Workspace, pipeline: str, batch: str | None = None) -> Run | 
 def latest_of_batch(ws: Workspace, pipeline: str, batch: str | None) -> int | None:
     """Returns the newest run of exactly this batch. The runs with no batch count as one batch."""
     sql = "select max(id) from runs indexed by runs_by_batch where pipeline = ? and batch is ?"
-    return ws.store.value(sql, [pipeline, batch])  # type: ignore[no-any-return]
+    return ws.store.number(sql, [pipeline, batch])
 
 
 def _evidence(text: str) -> Evidence:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from gatepost.engine.checks.registry import CHECKS
 from gatepost.engine.config.messages import complaints
 from gatepost.engine.config.yaml_reader import Raw
+from gatepost.engine.english import as_sentence
 from gatepost.engine.errors import GatepostError
 
 STEP = "quality"
@@ -101,14 +102,10 @@ class Conversion:
             self.leave_out(test, pipeline, error.message)
 
     def leave_out(self, test: str, pipeline: str | None, reason: str) -> None:
-        self.not_converted.append(Remark(test, pipeline, _sentence(reason)))
+        self.not_converted.append(Remark(test, pipeline, as_sentence(reason)))
 
     def differs(self, test: str, pipeline: str, reason: str) -> None:
-        self.differences.append(Remark(test, pipeline, _sentence(reason)))
-
-
-def _sentence(clause: str) -> str:
-    return clause[0].upper() + clause[1:].rstrip(".") + "."
+        self.differences.append(Remark(test, pipeline, as_sentence(reason)))
 
 
 def by_reason(remarks: Iterable[Remark]) -> dict[str, list[Remark]]:

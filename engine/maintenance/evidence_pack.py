@@ -85,7 +85,7 @@ def gather_pack(
         pipeline = project.pipeline(pipeline).name
     file = project.pipelines.get(pipeline)
     zone = file.zone if file else ZoneInfo(project.settings.timezone)
-    today = ws.now().astimezone(zone).date()
+    today = ws.today(zone)
     first, last = _day(since) or _FIRST_DAY, _day(until) or today
     if last < first:
         raise Refused(f"{last} is before {first}, so there is nothing between them.")

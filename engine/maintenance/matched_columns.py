@@ -41,7 +41,7 @@ def _exposed(run: Run) -> Iterator[tuple[int, str, str]]:
     """Yields the position of the check, the table and the name of each such public column."""
     for position, step in enumerate(run.plan.pipeline.steps, 1):
         tables = run.tables_before(position)
-        for check in step.data_check.checks if step.data_check else ():
+        for check in step.checks:
             if not (isinstance(check, Match) and check.other in tables):
                 continue
             for pair in (*(check.key or {}).items(), *(check.sums or {}).items()):

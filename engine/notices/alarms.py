@@ -79,7 +79,7 @@ def own_thread(ws: Workspace, pipeline: str, topic: str, subject: str) -> int | 
         "select notice from alarms a join notices n on n.id = notice and n.pipeline = a.pipeline "
         "where a.pipeline = ? and topic = ? and subject = ?"
     )
-    return ws.store.value(sql, [pipeline, topic, subject])  # type: ignore[no-any-return]
+    return ws.store.number(sql, [pipeline, topic, subject])
 
 
 def going_on(ws: Workspace, pipeline: str) -> list[Row]:
@@ -147,7 +147,7 @@ def _thread_before(ws: Workspace, alarm: Alarm) -> int | None:
         "select notice from alarms where pipeline = ? and topic = ? and covers_until = ? "
         "and not ended"
     )
-    return ws.store.value(sql, [alarm.pipeline, alarm.topic, alarm.covers[0]])  # type: ignore[no-any-return]
+    return ws.store.number(sql, [alarm.pipeline, alarm.topic, alarm.covers[0]])
 
 
 def _follows_another(ws: Workspace, notice: int, alarm: Alarm) -> bool:

@@ -242,7 +242,7 @@ def close(ws: Workspace, notice: int, resolution: str) -> None:
 
 def notice_of(ws: Workspace, hold: int) -> int | None:
     """Returns the notice that told of this stop."""
-    return ws.store.value("select min(id) from notices where hold = ?", [hold])  # type: ignore[no-any-return]
+    return ws.store.number("select min(id) from notices where hold = ?", [hold])
 
 
 def refresh_stops(ws: Workspace, holds: Sequence[int]) -> None:

@@ -57,7 +57,7 @@ def sql_mistakes(file: PipelineFile, today: date) -> Iterator[Mistake]:
             yield from _trying(
                 file, ("steps", index, "sql"), partial(prepare, step.sql, tables, parameters)
             )
-        for number, check in enumerate(step.data_check.checks if step.data_check else ()):
+        for number, check in enumerate(step.checks):
             place = ("steps", index, "data_check", "checks", number)
             if check.enabled:
                 yield from _trying(file, place, partial(check.lint, tables, parameters))
@@ -112,7 +112,7 @@ def _private_figures(file: PipelineFile) -> Iterator[Mistake]:
         asked: list[tuple[Place, Sequence[str]]] = []
         if step.checkpoint and step.checkpoint.type == "approval":
             asked.append((("compare",), step.checkpoint.compare or ()))
-        for number, check in enumerate(step.data_check.checks if step.data_check else ()):
+        for number, check in enumerate(step.checks):
             if isinstance(check, Anomaly) and check.enabled:
                 asked.append((("checks", number), check.columns_shown))
         for place, names in asked if step.enabled else ():

@@ -47,7 +47,7 @@ def _sql_of(step: Step) -> Iterator[tuple[Place, exp.Expr]]:
         with suppress(GatepostError):
             if query := parse(step.sql).find(exp.Query):
                 yield ("sql",), query
-    for number, check in enumerate(step.data_check.checks if step.data_check else ()):
+    for number, check in enumerate(step.checks):
         with suppress(GatepostError):
             for tree in check.written_sql():
                 yield ("data_check", "checks", number), tree

@@ -327,6 +327,10 @@ class Step(Definition):
         return (self.work.sheets or {}) if isinstance(self.work, Publication) else {}
 
     @property
+    def checks(self) -> tuple[Check, ...]:
+        return self.data_check.checks if self.data_check else ()
+
+    @property
     def key(self) -> tuple[str, ...]:
         """The columns that name a row, if this step gives any."""
         return (self.work.key or ()) if isinstance(self.work, DataCheck | Checkpoint) else ()

@@ -80,7 +80,7 @@ def _rewind(ws: Workspace, file: PipelineFile) -> datetime:
     done_until = last_scheduled_start(ws, file.name) or ws.now()
     with ws.store.transaction():
         ws.store.update("schedules", {"pipeline": file.name}, done_until=done_until)
-        today = ws.now().astimezone(file.zone).date()
+        today = ws.today(file.zone)
         unpublished.forget_missed_after(ws, file.name, today.isoformat())
     return done_until
 

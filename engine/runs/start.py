@@ -43,22 +43,8 @@ def parse_batch(text: str) -> str:
         raise Refused(f'"{text}" is no business date. Write one such as 2027-01-04.') from None
 
 
-def make_plan(
-    ws: Workspace,
-    file: PipelineFile,
-    actor: Actor,
-    day: date,
-    env: str | None,
-    overrides: Mapping[str, str],
-) -> Plan:
-    """Returns the plan of a new run, before any file is copied. Only admins may set parameters."""
-    settings = ws.settings()
-    if (overrides or env != ws.env) and (not actor.is_local or actor.member):
-        require_admin(settings, actor, "change the parameters of a run")
-    return plan_for(file, day, env, overrides)
-
-
 def plan_for(file: PipelineFile, day: date, env: str | None, overrides: Mapping[str, str]) -> Plan:
+    """Returns the plan of a new run, before any file is copied."""
     parameters = file.settings.parameter_texts(env, overrides)
     if overrides or env:
         try:
@@ -91,7 +77,6 @@ def start_run(
     actor: Actor,
     *,
     overrides: Mapping[str, str] | None = None,
-    env: str | None = None,
     batch: str | None = None,
     source: KeptFile | None = None,
     delivered: DeliveredBatch | None = None,
@@ -121,7 +106,9 @@ def start_run(
         if on_commit:
             on_commit(run)
 
-    plan = make_plan(ws, file, actor, day, env or ws.env, overrides or {})
+    if overrides and (actor.member or not actor.is_local):
+        require_admin(ws.settings(), actor, "change the parameters of a run")
+    plan = plan_for(file, day, ws.env, overrides or {})
     if source:
         plan = replace(plan, inputs={SOURCE: [source]}, other_source=source.name)
     elif delivered:

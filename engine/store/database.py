@@ -37,6 +37,12 @@ def moment(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
+def all_of(tests: Mapping[str, object]) -> tuple[str, list[object]]:
+    """Joins SQL tests that take one value each, leaving out those whose value is None."""
+    given = {test: value for test, value in tests.items() if value is not None}
+    return " and ".join(given) or "true", list(given.values())
+
+
 def _stored(value: Any) -> Any:
     if isinstance(value, datetime):
         return stamp(value)
@@ -171,6 +177,11 @@ class Store:
     def value(self, sql: str, arguments: Arguments = ()) -> Any:
         rows = self.execute(sql, arguments).fetchall()
         return rows[0][0] if rows else None
+
+    def number(self, sql: str, arguments: Arguments = ()) -> int | None:
+        """Returns the `value` of a query for an integer, such as an id."""
+        found: int | None = self.value(sql, arguments)
+        return found
 
     def values(self, sql: str, arguments: Arguments = ()) -> list[Any]:
         return [row[0] for row in self.execute(sql, arguments).fetchall()]

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from gatepost.engine.config.fields import Count, Definition, Names, Text
+from gatepost.engine.config.fields import Count, Definition, Names, Text, one_or_many
 
 Format = Literal["csv", "tsv", "parquet", "json", "jsonl", "xml", "xlsx", "xls", "ods", "fixed"]
 ColumnType = Literal[
@@ -68,7 +68,9 @@ class ReadOptions(Definition):
         False, description="`true` refuses `(7)`, `7-` and `1,200,000` in registered numbers."
     )
     date_format: Text | None = Field(None, description="Such as `%d/%m/%Y`.")
-    empty_values: tuple[str, ...] = Field((), description="Texts that mean empty, such as `NA`.")
+    empty_values: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
+        (), description="Texts that mean empty, such as `NA`."
+    )
     sheet: Text | None = Field(None, description="The workbook's sheet.")
     records: Text | None = Field(None, description="The path to the rows in JSON or XML.")
     member: Text | None = Field(None, description="Which file in a zip. `*` is allowed.")
@@ -210,11 +212,6 @@ class ReadOptions(Definition):
                 f"{' '.join(DATE_CODES)}."
             )
         return value
-
-    @field_validator("empty_values", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
 
 class ColumnSpec(Definition):

@@ -7,14 +7,8 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import (
-    AsJson,
-    Rules,
-    answer,
-    open_workspace,
-    require_new,
-    say,
-)
+from gatepost.bot.cli.common import AsJson, Rules, answer, open_workspace, say
+from gatepost.bot.python_api.refusals import require_new
 from gatepost.bot.views import command_json
 from gatepost.engine.errors import Refused
 

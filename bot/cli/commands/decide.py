@@ -10,11 +10,13 @@ from gatepost.bot.cli.common import (
     As,
     AsJson,
     Batch,
+    BatchDate,
     Pipeline,
     Reason,
     Rules,
     RunId,
     Set,
+    Target,
     answer,
     parse_settings,
 )
@@ -75,7 +77,7 @@ def withdraw(
 
 
 def dismiss(
-    target: Annotated[str, typer.Argument(metavar="TARGET", help="A run's number, or a pipeline.")],
+    target: Target,
     batch: Batch = None,
     as_: As = None,
     reason: Reason = None,
@@ -122,7 +124,7 @@ def rerun(
 
 def skip(
     pipeline: Pipeline,
-    batch: Annotated[str, typer.Argument(metavar="DATE", help="The business date.")],
+    batch: BatchDate,
     as_: As = None,
     reason: Reason = None,
     rules: Rules = None,

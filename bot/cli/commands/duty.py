@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from gatepost.bot.cli.commands.decide import say_result
-from gatepost.bot.cli.common import As, AsJson, Pipeline, Reason, Rules
+from gatepost.bot.cli.common import As, AsJson, BatchDate, Pipeline, Reason, Rules, Target
 
 Member = Annotated[str, typer.Argument(metavar="MEMBER", help="The member who is away.")]
 
 
 def acknowledge(
-    target: Annotated[str, typer.Argument(metavar="TARGET", help="A run's number, or a pipeline.")],
+    target: Target,
     as_: As = None,
     reason: Reason = None,
     rules: Rules = None,
@@ -60,7 +60,7 @@ def resume(
 
 def unskip(
     pipeline: Pipeline,
-    batch: Annotated[str, typer.Argument(metavar="DATE", help="The business date.")],
+    batch: BatchDate,
     as_: As = None,
     reason: Reason = None,
     rules: Rules = None,

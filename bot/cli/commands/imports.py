@@ -1,12 +1,19 @@
 """`gatepost import`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatepost.bot.cli.common import AsJson, Rules, print_json, project_folder, say, working
+from gatepost.bot.cli.common import (
+    AsJson,
+    Rules,
+    first_run_command,
+    print_json,
+    project_folder,
+    say,
+    working,
+)
 from gatepost.bot.views import command_json
 from gatepost.engine.errors import Refused
 
@@ -97,5 +104,4 @@ def _finish(conversion: "Conversion", rules: Path | None, as_json: bool) -> None
     for note in conversion.notes:
         say(note, "yellow")
     say(message, "green")
-    command = ["gatepost", "run", names[0], *(["--rules", str(rules)] if rules else [])]
-    say(f"Look them over, then run one: {shlex.join(command)}")
+    say(f"Look them over, then run one: {first_run_command(names[0], rules)}")

@@ -1,6 +1,5 @@
 """`gatepost init`."""
 
-import shlex
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from gatepost.bot.cli.common import (
     AsJson,
     Rules,
+    first_run_command,
     parse_pairs,
     print_json,
     project_folder,
@@ -43,5 +43,4 @@ def init(
     say(message, "green")
     for note in starter.notes:
         say(note, "yellow")
-    command = ["gatepost", "run", starter.pipeline, *(["--rules", str(rules)] if rules else [])]
-    say(f"Look it over, then run it: {shlex.join(command)}")
+    say(f"Look it over, then run it: {first_run_command(starter.pipeline, rules)}")

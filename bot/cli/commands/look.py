@@ -8,17 +8,8 @@ from typing import Annotated
 
 import typer
 
-from gatepost.bot.cli.common import (
-    As,
-    AsJson,
-    Rules,
-    RunId,
-    actor,
-    open_workspace,
-    print_json,
-    require_new,
-    say,
-)
+from gatepost.bot.cli.common import As, AsJson, Rules, RunId, actor, open_workspace, print_json, say
+from gatepost.bot.python_api.refusals import require_new
 from gatepost.bot.views import command_json
 from gatepost.bot.views.json_output import to_json
 from gatepost.engine.errors import Refused

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gatepost.bot.cli.commands.decide import say_result
 from gatepost.bot.cli.common import (
     As,
     AsJson,
@@ -15,7 +16,6 @@ from gatepost.bot.cli.common import (
     answer,
 )
 from gatepost.bot.views.command_json import evidence_json
-from gatepost.bot.views.json_output import to_json
 from gatepost.engine.errors import Refused
 
 
@@ -51,7 +51,7 @@ def accept(
         done = project.accept(run, check, keys, until=until, step=step, member=as_, reason=reason)
     else:
         done = project.stop_accepting(run, check, keys, step=step, member=as_, reason=reason)
-    answer(as_json, to_json(done), done.message)
+    say_result(done, as_json)
 
 
 def evidence(

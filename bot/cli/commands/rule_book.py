@@ -9,15 +9,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from gatepost.bot.cli.common import (
-    actor,
-    deliver,
-    is_interactive,
-    print_json,
-    require_new,
-    say,
-    working,
-)
+from gatepost.bot.cli.common import actor, deliver, is_interactive, print_json, say, working
+from gatepost.bot.python_api.refusals import require_new
 from gatepost.bot.views.exit_codes import REFUSED
 from gatepost.bot.views.rule_drafts import book_json
 from gatepost.engine.english import count, listing, suggestion

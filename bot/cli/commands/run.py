@@ -14,6 +14,7 @@ from gatepost.bot.cli.common import (
     Pipeline,
     Rules,
     Set,
+    duration_option,
     parse_settings,
 )
 from gatepost.bot.cli.junit import JUnit, junit_report
@@ -49,15 +50,10 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline once, or a feed's oldest ready batch."""
-    from gatepost.engine.config.fields import parse_duration
-
     with junit_report(junit, pipeline) as write_junit:
         if timeout and not wait:
             raise Refused("--timeout goes with --wait.")
-        try:
-            patience = parse_duration(timeout) if timeout else None
-        except ValueError as error:
-            raise Refused(f"--timeout: {error}") from None
+        patience = duration_option("--timeout", timeout) if timeout else None
         if server:
             from gatepost.bot.cli.display import exit_with
             from gatepost.bot.cli.remote import run_on_server

@@ -10,12 +10,12 @@ from gatepost.bot.cli.common import (
     Rules,
     actor,
     answer,
+    duration_option,
     open_workspace,
     print_json,
     say,
 )
 from gatepost.bot.views import command_json
-from gatepost.engine.errors import Refused
 
 app = typer.Typer(help="Make, list and revoke API tokens.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What it is for, such as airflow.")]
@@ -34,13 +34,9 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a token that can start and read runs."""
-    from gatepost.engine.config.fields import parse_duration
     from gatepost.engine.history.credentials import create_token
 
-    try:
-        lifetime = parse_duration(expires)
-    except ValueError as error:
-        raise Refused(f"--expires: {error}") from None
+    lifetime = duration_option("--expires", expires)
     secret = create_token(open_workspace(rules), actor(as_), name, pipelines or (), lifetime)
     if as_json:
         print_json(command_json.new_token_json(name, secret))

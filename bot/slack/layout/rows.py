@@ -10,7 +10,6 @@ from gatepost.engine.checks.violations import REASON
 from gatepost.engine.english import count
 from gatepost.engine.runs.review.noted_rows import NotedRow, NotedRows
 from gatepost.engine.tables.pages import Page
-from gatepost.engine.tables.table import loose
 
 _MOST_COLUMNS = 40
 _LONGEST_CELL = 80
@@ -18,16 +17,12 @@ _GRID_WIDTH = 56
 """The characters that fit across a modal."""
 
 
-def page_blocks(page: Page, checked: Sequence[str] = ()) -> list[Block]:
-    """A grid where it fits across a modal, and else a paragraph for each row.
-
-    Where not every column can be shown, the `checked` ones are.
-    """
+def page_blocks(page: Page) -> list[Block]:
+    """A grid where it fits across a modal, and else a paragraph for each row."""
     if not page.rows:
         return [b.section("There are no rows.")]
-    wanted = {loose(name) for name in (REASON, *checked)}
-    kept = sorted(range(len(page.columns)), key=lambda i: loose(page.columns[i]) not in wanted)
-    order = sorted(kept[:_MOST_COLUMNS], key=lambda i: (page.columns[i] != REASON, i))
+    order = sorted(range(len(page.columns)), key=lambda i: page.columns[i] != REASON)
+    del order[_MOST_COLUMNS:]
     names = ["breaks" if page.columns[i] == REASON else _cell(page.columns[i]) for i in order]
     rows = [[_cell(row[i]) for i in order] for row in page.rows]
     widths = [max(map(len, column)) for column in zip(names, *rows, strict=True)]

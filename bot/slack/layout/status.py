@@ -14,8 +14,8 @@ from gatepost.bot.slack.layout.rule_buttons import rules_button
 from gatepost.bot.views.attention import remarks
 from gatepost.bot.views.pipelines import delivery_state, outlook, overall_status
 from gatepost.bot.views.runs import RunView, subject, view_run
-from gatepost.bot.views.statuses import capital, mark, spoken, when
-from gatepost.engine.english import count
+from gatepost.bot.views.statuses import mark, spoken, when
+from gatepost.engine.english import capital, count
 from gatepost.engine.history.records import Run, get_run, history, latest_run
 from gatepost.engine.overview import Overview, PipelineStatus, overview, pipeline_status
 from gatepost.engine.project.loader import run_or_pipeline
@@ -115,8 +115,8 @@ def _steps(pipeline: PipelineStatus, run: Run | None, most: int) -> Iterator[Lin
     if run is None:
         for position, planned in enumerate(pipeline.file.definition.steps, 1):
             yield [f"{mark('not_run')} ", bold(f"{position}. {planned.name}"), "  not run"]
-            checks = planned.data_check.checks if planned.data_check else ()
-            yield from first([brief(f"{INDENT}{capital(c.sentence)}") for c in checks], most)
+            checks = [brief(f"{INDENT}{capital(check.sentence)}") for check in planned.checks]
+            yield from first(checks, most)
         return
     for step in run.steps:
         facts = [spoken(step.status), *(["flagged"] if step.flagged else [])]

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 
 from gatepost.bot.links import login_link
-from gatepost.bot.slack.arguments import Arguments, named_pipeline, named_target, today_of
+from gatepost.bot.slack.arguments import Arguments, named_pipeline, named_target
 from gatepost.bot.slack.layout import blocks as b
 from gatepost.bot.slack.layout.blocks import Block, Message, bold, code
 from gatepost.bot.slack.layout.buttons import Action
@@ -99,7 +99,7 @@ async def _pending(visit: Visit, arguments: Arguments) -> None:
 
 async def _run(visit: Visit, arguments: Arguments) -> None:
     file = await named_pipeline(visit, arguments)
-    early, batch = arguments.settings(), arguments.batch(today_of(visit, file))
+    early, batch = arguments.settings(), arguments.batch(visit.ws.today(file.zone))
     overrides = arguments.settings(early)
     arguments.end()
     started = visit.change(request_run, file.name, visit.actor, batch=batch, overrides=overrides)
@@ -110,7 +110,7 @@ async def _rerun(visit: Visit, arguments: Arguments) -> None:
     project, target = await visit.call(Workspace.project), await named_target(visit, arguments)
     pipeline = (await visit.call(get_run, target)).pipeline if isinstance(target, int) else target
     file = project.pipeline(pipeline)
-    steps, today = ("source", *file.definition.step_names), today_of(visit, file)
+    steps, today = ("source", *file.definition.step_names), visit.ws.today(file.zone)
     batch, step = arguments.batch(today), arguments.word()
     if step == "from" and step not in steps:
         step = arguments.word()
@@ -145,7 +145,7 @@ async def _with_reason(visit: Visit, act: Act, run: int, reason: str | None) -> 
 async def _cancel(visit: Visit, arguments: Arguments) -> None:
     project, target = await visit.call(Workspace.project), await named_target(visit, arguments)
     if isinstance(target, str):
-        batch = arguments.batch_before_reason(today_of(visit, project.pipeline(target)))
+        batch = arguments.batch_before_reason(visit.ws.today(project.pipeline(target).zone))
         run, reason = await visit.call(_run_to_cancel, target, batch), arguments.reason()
     else:
         run, reason = target, arguments.reason(after_run=True)
@@ -164,14 +164,14 @@ async def _dismiss(visit: Visit, arguments: Arguments) -> None:
     if isinstance(target, int):
         await _with_reason(visit, Act.DISMISS, target, arguments.reason(after_run=True))
         return
-    batch = arguments.batch_before_reason(today_of(visit, project.pipeline(target)))
+    batch = arguments.batch_before_reason(visit.ws.today(project.pipeline(target).zone))
     reason = arguments.reason()
     await visit.reply(await visit.change(dismiss_pipeline, target, batch, visit.actor, reason))
 
 
 async def _skip(visit: Visit, arguments: Arguments) -> None:
     file = await named_pipeline(visit, arguments)
-    batch = arguments.batch(today_of(visit, file), await visit.call(skippable, file.name))
+    batch = arguments.batch(visit.ws.today(file.zone), await visit.call(skippable, file.name))
     if not (reason := arguments.reason()):
         await ask_to_skip(visit, file.name, batch)
     elif batch:
@@ -182,7 +182,9 @@ async def _skip(visit: Visit, arguments: Arguments) -> None:
 
 async def _unskip(visit: Visit, arguments: Arguments) -> None:
     file = await named_pipeline(visit, arguments)
-    if not (batch := arguments.batch(today_of(visit, file), await visit.call(skipped, file.name))):
+    if not (
+        batch := arguments.batch(visit.ws.today(file.zone), await visit.call(skipped, file.name))
+    ):
         raise arguments.refusal(_WHICH_DATE)
     reason = arguments.reason()
     await visit.reply(await visit.change(unskip, file.name, batch, visit.actor, reason))

@@ -94,7 +94,7 @@ async def on_download(visit: Visit) -> None:
 async def evidence_command(visit: Visit, arguments: Arguments) -> None:
     pipeline = arguments.required("Which pipeline?")
     zone = ZoneInfo((await visit.call(Workspace.settings)).timezone)
-    today = visit.ws.now().astimezone(zone).date()
+    today = visit.ws.today(zone)
     since, until = arguments.batch(today), arguments.batch(today)
     arguments.end()
     await _send(visit, visit.call(_pack, pipeline, since, until, visit.actor))

@@ -17,7 +17,7 @@ from gatepost.engine.editing.descriptions import definitions, describe, is_on
 from gatepost.engine.editing.draft_trials import broken_suggestions
 from gatepost.engine.editing.drafts import Draft, get_draft
 from gatepost.engine.editing.suggestions import suggestions
-from gatepost.engine.english import count
+from gatepost.engine.english import capital, count
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.project.loader import PipelineFile
 from gatepost.engine.project.overlay import Address, Item
@@ -41,7 +41,7 @@ def meaning_when_on(item: Item, definition: Definition) -> str:
     """Says what it does. A check's sentence names its subject, and the others get their kind."""
     words = describe(definition)
     words = {
-        "check": words[0].upper() + words[1:],
+        "check": capital(words),
         "column": f"{item.address.id} is {words}",
     }.get(item.address.part, f"{kind(item.type)}: {words}")
     return brief(words)

@@ -16,6 +16,7 @@ from gatepost.bot.slack.text import clip, straighten
 from gatepost.engine.config.fields import Definition
 from gatepost.engine.config.yaml_reader import Raw
 from gatepost.engine.editing.descriptions import listed
+from gatepost.engine.english import capital
 from gatepost.engine.errors import GatepostError, Mistakes
 
 Offered = Mapping[str, Sequence[str]]
@@ -208,7 +209,7 @@ def complaints(
         about = [names[str(key)] for key in path[::-1][:2] if key in names]
         name = [*about, *filled, *answers][0]
         worded = prose(re.sub(r"`(\w+)`", lambda m: _labelled(m[1], names), message))
-        found.setdefault(name, clip(worded[:1].upper() + worded[1:], 500))
+        found.setdefault(name, clip(capital(worded), 500))
     return found
 
 

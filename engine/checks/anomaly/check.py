@@ -26,7 +26,7 @@ from gatepost.engine.checks.shared_scan import open_subject
 from gatepost.engine.config.fields import Text
 from gatepost.engine.config.messages import about
 from gatepost.engine.controls.calendar import WEEKDAYS, Holidays, Workdays
-from gatepost.engine.english import count, figure
+from gatepost.engine.english import capital, count, figure
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.tables.expressions import count_present, number_sql, time_sql
 from gatepost.engine.tables.sql import to_sql
@@ -84,7 +84,7 @@ class Anomaly(Check):
     @property
     def chart_title(self) -> str:
         by = f" by {self.by_day}" if self.by_day else ""
-        return f"{self._figure[0].upper()}{self._figure[1:]}{by}"
+        return capital(self._figure) + by
 
     def shown(self, measured: float) -> str:
         return super().shown(measured) + "%" * (self.metric == "null_percent")

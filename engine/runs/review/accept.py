@@ -220,12 +220,8 @@ def _find_keys(
     """Returns each key's digest, how many violations have those keys, and if they are private."""
     if not 0 < len(named.keys) + len(named.tokens) <= MOST_KEYS:
         raise Refused(f"Give the keys of the rows to accept, up to {MOST_KEYS:,} at a time.")
-    data_check, subject = (
-        run.definition(position).data_check,
-        judged_subject(ws, with_todays_marks(ws, run, position), position),
-    )
-    assert data_check
-    check = checks_by_id(data_check.checks)[named.check]
+    subject = judged_subject(ws, with_todays_marks(ws, run, position), position)
+    check = checks_by_id(run.definition(position).checks)[named.check]
     with ws.files.scratch() as scratch:
         table = all_violations(check, subject, scratch / "rows", run.plan.pipeline.timeout)
         if not has_columns(table, names := check.row_key(subject.key)):

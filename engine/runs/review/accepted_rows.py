@@ -38,17 +38,13 @@ def judge_with_acceptances(
     ws: Workspace, run: Run, position: int, subject: Subject
 ) -> tuple[list[CheckResult], Subject]:
     """Returns a Data Check's results, and the subject with the acceptances that counted."""
-    data_check, timeout = run.definition(position).data_check, run.plan.pipeline.timeout
-    assert data_check
+    checks, timeout = run.definition(position).checks, run.plan.pipeline.timeout
     in_force = acceptances.in_force(ws, run, position)
     subject = acceptances.with_acceptances(subject, run, position, in_force)
     key_columns(subject.table, subject.key)
-    results, checks = (
-        run_checks(data_check.checks, subject, timeout),
-        checks_by_id(data_check.checks),
-    )
+    results, by_id = run_checks(checks, subject, timeout), checks_by_id(checks)
     changed = {
-        r.id: _changed(ws, checks[r.id], subject, acceptances.by_ids(ws, r.acceptances), timeout)
+        r.id: _changed(ws, by_id[r.id], subject, acceptances.by_ids(ws, r.acceptances), timeout)
         for r in results
         if r.acceptances
     }
@@ -56,7 +52,7 @@ def judge_with_acceptances(
         return results, subject
     standing = [one for one in in_force if one.id not in outdated]
     subject = acceptances.with_acceptances(subject, run, position, standing)
-    results = run_checks(data_check.checks, subject, timeout)
+    results = run_checks(checks, subject, timeout)
     return [_noted(result, changed.get(result.id, [])) for result in results], subject
 
 

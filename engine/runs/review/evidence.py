@@ -120,9 +120,7 @@ def _exceptions(run: Run, position: int) -> Iterator[str]:
             yield f"{step.name}: bypassed by a rerun, so its results are from run {run.rerun_of}"
         if step.status == "not_run":
             yield f"{step.name}: switched off"
-        elif (data_check := run.definition(step.position).data_check) and (
-            off := len(data_check.checks) - len(step.checks)
-        ):
+        elif off := len(run.definition(step.position).checks) - len(step.checks):
             yield f"{step.name}: {count(off, 'check')} switched off"
     for control in run.controls:
         if control.status in (ControlStatus.AT_RISK, ControlStatus.WARNING):

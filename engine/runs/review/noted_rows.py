@@ -125,9 +125,7 @@ def _checks_shown(run: Run, selection: Selection, table: Table) -> dict[str, Che
     """Returns, by id, the checks that these rows are shown for."""
     if not (selection.check or selection.failing or selection.quarantined):
         return {}
-    data_check = run.definition(selection.position).data_check
-    assert data_check
-    checks = checks_by_id(data_check.checks)
+    checks = checks_by_id(run.definition(selection.position).checks)
     if selection.check:
         return {selection.check: checks[selection.check]}
     results = [r for r in run.steps[selection.position - 1].checks if r.objects and r.violations]

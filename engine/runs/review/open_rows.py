@@ -51,9 +51,9 @@ class QuarantineItem:
         )
 
 
-def quarantine_items(ws: Workspace, pipeline: str | None = None) -> list[QuarantineItem]:
+def quarantine_items(ws: Workspace) -> list[QuarantineItem]:
     by_step = defaultdict(list)
-    for entry in quarantines.open_rows(ws, pipeline):
+    for entry in quarantines.open_rows(ws):
         by_step[entry.pipeline, entry.step].append(entry)
     return [QuarantineItem(entries) for entries in by_step.values()]
 

@@ -89,13 +89,12 @@ def _without_closed_history(
 ) -> list[CheckResult]:
     """Keeps each verdict, but not the figures of a run that this one's readers cannot open."""
     step = run.definition(position)
-    assert step.data_check
     earlier = baselines.earlier(ws, run, step.name)
     if earlier is None or is_as_open(ws, earlier[0], run):
         return results
     compared = {
         id_
-        for id_, check in checks_by_id(step.data_check.checks).items()
+        for id_, check in checks_by_id(step.checks).items()
         if check.remembers and not (isinstance(check, RowCount) and check.max_change is None)
     }
     message = "compared with runs that had another `access`, so the figures are withheld"

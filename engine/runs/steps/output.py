@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gatepost.engine.english import count, listing
+from gatepost.engine.english import capital, count, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import audit, ledger
 from gatepost.engine.history.permissions import GATEPOST, lets_in_only_readers_of
@@ -30,7 +30,7 @@ def publish(ws: Workspace, run: Run, position: int) -> None:
     for index, complaint in overwrites(ws.folder, run.plan.pipeline):
         # A link may have been made since the definition was loaded.
         if index + 1 == position:
-            raise GatepostError(complaint[0].upper() + complaint[1:])
+            raise GatepostError(capital(complaint))
     require_quarantine_in_effect(run, position)
     with opened(ws, run, position) as destination:
         found = destination.look()

@@ -139,8 +139,9 @@ def test_yaml_past_a_limit_is_refused(project, text, said):
 
 def test_set_beats_the_environment_which_beats_the_project(project):
     assert project.run().status == "waiting"
-    assert project.run(env="production").status == "paused"
-    assert project.run(env="production", overrides={"min_rows": "3"}).status == "waiting"
+    project.restart(env="production")
+    assert project.run().status == "paused"
+    assert project.run(overrides={"min_rows": "3"}).status == "waiting"
     with pytest.raises(Refused, match='Did you mean "min_rows"'):
         project.run(overrides={"min_row": "3"})
     with pytest.raises(Mistakes, match="whole number"):

@@ -192,7 +192,8 @@ def test_a_snooze_does_not_cover_a_new_failure(project):
     project.write("sales.csv", BAD)
     project.run()
     snooze(project.ws, project.notices()[0].id, ANALYST, timedelta(hours=1))
-    project.run(env="production")
+    project.restart(env="production")
+    project.run()
     assert [notice.parent for notice in project.notices()] == [None, None]
 
 

@@ -124,7 +124,9 @@ def test_a_rejected_request_is_asked_again(project):
 
 
 def test_it_keeps_the_environment_it_ran_in(project):
-    project.run(env="production")
+    project.restart(env="production")
+    project.run()
+    project.restart()
     assert again(project, "quality").status == "paused"
 
 
