@@ -71,11 +71,10 @@ def charts(runs: Sequence[Run], position: int) -> list[Chart]:
 
 def _measured(run: Run) -> Iterator[tuple[str, Check, CheckResult]]:
     for step in run.steps:
-        if data_check := run.definition(step.position).data_check:
-            checks = checks_by_id(data_check.checks)
-            for result in step.checks:
-                if result.measured is not None and math.isfinite(result.measured):
-                    yield step.name, checks[result.id], result
+        checks = checks_by_id(run.definition(step.position).checks)
+        for result in step.checks:
+            if result.measured is not None and math.isfinite(result.measured):
+                yield step.name, checks[result.id], result
 
 
 def _rows(run: Run, name: str | None) -> Point:

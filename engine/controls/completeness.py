@@ -71,18 +71,19 @@ class Completeness(RunControl):
         return f"{self.step} has {listing(demands)}."
 
     @property
-    def tables_named(self) -> list[str]:
+    def _references(self) -> list[tuple[str, str]]:
+        """The table and the column of each figure that a file states."""
         stated = [self.exactly, *(self.sum or {}).values()]
-        return [reference.split(".")[0] for reference in stated if isinstance(reference, str)]
+        return [reference.partition(".")[::2] for reference in stated if isinstance(reference, str)]
+
+    @property
+    def tables_named(self) -> list[str]:
+        return [table for table, _ in self._references]
 
     @property
     def columns_shown(self) -> list[tuple[str, str]]:
         """The table and the column of each figure that its message may give."""
-        stated = [self.exactly, *(self.sum or {}).values()]
-        pairs = (
-            reference.partition(".")[::2] for reference in stated if isinstance(reference, str)
-        )
-        return [*((self.step, name) for name in self.sum or ()), *pairs]
+        return [*((self.step, name) for name in self.sum or ()), *self._references]
 
     def judge(self, facts: RunFacts) -> Finding:
         if facts.problem:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.records import Run, in_sight, masked_text
-from gatepost.engine.store.database import all_of
+from gatepost.engine.store.database import where_clause
 from gatepost.engine.workspace import Workspace
 
 DOUBLE_CLICK = timedelta(minutes=1)
@@ -90,7 +90,7 @@ def trail(
         [(first, last)] = ws.store.execute(sql, [since or "", until or "~"])
         tests |= {"id >= ?": first or 0, "id <= ?": last or 0}
     while True:
-        where, values = all_of(tests | {onward: after})
+        where, values = where_clause(tests | {onward: after})
         sql = f"select * from audit where {where} order by id {order} limit {page}"
         rows = ws.store.rows(sql, values)
         for row in rows:

@@ -56,11 +56,11 @@ def mark_private(tables: Mapping[str, Table], pipeline: Pipeline) -> dict[str, T
         moved = any(has_doubts or not spec.optional for spec in absent)
         unknown = names - set(map(loose, registered)) if moved else ()
         marked[name] = with_private(table, [*pipeline.private_columns, *unknown])
-        if any(column.private for column in marked[name].columns):
+        if marked[name].has_private:
             marked[name] = with_private(marked[name], _strays(table, pipeline, name))
     for name, of in _records(tables).items():
         # If a file lacks its leader or trailer, what was read as one is a record like the others.
-        if any(column.private for column in marked[of].columns):
+        if marked[of].has_private:
             marked[name] = with_private(marked[name], marked[name].names)
     return marked
 
@@ -177,9 +177,8 @@ def _code(ws: Workspace, plan: Plan, step: Step) -> str:
 
 def _by_values(before: Table, made: Table, code: str) -> Table:
     """Marks what a `python` step made, by comparing its values with those that it was given."""
-    has_private = any(column.private for column in before.columns)
     public: Iterable[str] = made.names
-    if has_private:
+    if before.has_private:
         public = _passed_on(before, made) if before.path.exists() and made.path.exists() else ()
     written = re.findall(r"""(?<=["'])[^"'\n]+(?=["'])|\w+(?=\s*=)""", code)
     sure = set(map(loose, [*before.sure_names, *written]))

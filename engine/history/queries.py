@@ -17,7 +17,7 @@ from gatepost.engine.history.records import (
     in_sight,
     masked_text,
 )
-from gatepost.engine.store.database import all_of, moment, stamp
+from gatepost.engine.store.database import moment, stamp, where_clause
 from gatepost.engine.workspace import Workspace
 
 
@@ -57,7 +57,7 @@ def run_lines(
         tests["id = ?"] = int(number[1] or number[2])
     elif search:
         tests[f"instr(lower({_SEARCHED}), lower(?))"] = search
-    where, values = all_of(tests)
+    where, values = where_clause(tests)
     # The ids come from an index alone, so only the rows that are shown get read.
     index = "indexed by runs_by_status" if status else ""
     ids = f"select id from runs {index} where {where} order by id desc"
@@ -112,10 +112,11 @@ def unfinished_runs(
     ws: Workspace, pipeline: str | None = None, status: RunStatus | None = None
 ) -> list[Unfinished]:
     """Returns the runs that are running, waiting or paused, the oldest first."""
-    where, values = all_of({"pipeline = ?": pipeline, "status = ?": status} | in_sight(ws))
+    where, values = where_clause({"pipeline = ?": pipeline, "status = ?": status} | in_sight(ws))
+    where = where if status else f"{_UNFINISHED} and {where}"
     sql = (
         f"select {', '.join(Unfinished._fields)} from runs indexed by runs_by_status "
-        f"where {'true' if status else _UNFINISHED} and {where} order by id"
+        f"where {where} order by id"
     )
     return [Unfinished(*row) for row in ws.store.execute(sql, values)]
 

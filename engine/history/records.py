@@ -16,7 +16,7 @@ from gatepost.engine.english import suggestion
 from gatepost.engine.errors import Refused
 from gatepost.engine.history.plan import Plan
 from gatepost.engine.project.steps import Step
-from gatepost.engine.store.database import Row, all_of, moment
+from gatepost.engine.store.database import Row, moment, where_clause
 from gatepost.engine.tables.changes import RowChanges
 from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace
@@ -347,7 +347,7 @@ def history(
 ) -> list[Run]:
     """Returns the latest runs, the newest first. `before` is the id of the last run seen."""
     tests = {"pipeline = ?": pipeline, "batch = ?": batch, "id < ?": before} | in_sight(ws)
-    where, values = all_of(tests)
+    where, values = where_clause(tests)
     sql = f"select * from runs where {where} order by id desc limit ?"
     with ws.store.snapshot():
         return [_shown(ws, _run(ws, row)) for row in ws.store.rows(sql, [*values, limit])]

@@ -40,7 +40,7 @@ class Privacy:
         """Whether the run has a private column, or may have."""
         if self.today is None or self.today.private_columns or self.plan.pipeline.private_columns:
             return True
-        return any(c.private for _, table in self._published() for c in table.columns)
+        return any(table.has_private for _, table in self._published())
 
     @property
     def has_changed(self) -> bool:
@@ -67,7 +67,7 @@ class Privacy:
         marked = dict(tables)
         for name, published in self._published():
             public = {loose(c.name) for c in published.columns if not c.private}
-            if name in marked and any(c.private for c in published.columns):
+            if name in marked and published.has_private:
                 others = set(map(loose, marked[name].names)) - public
                 marked[name] = marks.with_private(marked[name], others)
         return marked

@@ -73,7 +73,7 @@ class RunFiles:
     def _private_files(self) -> set[str]:
         """Returns the hashes of the delivered files that may hold a private cell."""
         inputs, tables = self._run.plan.inputs, self._run.tables or {}
-        private = {name for name, table in tables.items() if _is_private(table)}
+        private = {name for name, table in tables.items() if table.has_private}
         # Nothing says what is in a file that was not read, or which file a trailer came from.
         unknown = private - inputs.keys() or (not tables and self._may_be_private())
         return {
@@ -123,7 +123,7 @@ class RunFiles:
             except Refused:
                 yield PackFile("rows", name, about, "withheld")
                 continue
-            state: FileState = "masked" if _is_private(table) else "listing"
+            state: FileState = "masked" if table.has_private else "listing"
             yield PackFile("rows", name, about, state, self._listed(table))
 
     def _output(self, step: StepRecord) -> PackFile:
@@ -133,7 +133,7 @@ class RunFiles:
             name, table = f"{definition.output.table}.csv", tables["input"]
             if run.pruned:
                 return PackFile("outputs", name, about, "removed")
-            state: FileState = "masked" if _is_private(table) else "listing"
+            state: FileState = "masked" if table.has_private else "listing"
             return PackFile("outputs", name, about, state, self._listed(table))
         name, entry = file_name(run, step.position), ledger.entry(self._ws, step.entry)
         digest = entry.mark if entry else None
@@ -144,7 +144,7 @@ class RunFiles:
             return self._original("outputs", name, about, digest)
         if definition.passes_original and digest in self._private_files():
             return PackFile("outputs", name, about, "withheld", digest=digest)
-        if definition.passes_original or not any(map(_is_private, used.values())):
+        if definition.passes_original or not any(table.has_private for table in used.values()):
             return self._original("outputs", name, about, digest)
         hidden = {key: self._masked(table) for key, table in used.items()}
         into = next(self._drafts)
@@ -156,7 +156,3 @@ class RunFiles:
             write_output(run, step.position, hidden, into, name)
         copy = PurePath(name).with_suffix(f".masked{PurePath(name).suffix}").name
         return PackFile("outputs", copy, about, "masked", into, digest)
-
-
-def _is_private(table: Table) -> bool:
-    return any(column.private for column in table.columns)

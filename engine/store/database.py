@@ -37,7 +37,7 @@ def moment(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
-def all_of(tests: Mapping[str, object]) -> tuple[str, list[object]]:
+def where_clause(tests: Mapping[str, object]) -> tuple[str, list[object]]:
     """Joins SQL tests that take one value each, leaving out those whose value is None."""
     given = {test: value for test, value in tests.items() if value is not None}
     return " and ".join(given) or "true", list(given.values())

@@ -80,7 +80,7 @@ def page(
 
 def masked(table: Table, into: Path, lookup: Lookup = EVERY_ROW, zone: str = "UTC") -> Table:
     """Returns the rows that `lookup` finds, in its order, as a table that holds no private cell."""
-    if lookup == EVERY_ROW and not any(column.private for column in table.columns):
+    if lookup == EVERY_ROW and not table.has_private:
         return table
     cells = ", ".join(
         f"{_mask(c)} AS {quoted(c.name)}" if c.private else stored_sql([c]) for c in table.columns

@@ -177,6 +177,10 @@ class Table:
         """The names that are known not to be cells, which alone may go to a shared place."""
         return [column.name for column in self.columns if not column.doubtful]
 
+    @property
+    def has_private(self) -> bool:
+        return any(column.private for column in self.columns)
+
     def column(self, name: str) -> Column:
         return find_column(name, self.columns)
 
