@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from gatepost.engine.connectors import filesystem
-from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run
+from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run, stored_run
 from gatepost.engine.workspace import Workspace
 
 State = Literal["writing", "written", "withdrawing", "buried", "undone"]
@@ -24,7 +24,7 @@ _STANDS = "state in ('writing', 'written')"
 _LAST_CHARACTER = "\U0010ffff"
 _SELECT = """
 select l.id, destination, run, position, state, mark, before, copy, outcome,
-       pipeline, batch, captured, data, fingerprint
+       pipeline, batch, captured, data, data_rows, fingerprint
 from ledger l join runs r on r.id = l.run
 """
 
@@ -50,6 +50,7 @@ class LedgerEntry:
     batch: str | None
     captured: int
     data: str
+    data_rows: str | None
     fingerprint: str
 
     @property
@@ -57,9 +58,19 @@ class LedgerEntry:
         """Whether it has not been withdrawn."""
         return self.state in ("writing", "written")
 
-    def is_twin_of(self, other: "LedgerEntry") -> bool:
-        """Whether the two wrote the very same thing."""
-        return self.fingerprint == other.fingerprint or bool(self.mark and self.mark == other.mark)
+    def has_data_of(self, run: Run) -> bool:
+        """Whether it was made of the same files, or of the same rows in any order."""
+        return self.data == run.data or bool(self.data_rows and self.data_rows == run.data_rows)
+
+
+def are_twins(ws: Workspace, one: LedgerEntry, other: LedgerEntry) -> bool:
+    """Whether the two wrote the very same thing, or the same rows in another order."""
+    if one.fingerprint == other.fingerprint or (one.mark and one.mark == other.mark):
+        return True
+    if not one.data_rows or one.data_rows != other.data_rows:
+        return False
+    ours, theirs = (stored_run(ws, entry.run) for entry in (one, other))
+    return ours.differs_only_in_data(theirs.plan, theirs.batch) and not ours.plan.depends_on_order
 
 
 def within_project(ws: Workspace, location: str) -> str:
@@ -122,10 +133,17 @@ def previous(ws: Workspace, later: LedgerEntry) -> LedgerEntry | None:
     )
 
 
-def with_same_data(ws: Workspace, destination: str, run: Run) -> LedgerEntry | None:
-    """Returns the last publication there of this run's data, for the same batch."""
-    test = f"destination = ? and data = ? and batch is ? and {_STANDS}"
-    return _first(ws, test, destination, run.data, run.batch)
+def replaced_with_same_data(ws: Workspace, held: LedgerEntry, run: Run) -> LedgerEntry | None:
+    """Returns a publication of this run's data and batch, if other data is `held` there since."""
+    if held.batch != run.batch or held.data == run.data:
+        return None
+    # Where the order of the rows decides the result, another order may be the correction.
+    only_reordered = held.has_data_of(run)
+    if only_reordered and not run.plan.depends_on_order:
+        return None
+    test = f"destination = ? and (data = ? or data_rows = ?) and batch is ? and {_STANDS}"
+    rows = None if only_reordered else run.data_rows
+    return _first(ws, test, held.destination, run.data, rows, run.batch)
 
 
 def of_same_day(ws: Workspace, destination: str, run: Run, before: int | None) -> list[LedgerEntry]:
@@ -140,13 +158,18 @@ def of_same_day(ws: Workspace, destination: str, run: Run, before: int | None) -
 
 def published_before(ws: Workspace, run: Run) -> LedgerEntry | None:
     """Returns another run's last publication of this batch or, with no batch, of this data."""
-    same = "pipeline = ? and period = ?" if run.period else "+pipeline = ? and data = ?"
+    same = (
+        "pipeline = ? and period = ?"
+        if run.period
+        else "+pipeline = ? and (data = ? or data_rows = ?)"
+    )
     test = (
         f"l.run in (select id from runs where {same}) "
         "and l.id not in (select value from json_each(?))"
     )
     own = [step.entry for step in run.steps if step.entry]
-    return _first(ws, test, run.pipeline, run.period or run.data, own)
+    values = [run.period] if run.period else [run.data, run.data_rows]
+    return _first(ws, test, run.pipeline, *values, own)
 
 
 def of_period(

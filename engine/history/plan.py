@@ -17,8 +17,11 @@ from gatepost.engine.connectors.sources import Sources, copy_path
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.project.pipeline import Pipeline
+from gatepost.engine.project.step_kinds import Transform
 from gatepost.engine.tables.python_step import code_files, script_path
 from gatepost.engine.tables.reader.partitions import is_parquet, partitions_of
+from gatepost.engine.tables.row_digest import row_digest
+from gatepost.engine.tables.table import Table
 from gatepost.engine.workspace import Workspace
 
 _USES_DATE = re.compile(r"\$date\b|\{date\}|current_date|today\(", re.IGNORECASE)
@@ -112,6 +115,21 @@ class Plan:
         return json_hash(files), json_hash(
             sorted(file.digest for file in self.inputs.get(SOURCE, ()))
         )
+
+    def row_digests(self, ws: Workspace, tables: Mapping[str, Table]) -> tuple[str, str]:
+        """Returns the same two of the rows that were read, in any order."""
+        rows = {}
+        for name, table in tables.items():
+            files = self.inputs.get(name, ())
+            copied_by_spark = any(ws.files.path(file.digest).is_symlink() for file in files)
+            rows[name] = row_digest(table, self.pipeline.timeout, on_spark=copied_by_spark)
+        return json_hash(rows), json_hash(rows[SOURCE])
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether the same rows in another order could give another result."""
+        works = (step.work for step in self.pipeline.steps)
+        return any(isinstance(work, Transform) and work.depends_on_order() for work in works)
 
     @property
     def delivered_files(self) -> dict[str, Sequence[KeptFile]]:

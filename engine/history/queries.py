@@ -151,26 +151,36 @@ def earlier_request(ws: Workspace, run: Run, step: str) -> Hold | None:
     return get_hold(ws, ws.store.value(sql, [step, run.pipeline, run.batch, run.id]))
 
 
+def _on_same_source(run: Run) -> tuple[str, list[str | None]]:
+    """Returns SQL for the ids of the pipeline's runs on the same files or rows, and its values."""
+    sql = (
+        "select id from runs where pipeline = ? and delivered = ? union all "
+        "select id from runs where pipeline = ? and delivered_rows = ?"
+    )
+    return sql, [run.pipeline, run.delivered, run.pipeline, run.delivered_rows]
+
+
 def earlier_rejection(ws: Workspace, run: Run) -> Hold | None:
     """Returns the rejection of this same data, unless that data has been approved since."""
-    sql = """
+    same, values = _on_same_source(run)
+    sql = f"""
         select h.id from runs r join holds h on h.run = r.id
             and h.status in ('rejected', 'approved')
-        where r.pipeline = ? and r.delivered = ? and r.batch is ? and r.id < ?
+        where r.id in ({same}) and r.batch is ? and r.id < ?
         order by h.id desc limit 1
     """
-    hold = get_hold(ws, ws.store.value(sql, [run.pipeline, run.delivered, run.batch, run.id]))
+    hold = get_hold(ws, ws.store.value(sql, [*values, run.batch, run.id]))
     return hold if hold and hold.status == "rejected" else None
 
 
 def same_content_earlier(ws: Workspace, run: Run) -> int | None:
     """Returns the run of an earlier date whose source had the same content."""
-    sql = """
-        select id from runs indexed by runs_by_delivery
-        where pipeline = ? and delivered = ? and period != '' and period < ?
+    same, values = _on_same_source(run)
+    sql = f"""
+        select id from runs not indexed where id in ({same}) and period != '' and period < ?
         order by period desc, id desc limit 1
     """
-    return ws.store.number(sql, [run.pipeline, run.delivered, run.period[:10]])
+    return ws.store.number(sql, [*values, run.period[:10]])
 
 
 def last_delivery(ws: Workspace, pipeline: str, batch: str) -> Run | None:
@@ -200,13 +210,13 @@ def left_outputs(
     return list(ws.store.execute(sql, [pipeline, *newer_than, up_to]))
 
 
-def withdrawn_on_same_source(ws: Workspace, run: Run) -> list[tuple[int, str, str]]:
-    """Returns the id, pipeline and fingerprint of each withdrawn run on this run's source data."""
+def withdrawn_on_same_source(ws: Workspace, run: Run) -> list[int]:
+    """Returns the withdrawn runs of any pipeline on this run's source data."""
     sql = """
-        select id, pipeline, fingerprint from runs indexed by runs_by_status
-        where status = 'withdrawn' and delivered = ? order by id
+        select id from runs indexed by runs_by_status
+        where status = 'withdrawn' and (delivered = ? or delivered_rows = ?) order by id
     """
-    return ws.store.execute(sql, [run.delivered]).fetchall()
+    return ws.store.values(sql, [run.delivered, run.delivered_rows])
 
 
 def published_past(ws: Workspace, pipelines: list[str], doubt: str) -> bool:

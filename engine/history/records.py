@@ -1,7 +1,7 @@
 """Reads runs, with their steps, controls and stops, for everything that shows or decides one."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
@@ -179,8 +179,12 @@ class Run:
     """A hash of the content of all its inputs."""
     delivered: str | None
     """A hash of the content of its source alone."""
+    data_rows: str | None
+    delivered_rows: str | None
+    """The same two of its rows in any order, once they are loaded. Either kind shows data to be the
+    same, since an edit can make other rows of one file."""
     repeats: int | None
-    """The run of an earlier date whose source had the very same content."""
+    """The run of an earlier date whose source had the same content."""
     trigger: str
     late: bool
     started_by: str | None
@@ -236,6 +240,9 @@ class Run:
     @property
     def has_stored_data(self) -> bool:
         return self.captured is not None and not self.pruned
+
+    def differs_only_in_data(self, plan: Plan, batch: str | None) -> bool:
+        return replace(plan, inputs=self.plan.inputs).fingerprint(batch) == self.fingerprint
 
     def step_name(self, position: int) -> str:
         return self.steps[position - 1].name if position else SOURCE
@@ -423,6 +430,7 @@ def _run(ws: Workspace, row: Row) -> Run:
     return Run(
         **{name: row[name] for name in (*plain, "started_by", "rerun_of")},
         **{name: row[name] for name in ("period", "data", "delivered", "repeats")},
+        **{name: row[name] for name in ("data_rows", "delivered_rows")},
         status=RunStatus(row["status"]),
         flagged=bool(row["flagged"]),
         late=bool(row["late"]),

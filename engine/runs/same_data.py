@@ -9,7 +9,6 @@ from gatepost.engine.errors import Absent
 from gatepost.engine.history import acceptances
 from gatepost.engine.history.plan import Plan, capture_inputs
 from gatepost.engine.history.records import Run, RunStatus
-from gatepost.engine.project.step_kinds import Transform
 from gatepost.engine.store.kept_files import digest_of
 from gatepost.engine.tables.session import session
 from gatepost.engine.workspace import Workspace
@@ -23,10 +22,9 @@ def same_request(ws: Workspace, run: Run, plan: Plan) -> bool:
         return False
     if run.fingerprint == plan.fingerprint(run.batch):
         return True
-    steps = plan.pipeline.steps
-    if any(isinstance(s.work, Transform) and s.work.depends_on_order() for s in steps):
+    if plan.depends_on_order:
         return False
-    same_but_data = replace(plan, inputs=run.plan.inputs).fingerprint(run.batch) == run.fingerprint
+    same_but_data = run.differs_only_in_data(plan, run.batch)
     return same_but_data and all(_same_rows(ws, run.plan, plan, name) for name in plan.inputs)
 
 

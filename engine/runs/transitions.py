@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 from gatepost.engine import waits
-from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import full_stop, listing
 from gatepost.engine.history import updates
 from gatepost.engine.history.queries import holds_of, status_of, unfinished_runs
@@ -55,13 +54,10 @@ def set_step(ws: Workspace, run: Run, position: int, **values: Any) -> None:
     updates.update_step(ws, run.id, position, **values)
 
 
-def set_tables(ws: Workspace, run: Run, tables: dict[str, Table]) -> None:
+def set_tables(ws: Workspace, run: Run, tables: dict[str, Table], **more: Any) -> None:
     updates.hold_files(ws, run.id, *(table.path.name for table in tables.values()))
     stored = {name: stored_table(table) for name, table in tables.items()}
-    updates.update_run(ws, run.id, tables=stored, loaded_at=ws.now())
-    if run.plan.pipeline.prepare and not (source := tables[SOURCE]).spark:
-        # The same rows give another file each time that they are encrypted or packed.
-        updates.update_run(ws, run.id, delivered=source.path.name)
+    updates.update_run(ws, run.id, tables=stored, loaded_at=ws.now(), **more)
 
 
 def end_run(

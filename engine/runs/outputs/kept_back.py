@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import command, listing
 from gatepost.engine.history.queries import published_past, withdrawn_on_same_source
-from gatepost.engine.history.records import Run
+from gatepost.engine.history.records import Run, stored_run
 from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
 from gatepost.engine.workspace import Workspace
@@ -27,13 +27,13 @@ def _withdrawn(ws: Workspace, run: Run, ignored_runs: set[int]) -> Iterator[_Dou
     """Goes by the source alone, so that neither an edit nor another date hides it."""
     if not (run.tables and run.tables[SOURCE].rows):
         return
+    others = (stored_run(ws, n) for n in withdrawn_on_same_source(ws, run) if n not in ignored_runs)
     found = {
-        str(other): pipeline
-        for other, pipeline, fingerprint in withdrawn_on_same_source(ws, run)
-        if other not in ignored_runs
-        if pipeline == run.pipeline
-        or fingerprint == run.fingerprint
-        or may_be_former_name(ws, pipeline, run.pipeline)
+        str(other.id): other.pipeline
+        for other in others
+        if other.pipeline == run.pipeline
+        or other.differs_only_in_data(run.plan, run.batch)
+        or may_be_former_name(ws, other.pipeline, run.pipeline)
     }
     if found:
         text = f"This same data was withdrawn in run {listing(found)}."

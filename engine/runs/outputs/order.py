@@ -79,12 +79,7 @@ def rule(
             doubts[f"clock {holder.key}"] = (
                 f"{place} has the data of {holder}, dated in the future."
             )
-    if (
-        head
-        and head.data != run.data
-        and head.batch == run.batch
-        and (same := ledger.with_same_data(ws, destination, run))
-    ):
+    if head and (same := ledger.replaced_with_same_data(ws, head, run)):
         doubts[f"replaced {head.id}"] = (
             f"Run {same.run} published this same data to {place}, and run {head.run} replaced it."
         )

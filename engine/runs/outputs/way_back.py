@@ -59,12 +59,12 @@ class WayBack:
         entry, comes_back = self.standing, self.copy or self.rewrite
         return entry if entry and comes_back and entry.mark in (None, self.mark) else None
 
-    def describe(self, place: str, *, done: bool) -> str:
+    def describe(self, ws: Workspace, place: str, *, done: bool) -> str:
         if self.copy or self.rewrite:
             run = self.restored and self.restored.run
             what = f"The data of run {run}" if run else "What it held before"
             said = f"{what} {'went' if done else 'goes'} back into {place}."
-            return said + twin_note(self.passed[0], self.restored)
+            return said + twin_note(ws, self.passed[0], self.restored)
         said = f"The data {'was' if done else 'is'} removed from {place}"
         if self.standing:
             return f"{said}, since the data of run {self.standing.run} is past its retention."
@@ -111,7 +111,10 @@ def held_back_by(ws: Workspace, entries: Sequence[LedgerEntry]) -> list[HeldBack
 def is_correction(ws: Workspace, entry: LedgerEntry, *, of: LedgerEntry) -> bool:
     """Whether it has other data for the same batch or day."""
     runs = (get_run(ws, one.run) for one in (of, entry))
-    return not of.is_twin_of(entry) and len({run.batch or run.plan.day for run in runs}) == 1
+    return (
+        not ledger.are_twins(ws, of, entry)
+        and len({run.batch or run.plan.day for run in runs}) == 1
+    )
 
 
 def stopped_by(ws: Workspace, entry: LedgerEntry) -> tuple[LedgerEntry, list[str]] | None:
@@ -150,17 +153,17 @@ def describe_withdrawing(ws: Workspace, entry: LedgerEntry) -> str:
         stopped = stopped_by(ws, entry)
         return f"{said} {describe_stopped(ws, *stopped)}" if stopped else said
     if head and head.id > entry.id and head.run != entry.run:
-        return describe_buried(place, entry, head)
-    return WayBack.of(ws, entry).describe(place, done=False)
+        return describe_buried(ws, place, entry, head)
+    return WayBack.of(ws, entry).describe(ws, place, done=False)
 
 
-def describe_buried(place: str, withdrawn: LedgerEntry, head: LedgerEntry) -> str:
+def describe_buried(ws: Workspace, place: str, withdrawn: LedgerEntry, head: LedgerEntry) -> str:
     said = f"Nothing changes in {place}, which has the data of run {head.run}."
-    return said + twin_note(withdrawn, head)
+    return said + twin_note(ws, withdrawn, head)
 
 
-def twin_note(withdrawn: LedgerEntry, left: LedgerEntry | None) -> str:
+def twin_note(ws: Workspace, withdrawn: LedgerEntry, left: LedgerEntry | None) -> str:
     """Says so if what is left in the destination is the withdrawn data over again."""
-    if left and left.is_twin_of(withdrawn):
+    if left and ledger.are_twins(ws, left, withdrawn):
         return f" That is the very same data, and stays out unless run {left.run} is withdrawn too."
     return ""

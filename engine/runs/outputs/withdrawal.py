@@ -106,8 +106,8 @@ def _undo(ws: Workspace, run: Run, entry: LedgerEntry) -> None:
             )
             _record(ws, run, entry, "undone", moved, still_out=True)
         elif head and head.id > entry.id:
-            outcome = describe_buried(place, entry, head)
-            _record(ws, run, entry, "buried", outcome, still_out=head.is_twin_of(entry))
+            outcome = describe_buried(ws, place, entry, head)
+            _record(ws, run, entry, "buried", outcome, still_out=ledger.are_twins(ws, head, entry))
         else:
             _restore(ws, run, entry, destination, found)
 
@@ -138,8 +138,8 @@ def _restore(
         for passed in earlier.passed[1:]:
             if passed.state == "buried":
                 ledger.update(ws, passed.id, state="undone")
-        is_twin = bool(twin_note(entry, earlier.restored))
-        _record(ws, run, entry, "undone", earlier.describe(place, done=True), still_out=is_twin)
+        is_twin = bool(twin_note(ws, entry, earlier.restored))
+        _record(ws, run, entry, "undone", earlier.describe(ws, place, done=True), still_out=is_twin)
 
 
 def _put_back(ws: Workspace, destination: Replaceable, earlier: WayBack) -> None:
@@ -166,7 +166,7 @@ def _is_corrected_by(
 def _take_mail_back(ws: Workspace, run: Run, entry: LedgerEntry) -> str:
     position, later = entry.position, ledger.head(ws, entry.destination)
     lines = ["Do not use it, and do not pass it on."]
-    if later and later.id > entry.id and not later.is_twin_of(entry):
+    if later and later.id > entry.id and not ledger.are_twins(ws, later, entry):
         lines.append(f"This is about run {run.id} alone. The later file of run {later.run} stands.")
     told = readers_of(ws, entry)
     if later and later.id < entry.id and _is_corrected_by(ws, later, entry, told):

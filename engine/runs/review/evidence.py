@@ -91,7 +91,7 @@ def _history(ws: Workspace, run: Run) -> Iterator[str]:
     """Yields what earlier runs show about this data."""
     if published := ledger.published_before(ws, run):
         since = "" if published.stands else ", and then withdrawn"
-        what = "same data" if published.data == run.data else "batch"
+        what = "same data" if published.has_data_of(run) else "batch"
         yield f"This {what} has been published before, by run {published.run}{since}"
     if rejection := earlier_rejection(ws, run):
         yield (

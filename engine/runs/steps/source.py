@@ -96,9 +96,10 @@ def load(ws: Workspace, run: Run) -> None:
         if pause_unloadable(ws, run, problem):
             return
         raise
+    data_rows, delivered_rows = run.plan.row_digests(ws, tables)
     with ws.store.transaction():
         require_running(ws, run)
-        set_tables(ws, run, tables)
+        set_tables(ws, run, tables, data_rows=data_rows, delivered_rows=delivered_rows)
         flag_repeat(ws, run, tables[SOURCE])
         supersede_older(ws, run)
         got_past(ws, run, 0)

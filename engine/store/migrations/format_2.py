@@ -58,11 +58,15 @@ create table lookalikes (pipeline text not null, name text not null, primary key
 alter table runs add column period text not null default '';
 alter table runs add column data text;
 alter table runs add column delivered text;
+alter table runs add column data_rows text;
+alter table runs add column delivered_rows text;
 alter table runs add column repeats integer;
 create index runs_by_period on runs (pipeline, period);
 create index runs_of_period on runs (period);
 create index runs_by_delivery on runs (pipeline, delivered);
+create index runs_by_delivered_rows on runs (pipeline, delivered_rows);
 create index runs_by_data on runs (data);
+create index runs_by_data_rows on runs (data_rows);
 
 alter table steps add column entry integer references ledger on delete set null;
 alter table steps add column note text;

@@ -6,7 +6,7 @@ A table's `path` is a link to its folder, so that the state keeps and prunes it 
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -154,3 +154,12 @@ def gather(table: Table, into: Path) -> Table:
             whole = opened.save("SELECT * FROM data", into, one_part=True)
     [part] = whole.parts
     return replace(table, path=part, spark=False)
+
+
+def sum_of_hashes(table: Table, names: Sequence[str], timeout: timedelta) -> int:
+    """Has Spark add up a hash of each row. As JSON, since its hash passes over empty cells."""
+    cells = ", ".join(f"`{name.replace('`', '``')}`" for name in names)
+    total = f"sum(cast(xxhash64(to_json(struct({cells}))) AS DECIMAL(38, 0)))"
+    with spark_session(timeout, "UTC") as spark, explained():
+        frame = spark.read.parquet(literal_path(_uri(table.path.resolve())))
+        return int(frame.selectExpr(total).collect()[0][0])

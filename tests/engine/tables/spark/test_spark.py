@@ -408,3 +408,11 @@ def test_accepted_rows_and_changed_rows(spark, project):
     assert view_rows(project.ws, Selection(run.id, 1, failing=True), LEAD).total == 0
     [row] = view_rows(project.ws, Selection(run.id, 3, changed=True), LEAD).rows
     assert (run.steps[0].checks[1].accepted, row[2:]) == (1, ("DE", "15.50", "16.50"))
+
+
+def test_the_same_rows_are_a_repeat_in_a_file_or_a_lake(spark, project):
+    for day, order in enumerate(([1, 2], [2, 1], [2, 3]), 1):
+        put(project.folder / f"2027-01-0{day}", "1.parquet", n=order, code=[None, None])
+    for path in ("{date}", "{date}/1.parquet"):
+        runs = [run_on(project, path, f"2027-01-0{day}", engine="spark") for day in (1, 2, 3)]
+        assert [run.repeats for run in runs] == [None, runs[0].id, None]

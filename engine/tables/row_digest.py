@@ -1,0 +1,43 @@
+"""Identifies a table by its rows, whatever their order and however their file was saved."""
+
+from datetime import timedelta
+
+from gatepost.engine.tables.session import quoted, session
+from gatepost.engine.tables.spelling import spelled_sql
+from gatepost.engine.tables.table import Column, Kind, Table
+
+_EXACT = (Kind.INTEGER, Kind.DATE, Kind.TIMESTAMP, Kind.BOOLEAN)
+"""Not decimals, since DuckDB hashes 4.10 and 41.0 alike."""
+
+
+def row_digest(table: Table, timeout: timedelta, *, on_spark: bool = False) -> list[object]:
+    """Returns the columns' names, the number of rows, and the sum of the rows' hashes.
+
+    MD5 would cost seven times as much as the engines' own hashes, and nobody gains by a
+    collision: it only makes a run pause.
+    """
+    columns = sorted(table.columns, key=lambda column: column.name)
+    names = [column.name for column in columns]
+    if not (table.rows and columns):
+        total = 0
+    elif on_spark:
+        from gatepost.engine.tables.spark.tables import sum_of_hashes
+
+        total = sum_of_hashes(table, names, timeout)
+    else:
+        with session(files=table.parts, timeout=timeout) as opened:
+            # The inner hash joins its last cell too simply to be summed.
+            row = f"hash(hash({', '.join(map(_cell, columns))}))"
+            [(total,)] = opened.fetch(f"SELECT sum({row}) FROM {opened.scan(table)}")
+    return [names, table.rows, total]
+
+
+def _cell(column: Column) -> str:
+    """SQL for its delivered text, or for its value where that says as much in half the time."""
+    if column.spelling in (None, "plain") and (column.kind in _EXACT or column.floating):
+        return quoted(column.name)
+    text = quoted(column.name) if column.is_restored else spelled_sql(column)
+    if column.kind is Kind.TEXT:
+        # Other line ends reach into a cell of several lines too.
+        text = f"replace({text}, chr(13), '')"
+    return f"nullif({text}, '')" if column.kind is Kind.TEXT or column.has_copy else text

@@ -1,0 +1,105 @@
+"""Data is known again by its rows, in any order and however its file was saved."""
+
+from datetime import timedelta
+
+import pytest
+
+from gatepost.engine.history.records import get_run
+from gatepost.engine.maintenance.retention import prune
+from gatepost.engine.runs.rerun import rerun
+from tests.support.projects import ANALYST
+from tests.support.publications import APPROVAL, MON, TUE
+
+FIRST = 'word,n,note\nA,4.10,\nB,7,"x\ny"\nB,7,"x\ny"\n'
+SAVED_AGAIN = {
+    "order": 'word,n,note\nB,7,"x\ny"\nA,4.10,\nB,7,"x\ny"\n',
+    "columns": 'n,word,note\n4.10,A,\n7,B,"x\ny"\n7,B,"x\ny"\n',
+    "line ends": FIRST.replace("\n", "\r\n"),
+    "mark": f"\ufeff{FIRST}",
+    "quotes": FIRST.replace("A,4.10,", '"A","4.10",""'),
+}
+OTHER = {
+    "spelling": FIRST.replace("4.10", "4.1"),
+    "cells swapped": 'word,n,note\nB,4.10,\nA,7,"x\ny"\nB,7,"x\ny"\n',
+    "cell moved": FIRST.replace("A,4.10,", ",4.10,A"),
+    "other duplicate": 'word,n,note\nA,4.10,\nA,4.10,\nB,7,"x\ny"\n',
+    "names swapped": FIRST.replace("word,n,note", "note,n,word"),
+}
+
+
+def run(words, text, batch=MON, name="word.csv"):
+    (words.project.folder / name).write_bytes(text.encode())
+    return words.project.run("words", batch=batch)
+
+
+@pytest.mark.parametrize("how", [*SAVED_AGAIN, *OTHER])
+def test_withdrawn_rows_pause_and_other_rows_do_not(words, how):
+    words.act("withdraw", run(words, FIRST))
+    again = run(words, (SAVED_AGAIN | OTHER)[how])
+    assert again.status == ("paused" if how in SAVED_AGAIN else "succeeded")
+
+
+def test_rows_are_known_past_their_retention_and_through_a_rerun(words):
+    first = run(words, FIRST)
+    words.run("other", TUE)
+    words.project.clock.forward(days=400)
+    prune(words.ws, timedelta(0))
+    assert get_run(words.ws, first.id).pruned
+    words.act("withdraw", first)
+    again = words.act("cancel", run(words, SAVED_AGAIN["order"], "2028-02-08"))
+    assert (
+        "withdrawn in run 1"
+        in words.project.finish(rerun(words.ws, again.id, "s1", ANALYST)).message
+    )
+
+
+def test_a_withdrawn_file_pauses_though_it_is_now_read_as_other_rows(words):
+    words.act("withdraw", run(words, FIRST))
+    words.define("output: out/latest.csv", more="read: {names: [a, b, c]}")
+    assert "withdrawn in run 1" in run(words, FIRST).message
+
+
+def test_rows_that_were_replaced_pause_in_another_order(words):
+    run(words, FIRST), words.run("corrected", MON)
+    again = run(words, SAVED_AGAIN["order"])
+    assert "Run 1 published this same data" in again.message and words.holds() == "corrected"
+
+
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [("sql: select * from input", "succeeded"), ("sql: select * from input limit 1", "paused")],
+)
+def test_a_new_order_corrects_the_old_only_if_a_step_needs_it(words, step, status):
+    words.define(step, "output: out/latest.csv")
+    runs = [run(words, text) for text in (FIRST, SAVED_AGAIN["order"], FIRST)]
+    assert [one.status for one in runs] == ["succeeded", "succeeded", status]
+
+
+@pytest.mark.parametrize("withdrawn", [0, 1])
+def test_a_withdrawal_says_that_the_same_rows_are_still_out(words, withdrawn):
+    runs = [run(words, FIRST), run(words, SAVED_AGAIN["order"])]
+    assert "the very same data, and stays out" in words.effect("withdraw", runs[withdrawn])
+    words.act("withdraw", runs[withdrawn])
+    assert [item.kind for item in words.attention()] == ["unpublished"]
+
+
+def test_an_earlier_dates_rows_are_flagged_in_another_order(words):
+    words.define("output: out/latest.csv", source='"{date}.csv"')
+    run(words, FIRST, MON, f"{MON}.csv")
+    assert run(words, SAVED_AGAIN["order"], TUE, f"{TUE}.csv").repeats == 1
+
+
+@pytest.mark.parametrize("batch", [MON, None])
+@pytest.mark.parametrize(
+    ("act", "said"), [("reject", "was rejected in run 1"), ("approve", "has been published before")]
+)
+def test_an_approver_is_told_what_became_of_the_same_rows(words, act, said, batch):
+    words.define(APPROVAL, "output: out/latest.csv")
+    words.act(act, run(words, FIRST, batch))
+    caveats = run(words, SAVED_AGAIN["order"], batch).hold.evidence.caveats
+    assert any(f"This same data {said}" in caveat.text for caveat in caveats)
+
+
+def test_stored_digests_still_match(words):
+    """If a release of DuckDB changes its hash, earlier runs are known by their files alone."""
+    assert run(words, FIRST).delivered_rows[:16] == "21e40b527b9ad337"
