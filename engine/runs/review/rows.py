@@ -160,8 +160,10 @@ def _table(ws: Workspace, run: Run, selection: Selection, into: Path) -> Table:
     if selection.check and selection.check not in ids:
         raise Refused(f'There is no check "{selection.check}". {suggestion(selection.check, ids)}')
     chosen = [r for r in step.checks if (r.id == selection.check if selection.check else r.objects)]
-    subject = judged_subject(ws, run, position)
+    subject, timeout = judged_subject(ws, run, position), run.plan.pipeline.timeout
     if selection.accepted:
         check = checks_by_id(data_check.checks)[chosen[0].id]
-        return split_violations(check, subject, into, run.plan.pipeline.timeout, accepted=True)
-    return violations_of(data_check.checks, chosen, subject, into, with_reason=not selection.check)
+        return split_violations(check, subject, into, timeout, accepted=True)
+    return violations_of(
+        data_check.checks, chosen, subject, into, with_reason=not selection.check, timeout=timeout
+    )
