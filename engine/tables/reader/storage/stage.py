@@ -77,6 +77,8 @@ def stage(
             pass
         if not (fewer := cells.has_layout and without_totals(cells, writer.ends, options)):
             cells.require_no_notes()
+            # Arrow would keep what it has freed, on top of what DuckDB takes next.
+            pa.default_memory_pool().release_unused()
             return writer.staged()
         cells = fewer
 
