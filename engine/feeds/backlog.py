@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from gatepost.engine.controls.facts import ControlStatus
 from gatepost.engine.controls.ordering import Ordering
@@ -19,6 +21,7 @@ from gatepost.engine.store.database import Row, moment
 
 MOST_NOTES = 10
 _PATIENCE, _PATIENCE_FOR_A_CORRECTION = timedelta(days=1), timedelta(hours=1)
+_NOTHING = json.dumps([])
 _PENDING = """
 from batches b indexed by pending_batches where pending and pipeline = :pipeline and batch >= :since
 """
@@ -90,15 +93,21 @@ def obstacle(feed_state: FeedState, row: Row) -> Obstacle | None:
     batch = row["batch"]
     if not row["files"]:
         return _unreadable(row)
-    if lacks := json.loads(row["lacks"]):
-        return Obstacle(batch, f"is waiting for {listing(lacks)}.", ControlStatus.AT_RISK)
+    if row["lacks"] != _NOTHING:
+        lacks = listing(json.loads(row["lacks"]))
+        return Obstacle(batch, f"is waiting for {lacks}.", ControlStatus.AT_RISK)
     if row["ready_at"] <= feed_state.row["listed_at"]:
         return None
     if row["error"]:
         return _unreadable(row)
-    until = datetime.fromisoformat(row["ready_at"]).astimezone(feed_state.file.zone)
-    why = f"is settling, and is ready at {until:%H:%M:%S %Z} if its files stay unchanged."
-    return Obstacle(batch, why, ControlStatus.HEALTHY)
+    return Obstacle(batch, _settling(row["ready_at"], feed_state.file.zone), ControlStatus.HEALTHY)
+
+
+@lru_cache(maxsize=1)
+def _settling(ready_at: str, zone: ZoneInfo) -> str:
+    """Cached, since all the batches that one look finds settle at the same time."""
+    until = datetime.fromisoformat(ready_at).astimezone(zone)
+    return f"is settling, and is ready at {until:%H:%M:%S %Z} if its files stay unchanged."
 
 
 def _unreadable(row: Row) -> Obstacle:
@@ -146,10 +155,17 @@ def backlog(feed_state: FeedState, *, on_request: bool = False) -> Backlog:
     )
 
 
+def has_next(feed_state: FeedState) -> bool:
+    """Whether a batch can start. Every tick asks, so it first rules out the usual answer."""
+    key = {"pipeline": feed_state.name, "since": feed_state.since, "at": feed_state.listed_at}
+    any_whole = feed_state.ws.store.value(f"select 1 {_PENDING} and ready_at <= :at limit 1", key)
+    return bool(any_whole and backlog(feed_state).next)
+
+
 def _stalled(feed_state: FeedState, unready: Sequence[Row]) -> Iterator[Obstacle]:
     ws, files = feed_state.ws, None
     for row in unready if feed_state.runs_by_itself else ():
-        if not (row["files"] and json.loads(row["lacks"])):
+        if not row["files"] or row["lacks"] == _NOTHING:
             continue
         has_run = latest_of_batch(ws, feed_state.name, row["batch"]) is not None
         if feed_state.arrival and not has_run:

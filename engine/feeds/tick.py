@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from gatepost.engine.controls.arrival import Arrival, ArrivalState
 from gatepost.engine.controls.milestone import Milestone
 from gatepost.engine.controls.timetable import Period
-from gatepost.engine.feeds.backlog import Backlog, backlog
+from gatepost.engine.feeds.backlog import Backlog, backlog, has_next
 from gatepost.engine.feeds.control_history import record_version
 from gatepost.engine.feeds.deadlines import Track, tracks
 from gatepost.engine.feeds.messages import FOLDER, OVER, UNREADABLE, describe, troubles
@@ -68,7 +68,7 @@ def _has_batch(feed_state: FeedState) -> bool:
         feed_state.feed
         and feed_state.runs_by_itself
         and not feed_state.error
-        and (backlog(feed_state).next or due_rereads(feed_state))
+        and (has_next(feed_state) or due_rereads(feed_state))
     )
 
 
