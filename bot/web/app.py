@@ -50,7 +50,7 @@ def add_routes(app: web.Application, service: Service) -> None:
             web.get(_RUN, page(review.run_page)),
             web.get(_NOTICE, page(review.notice_page)),
             web.get(_RUN + _ROWS, page(rows.rows_page)),
-            web.post(_RUN + _ROWS, page(rows.download)),
+            web.post(_RUN + _ROWS, page(rows.on_form)),
             *(add(*route) for route in confirmed.items() for add in (web.get, web.post)),
             web.get("/review/{secret}", page(sign_in.follow_old_link, public=True)),
             web.get("/login", page(sign_in.ask, public=True)),

@@ -7,7 +7,7 @@ from functools import cached_property
 from aiohttp import web
 
 from gatepost.bot.views.row_choices import RowChoice, file_stem, row_choices
-from gatepost.bot.web.page_request import Download, PageRequest
+from gatepost.bot.web.page_request import Download, PageRequest, redirect
 from gatepost.bot.web.reviewed import Reviewed, find_item
 from gatepost.bot.web.site import Denied
 from gatepost.engine.checks.violations import REASON
@@ -20,6 +20,7 @@ from gatepost.engine.tables.changes import CHANGE
 from gatepost.engine.tables.lookup import MOST_FILTERS, ColumnFilter, Lookup, Operator
 
 FIRST_ROWS, PAGE_ROWS = 10, 50
+_FORGOTTEN = "That search is no longer kept, or was somebody else's, so these are all the rows."
 
 
 def _lookup(asked: Mapping[str, str]) -> Lookup:
@@ -45,6 +46,13 @@ def _fields(lookup: Lookup) -> dict[str, str]:
     return {name: value for name, value in fields.items() if value}
 
 
+def _address(item: Reviewed, position: int, showing: str, lookup: Lookup, offset: int = 0) -> str:
+    """Holds nothing that was typed, since proxies and browsers keep addresses."""
+    find = item.visit.site.searches.keep(item.visit.actor.member, lookup)
+    rest = {"sort": lookup.sort, "order": "down" * lookup.descending, "from": offset or None}
+    return item.url("rows", position, show=showing, find=find, **rest)
+
+
 @dataclass(frozen=True)
 class RowsView:
     item: Reviewed
@@ -57,13 +65,12 @@ class RowsView:
 
     @property
     def fields(self) -> dict[str, str]:
-        """What a link or a form must carry to get these same rows."""
+        """What a form must carry to get these same rows."""
         return {"show": self.showing} | _fields(self.lookup)
 
     def url(self, offset: int = 0, **changes: object) -> str:
-        fields = _fields(replace(self.lookup, **changes))  # type: ignore[arg-type]
-        start = {"from": offset or None}
-        return self.item.url("rows", self.position, show=self.showing, **fields, **start)
+        lookup = replace(self.lookup, **changes)  # type: ignore[arg-type]
+        return _address(self.item, self.position, self.showing, lookup, offset)
 
     def sorted_url(self, column: str) -> str:
         """A click sorts upwards, a second downwards, and a third brings the table's order back."""
@@ -114,7 +121,11 @@ def rows_view(
 ) -> RowsView:
     """Finds the rows to show. If a search is refused, it says why above the rows without it."""
     choices, showing = _choices(item, position, asked.get("show"))
-    visit, lookup, problem = item.visit, _lookup(asked), None
+    visit, name = item.visit, asked.get("find")
+    terms = visit.site.searches.recall(visit.actor.member, name) if name else Lookup()
+    order = _lookup(asked)
+    lookup = replace(terms or Lookup(), sort=order.sort, descending=order.descending)
+    problem = None if terms else _FORGOTTEN
     for tried in dict.fromkeys([lookup, replace(lookup, filters=lookup.filters[:-1]), Lookup()]):
         try:
             found = noted_rows(
@@ -140,12 +151,14 @@ def rows_page(visit: PageRequest) -> web.Response:
     return visit.render("rows", item=item, run=item.run, rows=rows, operators=list(Operator))
 
 
-def download(visit: PageRequest) -> Download:
-    """Downloads the rows that are shown. It is a POST, because the audit trail records it."""
+def on_form(visit: PageRequest) -> web.Response | Download:
+    """Leads to the rows that were searched for, or downloads those that are shown."""
     item, position = find_item(visit), int(visit.path["position"])
     choices, showing = _choices(item, position, visit.form.get("show", "all"))
     selection, lookup = choices[showing].selection, _lookup(visit.form)
-    ending = "xlsx" if visit.form.get("format") == "xlsx" else "csv"
+    if "format" not in visit.form:
+        return redirect(_address(item, position, showing, lookup))
+    ending = "xlsx" if visit.form["format"] == "xlsx" else "csv"
     name = f"{file_stem(item.run, selection)}{'-filtered' * lookup.narrows}.{ending}"
     return Download(
         name, lambda into: download_rows(visit.ws, selection, visit.actor, into, name, lookup)

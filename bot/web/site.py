@@ -13,6 +13,7 @@ from aiohttp import web
 from gatepost.bot.logs import describe
 from gatepost.bot.service import Service
 from gatepost.bot.web.limits import Throttle
+from gatepost.bot.web.searches import Searches
 from gatepost.engine.errors import GatepostError, Refused
 from gatepost.engine.history.credentials import Credential
 
@@ -59,6 +60,7 @@ class Site:
         """What a proxy takes off the front of each path."""
         self.host = public.netloc
         self.secure = public.scheme == "https"
+        self.searches = Searches()
         self._throttle = Throttle()
         # Threads of its own, so that slow downloads cannot delay Slack's acknowledgements.
         self._threads = ThreadPoolExecutor(8, "web")

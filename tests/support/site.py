@@ -52,9 +52,9 @@ class Reply(HTMLParser):
     def click(self, label):
         return self.visitor.get(self.links[label])
 
-    def submit(self, headers=None, **fields):
-        """Posts the page's last form."""
-        action, hidden = self.forms[-1]
+    def submit(self, headers=None, form=-1, **fields):
+        """Posts one of the page's forms: by default, the last."""
+        action, hidden = self.forms[form]
         return self.visitor.post(action, urlencode(hidden | fields).encode(), headers)
 
 

@@ -28,17 +28,42 @@ def wide(site, rows=300):
     return site.run("wide")
 
 
+def find(page, **fields):
+    return page.submit(form=-2, **fields)
+
+
 def test_search_filter_totals_and_a_download_of_what_is_shown(site):
     wide(site)
     member = site.member("analyst")
-    page = member.get("/runs/1/rows/1?q=END29&column=f0&op=is+above&value=47&sort=f1&order=down")
+    page = member.get("/runs/1/rows/1?sort=f1&order=down")
+    page = find(page, q="END29", column="f0", op="is above", value="47")
     assert "2 rows found, out of 299" in page.text and "Total 97" in page.text
     lines = page.submit(format="csv").body.decode().splitlines()
     assert [line.split(",")[0] for line in lines[1:]] == ["C-299", "C-298"]
-    assert "0 rows found" in member.get("/runs/1/rows/1?q=secret29").text
-    for attempt in ("sort=iban", "column=iban&value=secret29"):
-        refused = member.get(f"/runs/1/rows/1?{attempt}")
+    page = member.get("/runs/1/rows/1")
+    assert "0 rows found" in find(page, q="secret29").text
+    for refused in (
+        member.get(f"{page.url}?sort=iban"),
+        find(page, column="iban", value="secret29"),
+    ):
         assert "is private" in refused.text and "1 to 50 of 299 rows." in refused.text
+
+
+def test_what_a_member_types_is_in_no_address(site):
+    wide(site)
+    page = find(site.member().get("/runs/1/rows/1"), q="word")
+    page = find(page, q="word", column="note", value="end1")
+    assert "1 to 50 of 111 rows found" in page.text
+    later = page.click("id").click("Next")
+    assert "51 to 100 of 111 rows found" in later.text
+    assert len(later.submit(format="csv").body.splitlines()) == 112
+    assert "299 rows found" in later.click("note contains end1").text
+    for seen in (page, later):
+        addresses = " ".join([seen.url, *seen.links.values(), *(to for to, _ in seen.forms)])
+        assert "word" not in addresses and "end1" not in addresses
+    assert "111 rows found" in site.member().get(page.url).text
+    theirs = site.member("analyst").get(page.url).text
+    assert "no longer kept" in theirs and "1 to 50 of 299 rows." in theirs
 
 
 def test_quarantined_rows_are_accepted_and_dismissed_where_they_are_shown(site):
@@ -107,6 +132,10 @@ def test_in_a_browser_the_header_and_key_stay_in_view_and_long_text_opens(site, 
     tab.get_by_role("searchbox").fill("end123")
     tab.keyboard.press("Enter")
     tab.get_by_text("1 row found").wait_for()
+    found = tab.url
+    tab.get_by_role("link", name="Stop searching for end123").click()
+    tab.go_back()
+    assert tab.url == found and "end123" not in found
     tab.locator("summary").press("Enter")
     assert "end123" in tab.locator("tbody").inner_text()
 
