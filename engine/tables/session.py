@@ -247,7 +247,10 @@ def explain(error: duckdb.Error) -> GatepostError:
     elif isinstance(error, duckdb.ConversionException):
         message = "A value does not fit the type that the SQL needs. Use try_cast, or fix the data."
     elif isinstance(error, duckdb.OutOfRangeException) and re.search("cannot take|undefined", text):
-        message = "The SQL takes a root, logarithm or power that is undefined. Guard it with CASE."
+        message = (
+            "The SQL takes a root, logarithm or power that is undefined, or a statistic that is, "
+            "such as the correlation of a constant. Guard it with CASE."
+        )
     elif isinstance(error, duckdb.OutOfRangeException):
         message = "A result is out of range for its type. Cast the numbers to DOUBLE first."
     elif isinstance(error, duckdb.InvalidInputException) and "Division by zero" in text:

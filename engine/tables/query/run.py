@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
+from sqlglot import exp
 
 from gatepost.engine.config.fields import Parameters
 from gatepost.engine.errors import GatepostError
@@ -22,6 +23,7 @@ from gatepost.engine.tables.query.picks_by_name import may_compare, picks_by_nam
 from gatepost.engine.tables.query.text_order import require_true_order
 from gatepost.engine.tables.query.texts import is_guessed
 from gatepost.engine.tables.query.trace import Trace, trace
+from gatepost.engine.tables.query.undefined import with_nan_refused
 from gatepost.engine.tables.session import Session, explain, quoted, session
 from gatepost.engine.tables.spelling import require_distinct_values
 from gatepost.engine.tables.sql import ONE_SELECT, parse, to_sql
@@ -66,7 +68,7 @@ def run_query(
         with_copies=bool(rewritten),
         zero_divides=only_shown,
     ) as opened:
-        saved = _save(opened, query, into)
+        saved = _save(opened, query, into, strict=not only_shown)
     made = inherit(saved, sources)
     if found and len(found.results) == len(made.columns):
         picks = [choices.of(found.written, place) for place in range(len(found.results))]
@@ -101,16 +103,26 @@ def _require_one_select(text: str) -> None:
         raise GatepostError(ONE_SELECT)
 
 
-def _save(opened: Engine, query: str, into: Path) -> Table:
-    """Runs the query as it is written, and again if it failed at a division that has a guard."""
-    try:
+def _save(opened: Engine, query: str, into: Path, *, strict: bool) -> Table:
+    """Runs the query, and again if it failed at a division that has a guard.
+
+    A `strict` one fails where it would make a NaN.
+    """
+    if not isinstance(opened, Session):
         return opened.save(query, into)
-    except (duckdb.InvalidInputException, duckdb.OutOfRangeException):
-        guarded = with_guards(tree := parse(query))
-        if guarded == tree or not isinstance(opened, Session):
-            raise
+
+    def save(changed: exp.Expr) -> Table:
         names = ", ".join(map(quoted, opened.types(query)))
-        return opened.save(f"FROM ({to_sql(guarded)}) AS guarded({names})", into)
+        return opened.save(f"FROM ({to_sql(changed)}) AS guarded({names})", into)
+
+    written = parse(query)
+    tree = with_nan_refused(written) if strict else written
+    try:
+        return opened.save(query, into) if tree == written else save(tree)
+    except (duckdb.InvalidInputException, duckdb.OutOfRangeException):
+        if (guarded := with_guards(tree)) == tree:
+            raise
+        return save(guarded)
 
 
 def _with_copies(text: str, found: Trace, tables: Mapping[str, Table], survey: Survey) -> str:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from gatepost.engine.errors import GatepostError
-from gatepost.engine.tables.query import run_query, tables_named
+from gatepost.engine.tables.query import remove_duplicates, run_query, tables_named
 from gatepost.engine.tables.sql import parse
 from gatepost.engine.tables.writer import write_table
 from tests.support.reading import Loaded
@@ -245,3 +245,64 @@ def test_a_pivot_needs_no_select_around_it_but_lists_its_columns(step):
 )
 def test_a_named_query_hides_a_table_only_where_it_can_be_seen(sql, expected):
     assert tables_named(parse(sql)) == expected
+
+
+FLAT = "a,b\n1.50,2\n-4,2\n9,2\n"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select corr(a, b) from input",
+        "select regr_slope(a, b) from input",
+        "select round(corr(a, b) filter (where a > 0) over (), 2)::text from input",
+        "select b from input group by b having corr(a, b) > 0.9",
+        "select pow(a, 1 / b) from input",
+        "from input where a ^ 0.5 > 1",
+        "select acosh(a) from input",
+        "select gamma(a) from input",
+        "select list_cosine_similarity([a, b], [0, 0]) from input",
+    ],
+)
+def test_an_undefined_result_stops_the_step(step, sql):
+    with pytest.raises(GatepostError, match="is undefined"):
+        step(FLAT, sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("select round(corr(a, a)) from input", ["1.0"]),
+        ("select corr(a, b) from input where a > 99", [None]),
+        ("select skewness(b * 0.1) from input", [None]),
+        ("select nullif(corr(a, b), 'NaN') from input", [None]),
+        ("select if(isnan(corr(a, b)), 0, corr(a, b)) from input", ["0.0"]),
+        ("select case when stddev(b) > 0 then corr(a, b) end from input", [None]),
+        ("select stddev(b) > 0 and corr(a, b) > 0.9 from input", ["false"]),
+        ("select sum(a ^ 0.5) filter (where a > 2) from input", ["3.0"]),
+        ("select isnan(pow('NaN'::double, b) + 1) from input limit 1", ["true"]),
+        ("select try(a ^ 0.5) from input where a <> 1.5", [None, "3.0"]),
+        ("select b ^ b as p, p + 1 from input where p > 1 group by p, b", ["4.0"]),
+        ("select pow(b, b) from input group by pow(b, b)", ["4.0"]),
+        ("select distinct pow(pow(b, b), 0.5) from input order by pow(pow(b, b), 0.5)", ["2.0"]),
+        ("select round(corr(a, a) over w) from input window w as ()", ["1.0"] * 3),
+        ("select corr(a, a).round(1) from input", ["1.0"]),
+        ("select a.pow(b) from input where a > 2", ["81.0"]),
+        ("select (a + 0).pow(b) from input where a > 2", ["81.0"]),
+        ("select main.pow(a, b) from input where a > 2", ["81.0"]),
+        ("select (b + 0).gamma() from input where a > 2", ["1.0"]),
+        ("select pow(columns('b'), 2.0) from input where a > 2", ["4.0"]),
+        ("select a, pow(a, b) from input order by a desc", ["9", "1.50", "-4"]),
+    ],
+)
+def test_a_defined_or_guarded_result_goes_on(step, sql, expected):
+    assert first_cells(step(FLAT, sql)) == expected
+
+
+@pytest.mark.parametrize("rows", [0, 1, 300_000])
+def test_the_last_of_each_duplicate_stays_in_its_place(read, rows):
+    keys = [n * n % 100_003 for n in range(rows)]
+    data = read.new_path().with_suffix(".parquet")
+    pq.write_table(pa.table({"n": pa.array(keys, "int64")}), data, row_group_size=50_000)
+    made = remove_duplicates(read(data).table, [], [], read.new_path(), timedelta(1))
+    assert pq.read_table(made.path)["n"].to_pylist() == [*dict.fromkeys(keys[::-1])][::-1]
