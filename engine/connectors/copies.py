@@ -17,7 +17,7 @@ class Copy:
     version: int | None = None
     """The version of the Delta table that it is a copy of."""
     identity: str | None = None
-    """Replaces the hash of a copy that Spark made, whose `path` is a link to a folder."""
+    """The hash of a folder's listing. It names a copy that Spark made, whose `path` is a link."""
     database_types: Mapping[str, str] = field(default_factory=dict)
 
 

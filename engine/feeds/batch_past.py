@@ -27,7 +27,7 @@ def folder_at(run: Run) -> Mapping[str, str]:
 
 
 def is_unanswered(run: Run) -> bool:
-    return bool(run.plan.resent) and not (run.resend_hold and run.resend_hold.status == "released")
+    return bool(run.plan.resent) and not (run.source_hold and run.source_hold.status == "released")
 
 
 def awaits_answer(run: Run | None) -> bool:

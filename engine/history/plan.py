@@ -40,6 +40,12 @@ class KeptFile:
     """By column, for those that the copy of a database holds as text."""
     made_by: Sequence[Sequence[int]] = field(default=(), compare=False)
     """The run and the position of each step of another pipeline that published it."""
+    identity: str | None = field(default=None, compare=False)
+    """For a folder, the hash of its listing, which is the `digest` of a copy that Spark made."""
+
+    def is_copy_of_same(self, other: "KeptFile") -> bool:
+        """Whether the two copies are of the same data, whichever engines made them."""
+        return self.digest in (other.digest, other.identity) or self.identity == other.digest
 
     @property
     def content(self) -> str:
@@ -176,12 +182,13 @@ def keep_copy(ws: Workspace, location: str, name: str | None = None) -> KeptFile
 
 
 def _kept(ws: Workspace, copy: Copy) -> KeptFile:
-    if copy.identity:
+    if copy.identity and copy.path.is_symlink():
         size = sum(part.stat().st_size for part in copy.path.glob("part-*"))
         digest = ws.files.keep_link(copy.path, copy.identity)
     else:
         size, digest = copy.path.stat().st_size, ws.files.keep(copy.path)
-    return KeptFile(copy.name, digest, size, copy.from_folder, copy.version, copy.database_types)
+    facts = copy.from_folder, copy.version, copy.database_types
+    return KeptFile(copy.name, digest, size, *facts, identity=copy.identity)
 
 
 def spark_folder(ws: Workspace) -> Path:

@@ -220,13 +220,17 @@ def withdrawn_on_same_source(ws: Workspace, run: Run) -> list[int]:
 
 
 def published_past(ws: Workspace, pipelines: list[str], doubt: str) -> bool:
-    """Whether one of these pipelines has published after a release of the doubt with this key."""
+    """Whether one of these pipelines has published, or passed, after a release of this doubt."""
     sql = """
         select 1 from runs r join steps s on s.run = r.id
         where r.pipeline in (select value from json_each(?)) and s.entry is not null
         and s.doubts != '[]' and ? in (select value from json_each(s.doubts))
+        union all
+        select 1 from runs r join holds h on h.run = r.id
+        where r.pipeline in (select value from json_each(?))
+        and r.status in ('succeeded', 'withdrawn') and ? in (select value from json_each(h.doubts))
     """
-    return bool(ws.store.value(sql, [pipelines, doubt]))
+    return bool(ws.store.value(sql, [pipelines, doubt] * 2))
 
 
 def has_run_for(ws: Workspace, pipeline: str, period: str) -> bool:

@@ -106,6 +106,8 @@ class Hold:
     reason: str | None
     shown: str | None
     """For a request, how its sign-off stood when its notices were last written."""
+    doubts: tuple[str, ...]
+    """For a gate's pause at its source, the keys of the doubts that a release waives."""
 
     @property
     def open(self) -> bool:
@@ -200,8 +202,8 @@ class Run:
     controls: tuple[ControlRecord, ...]
     hold: Hold | None
     """Where it is stopped now."""
-    resend_hold: Hold | None
-    """Where it stopped because its batch came again under other file names."""
+    source_hold: Hold | None
+    """Where it stopped because its batch came under other names or, in a gate, was kept back."""
     plan_json: str = field(repr=False)
     withheld: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     """Its messages with figures that are private today, each with what is said in its place."""
@@ -229,7 +231,7 @@ class Run:
     @property
     def holds(self) -> list[Hold]:
         """Every stop on its way, the oldest first."""
-        found = (self.resend_hold, *(c.hold for c in self.controls), *(s.hold for s in self.steps))
+        found = (self.source_hold, *(c.hold for c in self.controls), *(s.hold for s in self.steps))
         return sorted({hold.id: hold for hold in found if hold}.values(), key=lambda hold: hold.id)
 
     @property
@@ -395,6 +397,7 @@ def _stored_hold(ws: Workspace, hold_id: int | None) -> Hold | None:
     times: Row = {key: moment(value) for key, value in row.items() if key.endswith("_at")}
     parsed: Row = {
         "releasable": bool(row["releasable"]),
+        "doubts": tuple(json.loads(row["doubts"])),
         "evidence": _evidence(row["evidence"]) if row["evidence"] else None,
         "votes": tuple(
             Vote(
@@ -425,7 +428,7 @@ def _run(ws: Workspace, row: Row) -> Run:
     controls = store.rows("select * from controls where run = ? order by rowid", key)
     holds = store.rows("select id, kind, position, status from holds where run = ?", key)
     hold = next((h["id"] for h in holds if h["status"] == "open"), None)
-    resend = next((h["id"] for h in holds if (h["kind"], h["position"]) == ("order", 0)), None)
+    at_source = next((h["id"] for h in holds if (h["kind"], h["position"]) == ("order", 0)), None)
     plain = ("id", "pipeline", "batch", "message", "detail", "fingerprint", "captured", "trigger")
     return Run(
         **{name: row[name] for name in (*plain, "started_by", "rerun_of")},
@@ -442,7 +445,7 @@ def _run(ws: Workspace, row: Row) -> Run:
         steps=tuple(_step(ws, step) for step in steps),
         controls=tuple(_control(ws, control) for control in controls),
         hold=_stored_hold(ws, hold),
-        resend_hold=_stored_hold(ws, resend),
+        source_hold=_stored_hold(ws, at_source),
         plan_json=row["plan"],
     )
 

@@ -104,12 +104,14 @@ def _new_names(ws: Workspace, upstream: str, run: int) -> list[str]:
     return []
 
 
-def published_under_former_name(ws: Workspace, pipeline: str, batch: str) -> bool:
-    """Whether the pipeline has no run of this batch, but may have published it before a rename."""
-    sql = "select pipeline from runs indexed by runs_of_period where period = ? and status = ?"
-    others = {*ws.store.values(sql, [batch, RunStatus.SUCCEEDED])}
-    renamed = any(may_be_former_name(ws, other, pipeline) for other in others)
-    return renamed and not runs_of_batch(ws, pipeline, batch)
+def published_under_former_name(ws: Workspace, pipeline: str, batch: str) -> int | None:
+    """Returns the latest run that may have published this batch before the pipeline's rename."""
+    sql = (
+        "select max(id), pipeline from runs indexed by runs_of_period "
+        "where period = ? and status = ? group by pipeline"
+    )
+    others = ws.store.execute(sql, [batch, RunStatus.SUCCEEDED]).fetchall()
+    return max((run for run, old in others if may_be_former_name(ws, old, pipeline)), default=None)
 
 
 class RunNews(NamedTuple):

@@ -155,6 +155,10 @@ class Pipeline(Definition):
         return [(place, path) for place, path in found if path]
 
     @property
+    def is_gate(self) -> bool:
+        return not any(step.publishes for step in self.steps)
+
+    @property
     def step_names(self) -> tuple[str, ...]:
         return tuple(step.name for step in self.steps)
 

@@ -8,11 +8,12 @@ from gatepost.engine.history import audit
 from gatepost.engine.history.permissions import GATEPOST
 from gatepost.engine.history.queries import same_content_earlier
 from gatepost.engine.history.records import Run, RunStatus, StepRecord, get_run
-from gatepost.engine.history.updates import open_hold, update_run
+from gatepost.engine.history.updates import open_hold, update_hold, update_run
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
 from gatepost.engine.runs.outcomes import order_topic
+from gatepost.engine.runs.outputs.kept_back import kept_back
 from gatepost.engine.runs.outputs.order import rule
 from gatepost.engine.runs.transitions import (
     require_running,
@@ -26,13 +27,20 @@ from gatepost.engine.workspace import Workspace
 _REPEAT = "repeated content"
 
 
-def pause_resent(ws: Workspace, run: Run) -> bool:
-    """Pauses a batch that came again under other file names. Returns whether it did."""
-    if run.plan.resent is None or run.resend_hold:
+def pause_source(ws: Workspace, run: Run) -> bool:
+    """Pauses a batch that came again under other file names, or that a gate must not pass unasked.
+
+    Returns whether it did. Any other pipeline asks about what was kept back at its outputs.
+    """
+    if run.source_hold:
         return False
-    with ws.store.transaction():
-        _pause(ws, run, 0, "The batch came again under other names", [run.plan.resent])
-    return True
+    doubts = kept_back(ws, run, set()) if run.plan.pipeline.is_gate else {}
+    resent = run.plan.resent
+    if lines := [*filter(None, [resent]), *doubts.values()]:
+        headline = "The batch came again under other names" if resent else "This data was kept back"
+        with ws.store.transaction():
+            update_hold(ws, _pause(ws, run, 0, headline, lines), doubts=[*doubts])
+    return bool(lines)
 
 
 def pause_held(ws: Workspace, run: Run, held: Sequence[StepRecord]) -> None:

@@ -14,7 +14,7 @@ from gatepost.engine.project.step_kinds import Publication
 from gatepost.engine.project.steps import Step
 from gatepost.engine.runs.chains.basis import outdated
 from gatepost.engine.runs.outputs.contents import dated, place_of
-from gatepost.engine.runs.outputs.order import BESIDE, Ruling, rule
+from gatepost.engine.runs.outputs.order import Ruling, entries_beside, rule
 from gatepost.engine.runs.outputs.way_back import describe_withdrawing, held_back_by
 from gatepost.engine.runs.review.open_rows import OF_DISMISSING_ROWS, open_in
 from gatepost.engine.runs.sign_off import sign_off
@@ -80,7 +80,7 @@ def _onward(ws: Workspace, run: Run, after: int) -> str:
     said += [f"Pauses before {f.place}: {f.why}" for f in coming if f.outcome == "held"]
     if stop:
         said.append(f"The run goes on to {run.place(stop)}, which asks for approval.")
-    elif not any(step.publishes for step in run.plan.pipeline.steps):
+    elif run.plan.pipeline.is_gate:
         unless = "" if run.plan.other_source else ", unless its source has changed"
         said.append(f"The run goes on and succeeds{unless}.")
     return " ".join(said) or "The run goes on."
@@ -105,13 +105,18 @@ def of_releasing(ws: Workspace, run: Run) -> str:
         stay = "stays" if set_aside.rows == 1 else "stay"
         said.append(f"The {count(set_aside.rows, 'row')} set aside {stay} out.")
     if run.hold.kind == "order" and position:
-        adds = any(key.startswith(BESIDE) for step in run.steps for key in step.doubts)
-        what = "is added beside any rows that are" if adds else "replaces what is"
-        return f"This data {what} there. {_onward(ws, run, position - 1)}"
-    if run.hold.kind == "order":
+        return f"This data {_beside_or_over(ws, run)}. {_onward(ws, run, position - 1)}"
+    if run.hold.kind == "order" and run.plan.resent:
         names = listing(file.name for files in run.plan.delivered_files.values() for file in files)
         said.append(f"The batch will be {names}, and no other file.")
     return " ".join([*said, _onward(ws, run, position), *_too_few_left(ws, run, position)])
+
+
+def _beside_or_over(ws: Workspace, run: Run) -> str:
+    others = entries_beside(ws, run)
+    if staying := listing(dict.fromkeys(str(other.run) for other in others if other.stands)):
+        return f"is added beside the rows of run {staying}, which stay unless you withdraw it first"
+    return "is added beside any rows that are there" if others else "replaces what is there"
 
 
 def _too_few_left(ws: Workspace, run: Run, position: int) -> Iterator[str]:

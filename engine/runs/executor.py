@@ -16,7 +16,7 @@ from gatepost.engine.history.updates import set_executing
 from gatepost.engine.project.step_kinds import Publication, Transform
 from gatepost.engine.project.steps import Checkpoint, DataCheck
 from gatepost.engine.runs import unpublished
-from gatepost.engine.runs.doubts import pause_held, pause_resent
+from gatepost.engine.runs.doubts import pause_held, pause_source
 from gatepost.engine.runs.outcomes import complete, explained, fail_run, supersede
 from gatepost.engine.runs.outputs.withdrawal import undo_withdrawn
 from gatepost.engine.runs.review.lapses import end_lapsed
@@ -144,7 +144,7 @@ def _work(ws: Workspace, run: Run, step: StepRecord | None, held: list[StepRecor
         source.load(ws, run)
     elif held and not (step and step.kind == "output"):
         pause_held(ws, run, held)
-    elif pause_resent(ws, run) or judge_controls(ws, run, step):
+    elif pause_source(ws, run) or judge_controls(ws, run, step):
         return
     elif step is None:
         _end(ws, run)

@@ -138,7 +138,7 @@ def _plan(ws: Workspace, file: PipelineFile, old: Run, overrides: Mapping[str, s
         for name, files in old.plan.inputs.items()
         if name not in old.plan.pipeline.inputs or _same_input(old.plan, plan, name)
     }
-    released = old.resend_hold and old.resend_hold.status == "released"
+    released = old.source_hold and old.source_hold.status == "released"
     return replace(
         plan,
         inputs=stored,

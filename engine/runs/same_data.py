@@ -1,6 +1,7 @@
 """Compares a run's data with what a source holds now."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from gatepost.engine.connectors import filesystem
 from gatepost.engine.controls.facts import SOURCE
@@ -31,7 +32,7 @@ def same_request(ws: Workspace, run: Run, plan: Plan) -> bool:
 def source_has_changed(ws: Workspace, run: Run) -> bool:
     """Whether a gate's source now holds other data than the run checked."""
     plan, pipeline = run.plan, run.plan.pipeline
-    if plan.other_source or any(step.publishes for step in pipeline.steps):
+    if plan.other_source or not pipeline.is_gate:
         return False
     if pipeline.feed:
         return any(
@@ -63,10 +64,15 @@ def _same_rows(ws: Workspace, old: Plan, new: Plan, table: str) -> bool:
     handed_over = table == SOURCE and (old.other_source or new.other_source)
     if not (source and source.database and len(before) == len(now) == 1) or handed_over:
         return False
-    files = [ws.files.path(digest) for digest in (*before, *now)]
-    if not files[0].exists():
-        return False
-    with session(files=files, timeout=new.pipeline.timeout) as opened:
+    return copies_agree(ws, before[0], now[0], new.pipeline.timeout)
+
+
+def copies_agree(ws: Workspace, before: str, now: str, timeout: timedelta) -> bool:
+    """Whether two kept copies of a database's table are known to have the same rows."""
+    files = [ws.files.path(digest) for digest in (before, now)]
+    if before == now or not files[0].exists():
+        return before == now
+    with session(files=files, timeout=timeout) as opened:
         ours, theirs = (opened.parquet(file) for file in files)
         shapes = [opened.fetch(f"DESCRIBE FROM {scan}") for scan in (ours, theirs)]
         sizes = [opened.fetch(f"SELECT count(*) FROM {scan}") for scan in (ours, theirs)]

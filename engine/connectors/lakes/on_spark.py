@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from gatepost.engine import waits
+from gatepost.engine.connectors import filesystem
 from gatepost.engine.connectors.copies import Cluster
 from gatepost.engine.connectors.lakes.lake import Lake
 from gatepost.engine.errors import GatepostError
@@ -31,7 +32,8 @@ _ALSO_FITS = {Kind.TEXT: ("id",), Kind.INTEGER: _NUMBERS, Kind.NUMBER: _NUMBERS}
 
 def identity(lake: Lake) -> str:
     """Returns a hash that changes with any write to the lake's files, none of which is read."""
-    facts = [lake.location, list(lake.files.items()), lake.partitions.to_pylist(), str(lake.schema)]
+    place = filesystem.identity(lake.location)
+    facts = [place, list(lake.files.items()), lake.partitions.to_pylist(), str(lake.schema)]
     return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
 
 

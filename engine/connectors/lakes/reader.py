@@ -21,11 +21,13 @@ def copy_folder(location: str, into: Path, cluster: Cluster | None) -> Copy:
     else:
         files = folder.data_files(location, listed)
         lake = Lake(location, files, pa.table(folder.partition_columns(files)))
-    copy = Copy(into, name, from_folder=True, version=lake.version)
+    copy = Copy(
+        into, name, from_folder=True, version=lake.version, identity=on_spark.identity(lake)
+    )
     if log and not log.is_plain:
         log.scan(lake, into)
     elif cluster and lake.files and (made := on_spark.snapshot(lake, cluster, into)):
-        copy = replace(copy, path=made, identity=on_spark.identity(lake))
+        copy = replace(copy, path=made)
     else:
         merge(lake, into)
     # A Delta table's files never change. It only gains others, for its later versions.

@@ -5,7 +5,11 @@ from datetime import datetime, timedelta
 
 from gatepost.engine.english import command, listing
 from gatepost.engine.errors import Refused
-from gatepost.engine.history.upstream import published_run, published_under_former_name
+from gatepost.engine.history.upstream import (
+    published_run,
+    published_under_former_name,
+    runs_of_batch,
+)
 from gatepost.engine.project.loader import PipelineFile
 from gatepost.engine.runs.chains.basis import why_unfit
 from gatepost.engine.workspace import Workspace
@@ -55,7 +59,7 @@ def upstream_wait(ws: Workspace, file: PipelineFile, batch: str, since: datetime
         run = published_run(ws, name, batch)
         if run is None:
             pipelines.append(name)
-            if published_under_former_name(ws, name, batch):
+            if published_under_former_name(ws, name, batch) and not runs_of_batch(ws, name, batch):
                 causes.append(
                     f"If {name} published it under a former name, "
                     f"{command('run', name, '--batch', batch)} does so under this one."

@@ -1,11 +1,16 @@
 """Judges whether the data of other pipelines that a run is built on still stands."""
 
+import re
+from collections.abc import Iterator
+
+from gatepost.engine.connectors.definition import Source
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import command, listing
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history import ledger
-from gatepost.engine.history.plan import Plan
-from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run
+from gatepost.engine.history.ledger import LedgerEntry
+from gatepost.engine.history.plan import KeptFile, Plan
+from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run, stored_run
 from gatepost.engine.history.upstream import (
     batch_of,
     chain_of,
@@ -14,8 +19,11 @@ from gatepost.engine.history.upstream import (
     runs_of_batch,
     same_fingerprint,
 )
+from gatepost.engine.project.overwrites import table_place
+from gatepost.engine.runs.same_data import copies_agree
 from gatepost.engine.workspace import Workspace
 
+_Files = dict[str, tuple[str, KeptFile]]
 _UNDECIDED = (*UNFINISHED, RunStatus.FAILED, RunStatus.EXPIRED)
 _FURTHER_UP = "A pipeline before {} has newer data that has not passed."
 
@@ -48,15 +56,15 @@ def unsettled(ws: Workspace, run: int, batch: str) -> list[str]:
     ]
 
 
-def how_to_rebuild(ws: Workspace, run: Run) -> str:
-    """Says what to do about a run that is `outdated`."""
+def how_to_rebuild(ws: Workspace, run: Run, name: str | None = None) -> str:
+    """Says what to do about a run that is `outdated`. `name` is what its pipeline is called now."""
     batch = run.period
     first = [
         pipeline
         for pipeline, _, current, through in chain_of(ws, run.id, batch)
         if pipeline == through and (not current or why_unfit(ws, pipeline, current, batch))
     ]
-    how = f"{command('run', run.pipeline, '--batch', batch)} runs it again."
+    how = f"{command('run', name or run.pipeline, '--batch', batch)} runs it again."
     if first:
         how = f"Once {listing(first)} {'have' if first[1:] else 'has'} published it anew, {how}"
     if run.status is RunStatus.SUCCEEDED and ledger.standing_entries(ws, run):
@@ -80,32 +88,78 @@ def _newer_data(ws: Workspace, pipeline: str, published: int, batch: str) -> str
 
 
 def require_inputs_of_batch(ws: Workspace, plan: Plan, batch: str) -> None:
-    """Fails if a file that was read is not what a pipeline under `after` vouches for."""
+    """Fails if what was read is not what a pipeline under `after` vouches for."""
     after = plan.pipeline.after
+    direct = {name: run for name in after if (run := published_run(ws, name, batch))}
     read = _files_read(ws, plan, with_inputs=True) if after else {}
     for place, (path, _) in read.items():
         held = ledger.head(ws, place)
-        if held and held.pipeline in after and (its := batch_of(ws, held.run))[:10] != plan.day:
+        if held and held.pipeline in after and (its := _other_batch(ws, held.run, batch)):
             raise GatepostError(
-                f"{path} holds the batch {its} of {held.pipeline}, not {plan.day}. "
+                f"{path} holds the batch {its} of {held.pipeline}, not {batch}. "
                 "Put {date} in that path, in both pipelines."
             )
-    direct = [run for name in after if (run := published_run(ws, name, batch))]
-    further = [link.current for run in direct for link in chain_of(ws, run, batch) if link.current]
-    for run in (*direct, *further):
-        theirs = get_run(ws, run).plan
-        # Spark identifies a file in another way, so its digests cannot be compared with others.
-        if theirs.pipeline.engine == plan.pipeline.engine:
-            for place, (_, digest) in _files_read(ws, theirs, with_inputs=False).items():
-                if place in read and read[place][1] != digest:
-                    raise GatepostError(
-                        f"{read[place][0]} has changed since run {run} judged it. "
-                        "Run that pipeline again, and then this one."
-                    )
+    for table, held in _tables_replaced(ws, plan) if after else ():
+        its, ours = _other_batch(ws, held.run, batch), direct.get(held.pipeline)
+        # An earlier batch from an earlier run is what a step left that has since been removed.
+        if its and ours and (its > batch or held.run > ours):
+            raise GatepostError(
+                f"The table {table} holds the batch {its} of {held.pipeline}, not {batch}. "
+                "To keep every batch there, give that output `mode: append`."
+            )
+    further = [link.current for run in direct.values() for link in chain_of(ws, run, batch)]
+    for run in filter(None, (*direct.values(), *further)):
+        for changed in _changed_since(ws, get_run(ws, run).plan, plan, read):
+            raise GatepostError(
+                f"{changed} has changed since run {run} judged it. "
+                "Run that pipeline again, and then this one."
+            )
 
 
-def _files_read(ws: Workspace, plan: Plan, *, with_inputs: bool) -> dict[str, tuple[str, str]]:
-    """Returns the path as written and the digest of each file, by its name in the ledger."""
+def _other_batch(ws: Workspace, run: int, batch: str) -> str | None:
+    """Returns the run's batch, unless it is this one. A day covers each of its times."""
+    its = batch_of(ws, run)
+    return None if its.startswith(batch) or batch.startswith(its) else its
+
+
+def _tables_replaced(ws: Workspace, plan: Plan) -> Iterator[tuple[str | None, LedgerEntry]]:
+    """Yields each table that was read and that another pipeline fills, with what it holds."""
+    for run, position in (by for files in plan.inputs.values() for f in files for by in f.made_by):
+        theirs = stored_run(ws, run)
+        output, made = theirs.definition(position).output, theirs.steps[position - 1].entry
+        if output and output.database and output.mode != "append":
+            entry = ledger.entry(ws, made)
+            if entry and (held := ledger.head(ws, entry.destination)):
+                yield output.table, held
+
+
+def _changed_since(ws: Workspace, theirs: Plan, plan: Plan, read: _Files) -> Iterator[str]:
+    """Yields the sources of `theirs` in which `plan` has found other data."""
+    for place, (_, file) in _files_read(ws, theirs, with_inputs=False).items():
+        if place in read and not read[place][1].is_copy_of_same(file):
+            yield read[place][0]
+    # Only a gate vouches for a table. Any other pipeline may read one that is always changing.
+    judged = theirs.pipeline.source
+    if not (theirs.pipeline.is_gate and judged and judged.database) or theirs.other_source:
+        return
+    for table, files in plan.inputs.items():
+        source = plan.pipeline.inputs.get(table, plan.pipeline.source)
+        if source and _rows_asked_for(source, plan) == _rows_asked_for(judged, theirs):
+            copies = theirs.inputs[SOURCE][0].digest, files[0].digest
+            handed_over = table == SOURCE and plan.other_source
+            if not (handed_over or copies_agree(ws, *copies, plan.pipeline.timeout)):
+                yield f"The table {source.table}" if source.table else "The query's result"
+
+
+def _rows_asked_for(source: Source, plan: Plan) -> object:
+    if source.query:
+        used = [plan.values.get(name) for name in re.findall(r"\$(\w+)", source.query)]
+        return source.database, source.query.split(), used
+    return source.database and table_place(source.database, source.table)
+
+
+def _files_read(ws: Workspace, plan: Plan, *, with_inputs: bool) -> _Files:
+    """Returns the path as written and the copy of each file, by its name in the ledger."""
     pipeline, found = plan.pipeline, []
     for table, files in plan.inputs.items():
         handed_over = table == SOURCE and plan.other_source
@@ -113,8 +167,8 @@ def _files_read(ws: Workspace, plan: Plan, *, with_inputs: bool) -> dict[str, tu
             continue
         source = pipeline.inputs.get(table, pipeline.source)
         if source and source.path:
-            found += [(source.path.replace("{date}", plan.day), file.digest) for file in files]
+            found += [(source.path.replace("{date}", plan.day), file) for file in files]
         elif pipeline.feed and not source:
             folder = pipeline.feed.folder.rstrip("/")
-            found += [(f"{folder}/{file.name}", file.digest) for file in files]
-    return {ledger.file_destination(ws, path): (path, digest) for path, digest in found}
+            found += [(f"{folder}/{file.name}", file) for file in files]
+    return {ledger.file_destination(ws, path): (path, file) for path, file in found}

@@ -7,7 +7,13 @@ from gatepost.engine.history.queries import has_run_for, unfinished_runs
 from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
-from gatepost.engine.history.upstream import clear_news, published_run, run_news, runs_of_batch
+from gatepost.engine.history.upstream import (
+    clear_news,
+    published_run,
+    published_under_former_name,
+    run_news,
+    runs_of_batch,
+)
 from gatepost.engine.notices import problems
 from gatepost.engine.notices.post import Content, audience_of
 from gatepost.engine.notices.problems import Problem
@@ -52,9 +58,9 @@ def start_awaited(ws: Workspace, pipeline: str) -> Run | None:
 
 def _follow_news(ws: Workspace, project: LoadedProject) -> None:
     dependents = [file for file in project.pipelines.values() if file.definition.after]
-    upstream = {name for file in dependents for name in file.definition.after}
+    chained = {name for file in dependents for name in (file.name, *file.definition.after)}
     for news in run_news(ws):
-        renamed = [n for n in upstream if may_be_former_name(ws, news.pipeline, n)]
+        renamed = [n for n in chained if may_be_former_name(ws, news.pipeline, n)]
         for file in _downstream(dependents, [news.pipeline, *renamed]):
             definition = file.definition
             _review_basis(ws, file.name, news.batch)
@@ -92,11 +98,12 @@ def _review_basis(ws: Workspace, pipeline: str, batch: str) -> None:
             run = get_run(ws, found.id)
             if not run.being_published and (why := outdated(ws, run.id, batch)):
                 supersede_outdated(ws, run, why)
-    latest, topic = published_run(ws, pipeline, batch), f"outdated {batch}"
+    latest = published_run(ws, pipeline, batch) or published_under_former_name(ws, pipeline, batch)
+    topic = f"outdated {batch}"
     if not (latest and (why := outdated(ws, latest, batch))):
         problems.resolve(ws, pipeline, topic, "It is no longer out of date.", recovered=False)
     elif problems.open_topics(ws, pipeline).get(topic) != why:
-        how = how_to_rebuild(ws, get_run(ws, latest))
+        how = how_to_rebuild(ws, get_run(ws, latest), pipeline)
         content = Content("What it published is out of date", [why, how], "bad")
         message = f"{batch}: {why} {how}"
         problem = Problem(

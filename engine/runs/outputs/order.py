@@ -84,8 +84,7 @@ def rule(
             f"Run {same.run} published this same data to {place}, and run {head.run} replaced it."
         )
     # The pause told them to withdraw those runs first, so doing that is no new doubt.
-    beside = (key.split()[1] for s in run.steps for key in s.doubts if key.startswith(BESIDE))
-    doubts |= kept_back(ws, run, {e.run for n in beside if (e := ledger.entry(ws, int(n)))})
+    doubts |= kept_back(ws, run, {entry.run for entry in entries_beside(ws, run)})
     if (ahead := _days_ahead(ws, run, run.batch)) > run.plan.pipeline.days_ahead:
         doubts["future"] = f"Batch {run.batch} is {ahead:,} days in the future."
     if _written_since_backup(ws, head, found):
@@ -102,6 +101,12 @@ def rule(
         doubts[why] = f"{why} Releasing this publishes what was built on the earlier data."
     waived = run.steps[position - 1].doubts
     return Ruling(doubts={key: text for key, text in doubts.items() if key not in waived})
+
+
+def entries_beside(ws: Workspace, run: Run) -> list[LedgerEntry]:
+    """Returns the publications of its batch for which an `append` of this run was paused."""
+    ids = (key.split()[1] for step in run.steps for key in step.doubts if key.startswith(BESIDE))
+    return [entry for entry_id in ids if (entry := ledger.entry(ws, int(entry_id)))]
 
 
 def holds(head: LedgerEntry, found: Found) -> bool:

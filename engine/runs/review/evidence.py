@@ -107,8 +107,10 @@ def _history(ws: Workspace, run: Run) -> Iterator[str]:
             yield f"It adds the rows of {listing(added)} to the files of run {earlier.id}"
     if run.repeats:
         yield f"Its content is identical to that of {get_run(ws, run.repeats).period}"
-    if run.resend_hold:
-        yield f"The batch came again under other file names{_released(run.resend_hold)}"
+    if (hold := run.source_hold) and run.plan.resent:
+        yield f"The batch came again under other file names{_released(hold)}"
+    if hold and hold.doubts:
+        yield f"This data had been withdrawn, skipped or suspended{_released(hold)}"
 
 
 def _exceptions(run: Run, position: int) -> Iterator[str]:

@@ -74,6 +74,7 @@ alter table steps add column doubts text not null default '[]';
 create index steps_by_entry on steps (entry) where entry is not null;
 
 alter table holds add column shown text;
+alter table holds add column doubts text not null default '[]';
 alter table problems add column position integer;
 alter table problems add column control text;
 alter table listings add column gone text not null default '{}';

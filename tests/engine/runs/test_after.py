@@ -119,6 +119,51 @@ def test_a_file_that_holds_a_later_batch_is_not_taken_for_this_one(project):
     assert f"prices.csv holds the batch {DAY} of prices, not 2027-01-03" in older.message
 
 
+TABLE = "{database: 'env:WAREHOUSE', table: prices}"
+
+
+@pytest.mark.parametrize(
+    ("mode", "source", "status"),
+    [
+        ("replace", TABLE, "failed"),
+        ("replace", "{database: 'env:WAREHOUSE', query: select * from PRICES}", "failed"),
+        ("append", TABLE, "succeeded"),
+    ],
+)
+def test_a_table_that_holds_a_later_batch_is_not_taken_for_this_one(
+    project, postgres, mode, source, status
+):
+    project.edit("prices.yml", '"prices/{date}.csv"', f"{TABLE[:-1]}, mode: {mode}}}")
+    project.edit("valuation.yml", '"prices/{date}.csv"', source)
+    project.run("prices", batch="2027-01-03"), project.run("prices", batch=DAY)
+    [older], [newer] = follow(project), follow(project)
+    assert (older.status, newer.status) == (status, "succeeded")
+    said = f"prices holds the batch {DAY} of prices, not 2027-01-03"
+    assert (said in older.message) == (status == "failed")
+
+
+@pytest.mark.parametrize("place", ["prices.csv", TABLE])
+def test_nor_is_a_later_batch_of_the_same_day(project, postgres, place):
+    project.edit("prices.yml", '"prices/{date}.csv"', place.replace("}", ", mode: replace}"))
+    project.edit("valuation.yml", '"prices/{date}.csv"', place)
+    project.run("prices", batch=f"{DAY}T04:00"), project.run("prices", batch=f"{DAY}T05:00")
+    assert [run.status for run in follow(project) + follow(project)] == ["failed", "succeeded"]
+
+
+@pytest.mark.parametrize(
+    ("change", "status"), [("n = n where n = 1", "succeeded"), ("n = 3 where n = 1", "failed")]
+)
+def test_a_table_must_still_have_the_rows_that_its_gate_passed(project, postgres, change, status):
+    postgres.execute("create table prices as select generate_series(1, 2) as n")
+    project.write("prices.yml", f"source: {TABLE}")
+    project.edit("valuation.yml", '"prices/{date}.csv"', TABLE)
+    project.run("prices", batch=DAY)
+    postgres.execute(f"update prices set {change}")
+    [run] = follow(project)
+    assert run.status == status
+    assert ("prices has changed since run 1 judged it" in run.message) == (status == "failed")
+
+
 def test_a_feed_waits_for_its_upstream_and_for_its_input(project):
     feed = ExampleFeed(project)
     feed.define(rest=f'after: prices\ninputs: {{rates: "rates_{{date}}.csv"}}\n{PUBLISH}')
@@ -272,6 +317,27 @@ def test_a_withdrawal_under_the_old_name_does_too(project):
     project.finish(withdraw(project.ws, prices.id, LEAD, "Wrong"))
     [said] = out_of_date(project)
     assert "has been withdrawn" in said and "Once quotes has published it anew" in said
+
+
+@pytest.mark.parametrize("mend", ["run", "withdraw"])
+def test_what_a_pipeline_built_before_its_own_rename_is_still_followed(project, mend):
+    prices = project.run("prices", batch=DAY)
+    [built] = follow(project)
+    follow(project)
+    (project.folder / "valuation.yml").rename(project.folder / "values.yml")
+    project.finish(withdraw(project.ws, prices.id, LEAD, "Wrong"))
+    follow(project)
+    [item] = open_problems(project.ws, pipeline="values")
+    assert f"`gatepost run values --batch {DAY}`" in item.summary
+    assert f"`gatepost withdraw {built.id}`" in item.summary
+    if mend == "run":
+        project.write("sales.csv", f"{GOOD}4,US,1.00\n")
+        project.run("prices", batch=DAY)
+        [again] = follow(project)
+        project.finish(release(project.ws, again.id, LEAD, "Corrected"))
+    else:
+        project.finish(withdraw(project.ws, built.id, LEAD, "Wrong"))
+    assert (follow(project), project.attention()) == ([], [])
 
 
 def test_a_batch_that_was_published_under_the_old_name_says_how_to_end_the_wait(project):

@@ -39,6 +39,16 @@ def test_withdrawn_rows_pause_and_other_rows_do_not(words, how):
     assert again.status == ("paused" if how in SAVED_AGAIN else "succeeded")
 
 
+def test_a_gate_does_not_pass_withdrawn_rows_unasked(words):
+    words.define(APPROVAL)
+    words.act("withdraw", words.act("approve", run(words, FIRST)))
+    again = run(words, SAVED_AGAIN["order"])
+    assert again.status == "paused" and "withdrawn in run 1" in again.message
+    caveats = words.act("release", again).hold.evidence.caveats
+    assert [c.text for c in caveats if "finance-lead" in c.text and "file names" not in c.text]
+    assert words.act("approve", again).status == "succeeded"
+
+
 def test_rows_are_known_past_their_retention_and_through_a_rerun(words):
     first = run(words, FIRST)
     words.run("other", TUE)

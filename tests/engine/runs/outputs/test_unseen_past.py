@@ -8,12 +8,14 @@ from gatepost.engine.feeds.skip import skip
 from gatepost.engine.feeds.suspension import suspend
 from gatepost.engine.maintenance.backup import back_up, restore
 from gatepost.engine.notices.post import unsent_files
+from gatepost.engine.runs.acts import Act, offer
 from gatepost.engine.runs.decisions import release, withdraw
 from tests.support.feeds import ExampleFeed
 from tests.support.projects import LEAD, OPERATOR
 from tests.support.publications import MON, TUE
 
 FILE, MAIL = 'output: "out/{date}.csv"', "send: {to: bank@example.com}"
+CHECK = "data_check: {checks: [row_count: {at_least: 1}]}"
 TABLE = "output: {database: 'env:WAREHOUSE', table: claims, mode: append}"
 
 
@@ -102,8 +104,9 @@ def test_a_batch_that_was_skipped_under_the_former_name_pauses(feed):
     assert decide(feed, release, runs["renamed"]).status == "succeeded"
 
 
-def test_a_suspension_of_the_former_name_pauses_runs_until_one_is_released(feed):
-    define(feed, FILE)
+@pytest.mark.parametrize("step", [FILE, CHECK])
+def test_a_suspension_of_the_former_name_pauses_runs_until_one_is_released(feed, step):
+    define(feed, step)
     feed.move_to("03 00:00")
     suspend(feed.ws, "claims", "2d", LEAD, "The vendor moves")
     rename(feed)
@@ -111,6 +114,20 @@ def test_a_suspension_of_the_former_name_pauses_runs_until_one_is_released(feed)
     assert run.status == "paused" and "`gatepost suspend renamed`" in run.message
     decide(feed, release, run)
     assert deliver(feed, "03", "03 02:00").status == "succeeded"
+
+
+def test_a_renamed_gate_pauses_on_a_skipped_batch(feed):
+    define(feed, CHECK)
+    deliver(feed, "01", "03 01:00")
+    skip(feed.ws, "claims", "2027-05-02", LEAD, "A holiday")
+    rename(feed)
+    feed.deliver("claims_2027-05-02.csv", "03 02:00", "word,n\nskipped,1\n")
+    other, skipped = feed.tick()
+    assert (other.status, skipped.status) == ("succeeded", "paused")
+    assert "was skipped in claims" in skipped.message
+    assert offer(feed.ws, skipped, Act.RELEASE, "finance-lead").effect.startswith("The run goes on")
+    assert decide(feed, release, skipped).status == "succeeded"
+    assert deliver(feed, "02", "03 03:00").status == "succeeded"
 
 
 def test_a_renamed_feed_does_not_double_its_table_but_two_feeds_may_share_one(feed, postgres):
@@ -122,6 +139,8 @@ def test_a_renamed_feed_does_not_double_its_table_but_two_feeds_may_share_one(fe
     rename(feed)
     [new] = feed.tick()
     assert f"Run {old.id} of claims" in new.message and "withdraw it first" in new.message
+    said = offer(feed.ws, new, Act.RELEASE, "finance-lead").effect
+    assert f"added beside the rows of run {old.id}, which stay unless" in said
     assert labels() == ["claims 2027-05-02", "other 2027-05-02"]
     decide(feed, withdraw, old), decide(feed, release, new)
     assert labels() == ["other 2027-05-02", "renamed 2027-05-02"]

@@ -416,3 +416,15 @@ def test_the_same_rows_are_a_repeat_in_a_file_or_a_lake(spark, project):
     for path in ("{date}", "{date}/1.parquet"):
         runs = [run_on(project, path, f"2027-01-0{day}", engine="spark") for day in (1, 2, 3)]
         assert [run.repeats for run in runs] == [None, runs[0].id, None]
+
+
+@pytest.mark.parametrize("path", ["lake", "lake/1.parquet"])
+@pytest.mark.parametrize("engines", [("spark", "duckdb"), ("duckdb", "spark")])
+def test_a_change_since_the_gate_is_seen_from_the_other_engine(spark, project, path, engines):
+    put(project.folder / "lake", "1.parquet", n=[1])
+    project.write("gate.yml", f"source: {path}\nengine: {engines[0]}")
+    project.run("gate", batch="2027-01-04")
+    after = partial(run_on, project, path, "2027-01-04", engine=engines[1], after=["gate"])
+    assert after().status == "succeeded"
+    put(project.folder / "lake", "1.parquet", n=[1, 2])
+    assert "has changed since run 1 judged it" in after().message
