@@ -17,9 +17,10 @@ EXACT = "DECIMAL(38, 10)"
 DAY_IN_DIGITS = "%Y%m%d"
 ITEM = r"[^\W_]+(?:[_-][^\W_]+)*"
 """One value in a cell that holds a list."""
-SOME_ITEM = "(^|[{mark}]) *({items}) *([{mark}]|$)"
+# An item is found, and counted, beside any mark, since a later file may use another.
+SOME_ITEM = "(^|[{marks}]) *({items}) *([{marks}]|$)"
 EACH_ITEM = "({items})( *[{mark}] *({items}))*"
-MORE_ITEMS = "([{mark}][^{mark}]*){{{items}}}"
+MORE_ITEMS = "([{marks}][^{marks}]*){{{items}}}"
 _PATTERN_NAMES = {NUMBER: "a number", WHOLE_NUMBER: "a whole number"}
 
 
@@ -139,24 +140,24 @@ def named_test(node: exp.Expr) -> tuple[exp.Expr, tuple[str, str]] | None:
     return None
 
 
+def list_pattern(form: str, mark: str, items: object) -> str:
+    return form.format(mark=mark, marks="".join(dict.fromkeys(f"{mark};|,")), items=items)
+
+
 def list_idiom(node: exp.Expr) -> tuple[tuple[str, str], list[str]] | None:
     """Of a test on a cell's list: its words and their opposite, and cells to show it with."""
     if not isinstance(node, exp.RegexpLike | exp.RegexpFullMatch) or node.args.get("flag"):
         return None
     pattern, is_whole = node.expression.name, isinstance(node, exp.RegexpFullMatch)
-    mark = "".join(re.findall(r"\[([;,|])\]", pattern)[:1])
+    mark = "".join(re.findall(r"\[([;,|])[;,|]*\]", pattern)[:1])
     items = "".join(re.findall(r"[({]([\w|-]{1,5000})[)}]", pattern)[:1])
     first, shown = items.split("|")[0], items.replace("|", ", ")
     cells = [f"{first}{mark}{first}", f"{first}0{mark}{first}0"]
-    if pattern == EACH_ITEM.format(mark=mark, items=items) and is_whole:
+    if pattern == list_pattern(EACH_ITEM, mark, items) and is_whole:
         return (f"lists only values among {shown}", f"lists a value other than {shown}"), cells
-    if pattern == SOME_ITEM.format(mark=mark, items=items) and not is_whole:
+    if pattern == list_pattern(SOME_ITEM, mark, items) and not is_whole:
         return (f"lists {shown.replace(',', ' or')}", f"lists none of {shown}"), cells
-    if (
-        pattern == MORE_ITEMS.format(mark=mark, items=items)
-        and not is_whole
-        and items[:4].isdigit()
-    ):
+    if pattern == list_pattern(MORE_ITEMS, mark, items) and not is_whole and items[:4].isdigit():
         cells = [mark.join(map(str, range(1, min(int(items[:4]), 500) + n))) for n in (1, 2)]
         return (f"has more than {items} in its list", f"has at most {items} in its list"), cells
     return None

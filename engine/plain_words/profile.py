@@ -228,5 +228,5 @@ def _separator(values: Sequence[str]) -> str | None:
 
 
 def _days_in_digits(column: Column, size: Decimal | float | None) -> str | None:
-    named = {"date", "day", "dob"} & set(parts(column.name))
+    named = {"date", "day", "dob", "expiry", "expiration"} & set(parts(column.name))
     return "%Y%m%d" if named and size and 19_000_000 < size < 22_000_000 else None

@@ -91,3 +91,11 @@ def time_sql(column: Column) -> exp.Expr:
 def _refuse_text(column: Column) -> None:
     if column.kind is Kind.TEXT:
         raise GatepostError(column.ambiguity) if column.ambiguity else only_text(column)
+
+
+def is_formatted(number: exp.Expr) -> exp.Expr:
+    """Whether the text of this `try_cast` has digits and is no plain number, as `5,000.00` is."""
+    has_digit = exp.RegexpLike(
+        this=exp.cast(number.this, "text"), expression=exp.Literal.string("[0-9]")
+    )
+    return exp.and_(is_null(number), has_digit)

@@ -14,6 +14,7 @@ ORDERS = "kind,v\npaid,5\npaid,-1\nopen,-2\nopen,5\n,-3\n"
 CODES = column("4.1", "4.10", "NA")
 PADDED = "a,b\n007,7\n8,8\n"
 SIDES = "dr,cr\n5,\n,5\n2,2\n"
+FIGURES = column(5, '"5,000"', "Waived")
 CASES = {
     "row count at its bound": (column(1, 2), "row_count: {at_least: 2}", "passed", None, None),
     "row count above": (column(1, 2), "row_count: {at_most: 1}", "failed", None, None),
@@ -81,6 +82,8 @@ CASES = {
     "listed amounts": (column("1.0", "2.50"), "allowed_values: {column: v, values: [1, 2.5]}", "passed", 0, 0),
     "a listed 007": (column(7), "allowed_values: {column: v, values: [007]}", "failed", 1, 0),
     "a quoted code": (CODES, custom("v = '4.1'"), "failed", 1, 1),
+    "a formatted figure": (FIGURES, custom("try_cast(v AS double) <= 100"), "failed", 1, 1),
+    "a formatted figure, allowed for": (FIGURES, custom("coalesce(try_cast(v AS double) <= 100, true)"), "passed", 0, 0),
     "quoted codes": (CODES, custom("v IN ('4.10', 5)"), "failed", 1, 1),
     "a filled code": (CODES, custom("coalesce(v, 4.1) = '4.1'"), "failed", 1, 0),
     "a case for a code": (CODES, custom("CASE v WHEN '4.1' THEN true ELSE id = 2 END"), "failed", 1, 0),

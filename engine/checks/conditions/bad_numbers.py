@@ -1,10 +1,17 @@
-"""Settles the comparisons of a condition that meet NaN, infinity or a division by zero."""
+"""Settles the comparisons of a condition that meet NaN, `1,000` or a division by zero."""
 
 from collections.abc import Mapping
 
 from sqlglot import exp
 
-from gatepost.engine.tables.expressions import case, count_where, is_not_finite, is_null, is_true
+from gatepost.engine.tables.expressions import (
+    case,
+    count_where,
+    is_formatted,
+    is_not_finite,
+    is_null,
+    is_true,
+)
 from gatepost.engine.tables.guard import AGGREGATES, reads_as_text
 from gatepost.engine.tables.sql import may_divide_by_zero
 from gatepost.engine.tables.table import Column
@@ -50,6 +57,8 @@ def _meets_bad_number(node: exp.Expr, columns: Columns) -> exp.Expr | None:
     found = [_meets_bad_number(child, columns) for child in node.iter_expressions()]
     if isinstance(node, AGGREGATES):
         return _in_any_row(_any(found))
+    if _may_drop_figure(node, columns):
+        found.append(is_formatted(node))
     if may_divide_by_zero(node):
         zero = exp.EQ(this=exp.paren(node.expression.this), expression=exp.Literal.number(0))
         found.append(exp.and_(zero, exp.not_(is_null(node.this))))
@@ -62,6 +71,14 @@ def _meets_bad_number(node: exp.Expr, columns: Columns) -> exp.Expr | None:
     elif isinstance(node, exp.Or) and (either := _any(found)):
         return exp.and_(either, exp.not_(is_true(strict(node.copy(), columns, fallback=False))))
     return _any(found)
+
+
+def _may_drop_figure(node: exp.Expr, columns: Columns) -> bool:
+    """Whether it makes a number of a text, with no word on what to do if it cannot."""
+    if not (isinstance(node, exp.TryCast) and node.to.is_type(*exp.DataType.NUMERIC_TYPES)):
+        return False
+    is_text = isinstance(node.this, exp.Column) and columns[node.this.name].holds_text
+    return is_text and node.find_ancestor(exp.Is, exp.Coalesce) is None
 
 
 def _in_branch_taken(node: exp.Case | exp.If, columns: Columns) -> exp.Expr | None:

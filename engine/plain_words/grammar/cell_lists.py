@@ -10,7 +10,7 @@ from gatepost.engine.plain_words.grammar.parser import Sentence, means, phrase, 
 from gatepost.engine.plain_words.grammar.predicates import Predicate
 from gatepost.engine.plain_words.grammar.statements import Statement
 from gatepost.engine.plain_words.grammar.terms import Amount, Said, Term
-from gatepost.engine.plain_words.idioms import EACH_ITEM, ITEM, MORE_ITEMS, SOME_ITEM
+from gatepost.engine.plain_words.idioms import EACH_ITEM, ITEM, MORE_ITEMS, SOME_ITEM, list_pattern
 
 _MARKS = {"semicolons": ";", "commas": ",", "pipes": "|"}
 _WHICH_MARK = Question(
@@ -30,7 +30,7 @@ def _matching(term: Term, pattern: str, items: object, said: str) -> Logic:
     mark = said or term.contents.separator
     need(mark or term.contents.numerals or term.sort != "text")
     function = "regexp_full_match" if pattern == EACH_ITEM else "regexp_matches"
-    written = pattern.format(mark=mark, items=items)
+    written = list_pattern(pattern, mark or "", items)
     found = holds(term, f"{function}(CAST({term.sql} AS TEXT), '{written}')")
     return found if mark else found.asking(_WHICH_MARK)
 

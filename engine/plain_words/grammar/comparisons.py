@@ -236,7 +236,7 @@ def multiple(s: Sentence, step: Amount) -> Predicate:
     return Predicate(lambda subject: compare(arithmetic(subject, "%", step), "=", ZERO, s.data))
 
 
-@rule("comparison", "contains? comparator amount 'decimals?' 'places'?")
+@rule("comparison", "contains? comparator amount 'decimals?' 'places?'?")
 def decimals(how: Comparator, places: Amount) -> Predicate:
     need(how.sign == "<=" and places.unit is None and places.value in range(10))
 

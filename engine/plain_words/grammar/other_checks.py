@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from sqlglot import exp
+
 from gatepost.engine.plain_words.grammar.comparisons import Comparator, comparison
 from gatepost.engine.plain_words.grammar.demands import Demand, Link
 from gatepost.engine.plain_words.grammar.logic import Logic, Question, gathered, given, need
@@ -12,9 +14,12 @@ from gatepost.engine.plain_words.grammar.shapes import CharacterRun
 from gatepost.engine.plain_words.grammar.statements import Statement, stated
 from gatepost.engine.plain_words.grammar.sums import FUNCTIONS, applied
 from gatepost.engine.plain_words.grammar.terms import ROW_COUNT, Amount, Term, number_sql
+from gatepost.engine.plain_words.idioms import is_figure
 from gatepost.engine.plain_words.names import Fit, Names, parts
 from gatepost.engine.plain_words.text import Piece
 from gatepost.engine.plain_words.units import PERCENT
+from gatepost.engine.tables.expressions import is_formatted
+from gatepost.engine.tables.sql import parse, to_sql
 from gatepost.engine.tables.table import loose
 
 _Other = tuple[str, str]
@@ -111,7 +116,11 @@ def _groups_breaking(total: Term, found: Logic, *groups: Term) -> OtherCheck:
     need(total.columns.isdisjoint(name for group in groups for name in group.columns))
     need(found.columns <= total.columns)
     keys = ", ".join(group.sql for group in groups)
-    sql = f"SELECT {keys}, {total.sql} AS figure FROM input GROUP BY {keys} HAVING {found.opposite}"
+    # A total leaves out words, and must not leave out `5,000.00` with them.
+    figures = filter(is_figure, parse(total.sql, exp.Condition).walk())
+    breaks = [found.opposite, *(f"count_if({to_sql(is_formatted(one))}) > 0" for one in figures)]
+    totals = f"SELECT {keys}, {total.sql} AS figure FROM input GROUP BY {keys}"
+    sql = f"{totals} HAVING {' OR '.join(breaks)}"
     return _check("query", {"sql": sql}, found, *groups)
 
 

@@ -107,6 +107,10 @@ def _finding(s: Sentence, function: str, has: Callable[[str, str], bool], said: 
             if function == "contains":
                 searched, sought = f"lower({searched})", said.text
         found = holds(subject, f"{function}({searched}, {literal(sought)})")
+        if sought != said.text:
+            # What is banned stays banned in the case that was typed, as well as in the data's.
+            banned = f"{function}(lower({subject.sql}), {literal(said.text.lower())})"
+            found = replace(found, opposite=f"NOT {banned}")
         # Of codes, "must contain 1" means "must be 1", and of a list it is about whole items.
         is_coded = subject.contents.numerals or subject.contents.separator
         need(function != "contains" or not (is_coded and re.fullmatch(ITEM, said.text)))

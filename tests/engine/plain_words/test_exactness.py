@@ -187,6 +187,51 @@ def test_a_date_that_lacks_a_digit_is_not_guessed(tmp_path):
     assert {"passes", "fails"} <= {one.verdict for one in examples(draft, drafter.subject)}
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Paid must not exceed 100.",
+        "Paid must be between 1 and 100.",
+        "If id is present, then Paid must be at most 100.",
+        "Paid divided by 4 must be at most 25.",
+    ],
+)
+def test_a_bound_does_not_skip_an_amount_with_a_separator_as_a_word(tmp_path, words):
+    drafter = column(tmp_path, "a", ["5", "NA"])
+    draft = drafter.read(words)
+    later = column(tmp_path, "b", ["100", '"5,000.00"', "$5000", "Exempt", "", "101"])
+    assert broken(draft, later) == [False, True, True, False, False, True]
+    assert tried([draft], later.subject)[0].result.skipped == 2
+
+
+@pytest.mark.parametrize("total", ["The sum of Paid", "Total Paid per id"])
+def test_a_total_does_not_leave_out_an_amount_with_a_separator(tmp_path, total):
+    drafter = column(tmp_path, "a", ["5", "NA"])
+    draft = drafter.read(f"{total} must be under 100.")
+    later = column(tmp_path, "b", ["5", '"5,000.00"', "Exempt"])
+    today, then = (tried([draft], one.subject)[0].result for one in (drafter, later))
+    assert (today.status, then.status) == ("passed", "failed")
+
+
+@pytest.mark.parametrize("ban", ["contain VARIOUS", 'contain "VARIOUS"', "begin with VARIOUS"])
+def test_a_banned_word_stays_banned_as_it_was_typed(tmp_path, ban):
+    draft = column(tmp_path, "a", ["various goods", "tea"]).read(f"Paid must not {ban}.")
+    later = column(tmp_path, "b", ["VARIOUS GOODS", "various goods", "tea"])
+    assert broken(draft, later) == [True, True, False]
+
+
+@pytest.mark.parametrize("words", ["not contain 999", "contain at most one value"])
+def test_a_list_is_still_a_list_with_another_separator(tmp_path, words):
+    draft = column(tmp_path, "a", ["380;954", "380"]).read(f"Paid must {words}.")
+    later = column(tmp_path, "b", ["380;999", '"380,999"', "380|999", "9990"])
+    assert broken(draft, later) == [True, True, True, False]
+
+
+def test_one_decimal_place_is_read_as_two_are(tmp_path):
+    drafter = column(tmp_path, "t", ["1.5", "1.25"])
+    assert broken(drafter.read("Paid must have at most 1 decimal place."), drafter) == [False, True]
+
+
 def test_a_later_leading_zero_is_another_code(tmp_path):
     draft = column(tmp_path, "a", ["1", "NA"]).read("Paid must equal 1, 2 or NA.")
     assert broken(draft, column(tmp_path, "b", ["01", "1", "NA"])) == [True, False, False]
