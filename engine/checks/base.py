@@ -352,6 +352,10 @@ class RowCheck(PercentCheck):
     def chart_title(self) -> str:
         return f"Rows that break: {self.words}"
 
+    @property
+    def skips(self) -> str:
+        return "empty"
+
     def violation(self, subject: Subject) -> exp.Expr | None:
         return exp.not_(self.holds(subject))
 
@@ -367,6 +371,6 @@ class RowCheck(PercentCheck):
         if not violations:
             message = f"holds for {count(rows - skipped - numbers.get(EXCUSED, 0), 'row')}"
         if skipped:
-            message += f"; {skipped:,} skipped as empty"
+            message += f"; {skipped:,} skipped as {self.skips}"
         status = passes_if(100 * violations <= self.tolerance * rows)
         return Verdict(status, message, 100 * violations / rows, violations, skipped)

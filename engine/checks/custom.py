@@ -20,7 +20,7 @@ from gatepost.engine.checks.conditions.totals import rows_left_out
 from gatepost.engine.checks.row_filter import guarded
 from gatepost.engine.config.fields import Parameters, Text
 from gatepost.engine.tables.expressions import is_null
-from gatepost.engine.tables.guard import Condition, parse_condition, reads_as_text
+from gatepost.engine.tables.guard import Condition, is_strptime, parse_condition, reads_as_text
 from gatepost.engine.tables.table import Column
 
 
@@ -38,6 +38,12 @@ class Custom(RowCheck):
     def id_subject(self) -> str:
         # A plain `custom` is the id that the next such check in the YAML would claim.
         return "+".join(self.columns_judged()[:3]) or "table"
+
+    @property
+    def skips(self) -> str:
+        nodes = parse_condition(self.sql).walk()
+        converts = any(isinstance(node, exp.TryCast) or is_strptime(node) for node in nodes)
+        return "empty or as other text" if converts else "empty"
 
     def columns_judged(self) -> tuple[str, ...]:
         return columns_in(self.sql)
@@ -83,5 +89,5 @@ class Custom(RowCheck):
             return no_data(rows)
         message = f"{'holds' if holds else 'does not hold'} for the whole table"
         if skipped := numbers["skipped"]:
-            message += f"; {skipped:,} skipped as empty"
+            message += f"; {skipped:,} skipped as {self.skips}"
         return Verdict(passes_if(holds), message, 0 if holds else 100, None, skipped)

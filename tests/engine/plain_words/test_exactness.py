@@ -201,7 +201,7 @@ def test_a_bound_does_not_skip_an_amount_with_a_separator_as_a_word(tmp_path, wo
     draft = drafter.read(words)
     later = column(tmp_path, "b", ["100", '"5,000.00"', "$5000", "Exempt", "", "101"])
     assert broken(draft, later) == [False, True, True, False, False, True]
-    assert tried([draft], later.subject)[0].result.skipped == 2
+    assert "2 skipped as empty or as other text" in tried([draft], later.subject)[0].result.message
 
 
 @pytest.mark.parametrize("total", ["The sum of Paid", "Total Paid per id"])
