@@ -116,7 +116,7 @@ def _restore(
     ws: Workspace, run: Run, entry: LedgerEntry, destination: Replaceable, found: Found
 ) -> None:
     place, earlier = place_of(run, entry.position), WayBack.of(ws, entry)
-    if any(holds(passed, found) for passed in earlier.passed):
+    if any(_has_data_of(ws, passed, destination, found) for passed in earlier.passed):
         if not destination.is_as_published():
             outcome = (
                 f"{place} has rows that somebody else may have added or changed, so it was left "
@@ -140,6 +140,17 @@ def _restore(
                 ledger.update(ws, passed.id, state="undone")
         is_twin = bool(twin_note(ws, entry, earlier.restored))
         _record(ws, run, entry, "undone", earlier.describe(ws, place, done=True), still_out=is_twin)
+
+
+def _has_data_of(ws: Workspace, entry: LedgerEntry, destination: Replaceable, found: Found) -> bool:
+    if entry.mark or not found.written_at:
+        return holds(entry, found)
+    # Format 1 kept no hash of a file. It is that run's if it dates from the run, or can be remade.
+    run = get_run(ws.unlimited, entry.run)
+    finished_at = run.steps[entry.position - 1].finished_at or run.created_at
+    if run.created_at <= found.written_at <= finished_at:
+        return True
+    return not run.pruned and destination.prepare(run, entry.position) == found.mark
 
 
 def _put_back(ws: Workspace, destination: Replaceable, earlier: WayBack) -> None:

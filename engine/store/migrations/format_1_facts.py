@@ -18,6 +18,7 @@ _USES_DATE = re.compile(r"\$date\b|\{date\}|current_date|today\(", re.IGNORECASE
 def convert_facts(db: Database) -> None:
     _describe_runs(db)
     _fill_ledger(db)
+    _stop_corrected_mail(db)
     _take_evidence_apart(db)
     db.execute(
         """
@@ -84,6 +85,28 @@ def _fill_ledger(db: Database) -> None:
             ).lastrowid
         sql = "update steps set entry = ? where run = ? and position = ?"
         db.execute(sql, [entries[act], run, position])
+
+
+def _stop_corrected_mail(db: Database) -> None:
+    """Format 1 would still send a file after its correction had been queued."""
+    stopped = db.execute(
+        """
+        with mail as (
+            select o.id, o.pending and o.sent_at is null as unsent, o.recipient, l.destination,
+                   r.id as run, r.captured, coalesce(r.batch, json_extract(r.plan, '$.day')) as day
+            from outbox o join notices n on n.id = o.notice and n.kind = 'send'
+            join ledger l on (l.run, l.position) = (n.run, n.position) join runs r on r.id = n.run
+        )
+        select old.id, old.run, old.recipient, max(new.run) from mail old
+        join mail new using (destination, day)
+        where old.unsent and lower(new.recipient) = lower(old.recipient)
+        and (new.captured, new.run) > (old.captured, old.run) group by old.id
+        """
+    ).fetchall()
+    for delivery, run, recipient, newer in stopped:
+        db.execute("update outbox set pending = 0 where id = ?", [delivery])
+        note = f" In the end it was not sent to {recipient}, since run {newer} replaces it."
+        db.execute("update runs set message = message || ? where id = ?", [note, run])
 
 
 def _tidy(path: str) -> str:
