@@ -60,7 +60,7 @@ class LedgerEntry:
 
     def has_data_of(self, run: Run) -> bool:
         """Whether it was made of the same files, or of the same rows in any order."""
-        return self.data == run.data or bool(self.data_rows and self.data_rows == run.data_rows)
+        return self.data == run.data or self.data_rows in run.data_rows_as_read
 
 
 def are_twins(ws: Workspace, one: LedgerEntry, other: LedgerEntry) -> bool:
@@ -141,8 +141,9 @@ def replaced_with_same_data(ws: Workspace, held: LedgerEntry, run: Run) -> Ledge
     only_reordered = held.has_data_of(run)
     if only_reordered and not run.plan.depends_on_order:
         return None
-    test = f"destination = ? and (data = ? or data_rows = ?) and batch is ? and {_STANDS}"
-    rows = None if only_reordered else run.data_rows
+    same = "data = ? or data_rows in (select value from json_each(?))"
+    test = f"destination = ? and ({same}) and batch is ? and {_STANDS}"
+    rows = [] if only_reordered else run.data_rows_as_read
     return _first(ws, test, held.destination, run.data, rows, run.batch)
 
 

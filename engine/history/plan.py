@@ -18,6 +18,7 @@ from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.project.step_kinds import Transform
+from gatepost.engine.tables.options import WHICH_TABLE
 from gatepost.engine.tables.python_step import code_files, script_path
 from gatepost.engine.tables.reader.partitions import is_parquet, partitions_of
 from gatepost.engine.tables.row_digest import row_digest
@@ -122,14 +123,25 @@ class Plan:
             sorted(file.digest for file in self.inputs.get(SOURCE, ()))
         )
 
-    def row_digests(self, ws: Workspace, tables: Mapping[str, Table]) -> tuple[str, str]:
-        """Returns the same two of the rows that were read, in any order."""
-        rows = {}
+    def row_hashes(self, ws: Workspace, tables: Mapping[str, Table]) -> dict[str, str]:
+        """Returns a hash of each table's rows, in any order."""
+        hashes, timeout = {}, self.pipeline.timeout
         for name, table in tables.items():
             files = self.inputs.get(name, ())
             copied_by_spark = any(ws.files.path(file.digest).is_symlink() for file in files)
-            rows[name] = row_digest(table, self.pipeline.timeout, on_spark=copied_by_spark)
-        return json_hash(rows), json_hash(rows[SOURCE])
+            hashes[name] = json_hash(row_digest(table, timeout, on_spark=copied_by_spark))
+        return hashes
+
+    def reading(self) -> str:
+        """Returns a hash of the `read` and `columns` that make rows of its files."""
+        ways = {}
+        for name in self.inputs:
+            options, columns = self.pipeline.read_options(name), self.pipeline.registered(name)
+            ways[name] = [
+                options.model_dump(exclude={*WHICH_TABLE}, exclude_defaults=True),
+                [(column, spec.type, spec.optional) for column, spec in columns.items()],
+            ]
+        return json_hash(ways)
 
     @property
     def depends_on_order(self) -> bool:

@@ -214,9 +214,39 @@ def withdrawn_on_same_source(ws: Workspace, run: Run) -> list[int]:
     """Returns the withdrawn runs of any pipeline on this run's source data."""
     sql = """
         select id from runs indexed by runs_by_status
-        where status = 'withdrawn' and (delivered = ? or delivered_rows = ?) order by id
+        where status = 'withdrawn'
+        and (delivered = ? or delivered_rows in (select value from json_each(?))) order by id
     """
-    return ws.store.values(sql, [run.delivered, run.delivered_rows])
+    rows = [hashes[SOURCE] for hashes in run.row_hashes.values() if SOURCE in hashes]
+    return ws.store.values(sql, [run.delivered, rows])
+
+
+def read_otherwise(ws: Workspace, run: Run, rows: tuple[int, int]) -> list[tuple[int, str, str]]:
+    """Returns a run, its pipeline and its reading, for each that this run has not been read by.
+
+    They are the withdrawn runs of any pipeline, then the publications of this batch, each the
+    newest first. `rows` is the least and the most that their source may have had.
+    """
+    untried = "source_rows between ? and ? and reading not in (select value from json_each(?))"
+    withdrawn = f"""
+        select max(id), pipeline, reading from runs indexed by runs_by_status
+        where status = 'withdrawn' and {untried} group by pipeline, reading order by 1 desc
+    """
+    published = f"""
+        select max(id), pipeline, reading from runs r indexed by runs_by_reading
+        where {untried} and pipeline = ? and batch is ?
+        and exists (select 1 from ledger where run = r.id) group by reading order by 1 desc
+    """
+    values = [*rows, [*run.row_hashes]]
+    return [
+        *ws.store.execute(withdrawn, values),
+        *ws.store.execute(published, [*values, run.pipeline, run.batch]),
+    ]
+
+
+def last_success(ws: Workspace, pipeline: str) -> int | None:
+    sql = "select max(id) from runs where status = 'succeeded' and pipeline = ?"
+    return ws.store.number(sql, [pipeline])
 
 
 def published_past(ws: Workspace, pipelines: list[str], doubt: str) -> bool:

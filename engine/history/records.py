@@ -14,7 +14,7 @@ from gatepost.engine.config.fields import one_or_many
 from gatepost.engine.controls.facts import SOURCE, ControlStatus
 from gatepost.engine.english import suggestion
 from gatepost.engine.errors import Refused
-from gatepost.engine.history.plan import Plan
+from gatepost.engine.history.plan import Plan, json_hash
 from gatepost.engine.project.steps import Step
 from gatepost.engine.store.database import Row, moment, where_clause
 from gatepost.engine.tables.changes import RowChanges
@@ -185,6 +185,10 @@ class Run:
     delivered_rows: str | None
     """The same two of its rows in any order, once they are loaded. Either kind shows data to be the
     same, since an edit can make other rows of one file."""
+    reading: str | None
+    """A hash of how its files were read."""
+    row_hashes: dict[str, dict[str, str]]
+    """The hash of each table's rows, by reading: its own, and any that earlier runs had."""
     repeats: int | None
     """The run of an earlier date whose source had the same content."""
     trigger: str
@@ -242,6 +246,16 @@ class Run:
     @property
     def has_stored_data(self) -> bool:
         return self.captured is not None and not self.pruned
+
+    @property
+    def data_rows_as_read(self) -> list[str]:
+        """Its `data_rows` by each of those readings."""
+        return [json_hash(hashes) for hashes in self.row_hashes.values()]
+
+    def hashes_of(self, table: str) -> set[str]:
+        """Returns those of its files and its rows. Two tables that share one are the same data."""
+        files = json_hash(sorted(file.digest for file in self.plan.inputs[table]))
+        return {files, *(hashes[table] for hashes in self.row_hashes.values() if table in hashes)}
 
     def differs_only_in_data(self, plan: Plan, batch: str | None) -> bool:
         return replace(plan, inputs=self.plan.inputs).fingerprint(batch) == self.fingerprint
@@ -433,7 +447,8 @@ def _run(ws: Workspace, row: Row) -> Run:
     return Run(
         **{name: row[name] for name in (*plain, "started_by", "rerun_of")},
         **{name: row[name] for name in ("period", "data", "delivered", "repeats")},
-        **{name: row[name] for name in ("data_rows", "delivered_rows")},
+        **{name: row[name] for name in ("data_rows", "delivered_rows", "reading")},
+        row_hashes=json.loads(row["row_hashes"]),
         status=RunStatus(row["status"]),
         flagged=bool(row["flagged"]),
         late=bool(row["late"]),

@@ -6,8 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 from gatepost.engine.controls.base import RunControl
+from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.history.permissions import Actor
-from gatepost.engine.history.plan import Plan
+from gatepost.engine.history.plan import Plan, json_hash
 from gatepost.engine.history.records import (
     Hold,
     HoldKind,
@@ -66,6 +67,14 @@ def set_plan(ws: Workspace, run: int, batch: str | None, plan: Plan, captured: i
     hold_files(ws, run, *plan.files)
     for index in range(len(plan.pipeline.steps)):
         update_step(ws, run, index + 1, digest=plan.step_digest(index))
+
+
+def set_row_hashes(ws: Workspace, run: Run, hashes: dict[str, str], source_rows: int) -> None:
+    """Records the hash of each table's rows, as the run itself read them."""
+    reading = run.plan.reading()
+    digests = {"data_rows": json_hash(hashes), "delivered_rows": hashes[SOURCE]}
+    facts = {"reading": reading, "row_hashes": {reading: hashes}, "source_rows": source_rows}
+    update_run(ws, run.id, **digests, **facts)
 
 
 def update_run(ws: Workspace, run: int, **values: Any) -> None:

@@ -24,6 +24,7 @@ from gatepost.engine.runs.same_data import source_has_changed
 from gatepost.engine.runs.start import is_being_captured, resume_captures
 from gatepost.engine.runs.steps import checkpoint, data_check, output, source, transform
 from gatepost.engine.runs.steps.controls import judge_controls
+from gatepost.engine.runs.steps.read_again import hash_as_read_before
 from gatepost.engine.runs.transitions import require_running, set_step
 from gatepost.engine.workspace import Workspace
 
@@ -142,6 +143,8 @@ def _next_step(run: Run) -> tuple[StepRecord | None, list[StepRecord]]:
 def _work(ws: Workspace, run: Run, step: StepRecord | None, held: list[StepRecord]) -> None:
     if run.tables is None:
         source.load(ws, run)
+    elif hash_as_read_before(ws, run):
+        return
     elif held and not (step and step.kind == "output"):
         pause_held(ws, run, held)
     elif pause_source(ws, run) or judge_controls(ws, run, step):

@@ -182,7 +182,7 @@ def _start(ws: Workspace, old: Run, new: Run, wanted: int) -> int:
 
 def _carry_over(ws: Workspace, old: Run, new: Run, start: int) -> None:
     assert old.tables
-    set_tables(ws, new, old.tables, data_rows=old.data_rows, delivered_rows=old.delivered_rows)
+    set_tables(ws, new, old.tables, old.row_hashes.get(old.reading or ""))
     if old.repeats:
         update_run(ws, new.id, repeats=old.repeats, flagged=True)
     for step in old.steps[: start - 1]:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from gatepost.engine import waits
+from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import full_stop, listing
 from gatepost.engine.history import updates
 from gatepost.engine.history.queries import holds_of, status_of, unfinished_runs
@@ -54,10 +55,15 @@ def set_step(ws: Workspace, run: Run, position: int, **values: Any) -> None:
     updates.update_step(ws, run.id, position, **values)
 
 
-def set_tables(ws: Workspace, run: Run, tables: dict[str, Table], **more: Any) -> None:
+def set_tables(
+    ws: Workspace, run: Run, tables: dict[str, Table], hashes: dict[str, str] | None
+) -> None:
+    """`hashes` are those of the tables' rows, which format 1 did not store."""
     updates.hold_files(ws, run.id, *(table.path.name for table in tables.values()))
     stored = {name: stored_table(table) for name, table in tables.items()}
-    updates.update_run(ws, run.id, tables=stored, loaded_at=ws.now(), **more)
+    updates.update_run(ws, run.id, tables=stored, loaded_at=ws.now())
+    if hashes:
+        updates.set_row_hashes(ws, run, hashes, tables[SOURCE].rows)
 
 
 def end_run(

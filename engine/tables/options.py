@@ -49,6 +49,8 @@ def _names_or_widths(value: Any) -> Any:
 
 
 RecordFields = Annotated[Names | Widths, BeforeValidator(_names_or_widths)]
+WHICH_TABLE = ("sheet", "records", "member")
+"""The options that choose a table within a file, and do not change how it is read."""
 _LAYOUT = ("header", "names", "widths", "leader", "trailer", "member")
 _ROWS_LEFT_OUT = ("skip", "footer", "totals", "repeated_header")
 

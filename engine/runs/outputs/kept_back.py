@@ -8,6 +8,7 @@ from gatepost.engine.history.queries import published_past, withdrawn_on_same_so
 from gatepost.engine.history.records import Run, stored_run
 from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
+from gatepost.engine.runs.outputs.blame import has_all_of, shares_only_what_stands
 from gatepost.engine.workspace import Workspace
 
 _Doubt = tuple[str, str, set[str]]
@@ -24,20 +25,31 @@ def kept_back(ws: Workspace, run: Run, ignored_runs: set[int]) -> dict[str, str]
 
 
 def _withdrawn(ws: Workspace, run: Run, ignored_runs: set[int]) -> Iterator[_Doubt]:
-    """Goes by the source alone, so that neither an edit nor another date hides it."""
+    """Goes by the source, so that no edit, other date or changed input hides it."""
     if not (run.tables and run.tables[SOURCE].rows):
         return
     others = (stored_run(ws, n) for n in withdrawn_on_same_source(ws, run) if n not in ignored_runs)
-    found = {
-        str(other.id): other.pipeline
+    found = [
+        other
         for other in others
         if other.pipeline == run.pipeline
         or other.differs_only_in_data(run.plan, run.batch)
         or may_be_former_name(ws, other.pipeline, run.pipeline)
-    }
-    if found:
-        text = f"This same data was withdrawn in run {listing(found)}."
-        yield f"withdrawn {' '.join(found)}", text, {*found.values()}
+    ]
+    pipelines = {other.pipeline for other in found}
+    if same := [str(other.id) for other in found if has_all_of(run, other)]:
+        text = f"This same data was withdrawn in run {listing(same)}."
+        yield f"withdrawn {' '.join(same)}", text, pipelines
+    # Its own key, so that releasing the source does not release the inputs that came with it.
+    partly = {str(other.id): other for other in found if str(other.id) not in same}
+    suspect = [n for n, other in partly.items() if not shares_only_what_stands(ws, run, other)]
+    ids = " ".join(partly)
+    if suspect and not published_past(ws, [run.pipeline, *pipelines], f"withdrawn {ids}"):
+        text = (
+            f"This same source was in run {listing(suspect)}, and was withdrawn with it. "
+            "Release it if the fault lay in an input that has changed since."
+        )
+        yield f"withdrawn source {ids}", text, pipelines
 
 
 def _under_former_name(ws: Workspace, run: Run) -> Iterator[_Doubt]:

@@ -1,6 +1,6 @@
 """Loads a run's own copies of its files into typed tables, before its first step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from gatepost.engine.controls.facts import SOURCE, record_table
 from gatepost.engine.errors import Misfit, Unreadable
 from gatepost.engine.history.marks import expected_names
-from gatepost.engine.history.plan import Plan, capture_code, spark_folder
+from gatepost.engine.history.plan import KeptFile, Plan, capture_code, spark_folder
 from gatepost.engine.history.records import Run
 from gatepost.engine.history.todays_marks import Privacy
 from gatepost.engine.project.pipeline import Pipeline
@@ -26,38 +26,52 @@ from gatepost.engine.workspace import Workspace
 
 
 def read_inputs(ws: Workspace, pipeline_name: str, plan: Plan) -> dict[str, Table]:
-    pipeline, tables = plan.pipeline, {}
+    pipeline, tables = plan.pipeline, dict[str, Table]()
     privacy = Privacy(ws, plan, pipeline, (pipeline_name,))
     for name, kept in plan.inputs.items():
-        files = [SourceFile(ws.files.path(file.digest), file.name) for file in kept]
-        registered = pipeline.registered(name)
+        options, registered = pipeline.read_options(name), pipeline.registered(name)
         with ws.files.scratch() as scratch:
-            if pipeline.prepare and name not in pipeline.inputs:
-                # A trial lays today's definition over an old run, which may have had no `prepare`.
-                digests = plan.code.get(SOURCE) or capture_code(ws, plan)[SOURCE]
-                code = {file: ws.files.path(digest) for file, digest in digests.items()}
-                files = prepared(pipeline.prepare, code, files, scratch, pipeline.timeout)
-            options, into = pipeline.read_options(name), scratch / "table"
             try:
-                read = _read(files, options, registered, into, pipeline.timeout)
+                read = read_files(ws, plan, name, kept, options, registered, scratch)
             except Unreadable as error:
                 if error.without_paths and (privacy.has_private or has_value(error.paths)):
                     raise Unreadable(error.without_paths, detail=error.message) from None
                 raise _without_header(error, pipeline, name) from None
-            if kept and kept[0].database_types:
-                marked = with_database_types(read.table, kept[0].database_types, registered)
-                read = replace(read, table=marked)
-            records = {record_table(name, kind): table for kind, table in read.records.items()}
-            for number, (own, table) in enumerate({name: read.table, **records}.items()):
-                if pipeline.engine == "spark" and not table.spark:
-                    from gatepost.engine.tables.spark.tables import share
-
-                    table = share(table, spark_folder(ws), scratch / f"shared-{number}")
-                tables[own] = ws.files.keep_table(table)
+            tables |= {own: ws.files.keep_table(table) for own, table in read.items()}
     tables = privacy.delivered(tables)
     for name in plan.inputs:
         if not (name == SOURCE and pipeline.judges_drift):
             require_columns(tables[name], pipeline.registered(name))
+    return tables
+
+
+def read_files(
+    ws: Workspace,
+    plan: Plan,
+    name: str,
+    kept: Sequence[KeptFile],
+    options: ReadOptions,
+    registered: Mapping[str, ColumnSpec],
+    scratch: Path,
+) -> dict[str, Table]:
+    """Returns one table, with any leader and trailer. They last as long as `scratch` does."""
+    pipeline = plan.pipeline
+    files = [SourceFile(ws.files.path(file.digest), file.name) for file in kept]
+    if pipeline.prepare and name not in pipeline.inputs:
+        # A trial lays today's definition over an old run, which may have had no `prepare`.
+        digests = plan.code.get(SOURCE) or capture_code(ws, plan)[SOURCE]
+        code = {file: ws.files.path(digest) for file, digest in digests.items()}
+        files = prepared(pipeline.prepare, code, files, scratch, pipeline.timeout)
+    read = _read(files, options, registered, scratch / "table", pipeline.timeout)
+    tables = {name: read.table}
+    if kept and kept[0].database_types:
+        tables[name] = with_database_types(read.table, kept[0].database_types, registered)
+    tables |= {record_table(name, kind): table for kind, table in read.records.items()}
+    for number, (own, table) in enumerate(tables.items()):
+        if pipeline.engine == "spark" and not table.spark:
+            from gatepost.engine.tables.spark.tables import share
+
+            tables[own] = share(table, spark_folder(ws), scratch / f"shared-{number}")
     return tables
 
 
@@ -96,10 +110,10 @@ def load(ws: Workspace, run: Run) -> None:
         if pause_unloadable(ws, run, problem):
             return
         raise
-    data_rows, delivered_rows = run.plan.row_digests(ws, tables)
+    hashes = run.plan.row_hashes(ws, tables)
     with ws.store.transaction():
         require_running(ws, run)
-        set_tables(ws, run, tables, data_rows=data_rows, delivered_rows=delivered_rows)
+        set_tables(ws, run, tables, hashes)
         flag_repeat(ws, run, tables[SOURCE])
         supersede_older(ws, run)
         got_past(ws, run, 0)

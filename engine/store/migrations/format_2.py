@@ -60,11 +60,15 @@ alter table runs add column data text;
 alter table runs add column delivered text;
 alter table runs add column data_rows text;
 alter table runs add column delivered_rows text;
+alter table runs add column source_rows integer;
+alter table runs add column reading text;
+alter table runs add column row_hashes text not null default '{}';
 alter table runs add column repeats integer;
 create index runs_by_period on runs (pipeline, period);
 create index runs_of_period on runs (period);
 create index runs_by_delivery on runs (pipeline, delivered);
 create index runs_by_delivered_rows on runs (pipeline, delivered_rows);
+create index runs_by_reading on runs (pipeline, source_rows, reading);
 create index runs_by_data on runs (data);
 create index runs_by_data_rows on runs (data_rows);
 

@@ -8,7 +8,7 @@ from gatepost.engine.history.records import get_run
 from gatepost.engine.maintenance.retention import prune
 from gatepost.engine.runs.rerun import rerun
 from tests.support.projects import ANALYST
-from tests.support.publications import APPROVAL, MON, TUE
+from tests.support.publications import APPROVAL, MON, TUE, WED
 
 FIRST = 'word,n,note\nA,4.10,\nB,7,"x\ny"\nB,7,"x\ny"\n'
 SAVED_AGAIN = {
@@ -113,3 +113,97 @@ def test_an_approver_is_told_what_became_of_the_same_rows(words, act, said, batc
 def test_stored_digests_still_match(words):
     """If a release of DuckDB changes its hash, earlier runs are known by their files alone."""
     assert run(words, FIRST).delivered_rows[:16] == "21e40b527b9ad337"
+
+
+PRICES, RESAVED = "word,n\nA,4.10\nB,5\nNA,6\n", "word,n\r\nNA,6\r\nB,5\r\nA,4.10\r\n"
+EDITS = [
+    "columns: {n: currency}",
+    "read: {empty_values: [NA]}",
+    "read: {names: [a, b]}",
+    "read: {footer: 1}",
+]
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("step", ["output: out/latest.csv", "sql: from input"])
+def test_withdrawn_rows_are_known_after_an_edit_to_their_reading(words, edit, step):
+    words.define(step)
+    words.act("withdraw", run(words, PRICES))
+    words.define(step, more=edit)
+    assert "This same data was withdrawn in run 1" in run(words, RESAVED, TUE).message
+    assert run(words, RESAVED.replace("5", "8"), TUE).status == "succeeded"
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("batch", [MON, None])
+def test_replaced_rows_are_known_after_such_an_edit(words, edit, batch):
+    run(words, PRICES, batch), run(words, PRICES.replace("5", "8"), batch)
+    words.define("output: out/latest.csv", more=edit)
+    assert "Run 1 published this same data" in run(words, RESAVED, batch).message
+    assert run(words, RESAVED.replace("5", "8"), batch).status == "succeeded"
+
+
+def test_a_withdrawal_reaches_a_run_that_was_read_otherwise_before_it(words):
+    first = run(words, PRICES)
+    words.define(APPROVAL, "output: out/latest.csv", more=EDITS[0])
+    waiting = run(words, RESAVED, TUE)
+    words.act("withdraw", first)
+    assert "withdrawn in run 1" in words.act("approve", waiting).message
+
+
+def test_a_delivery_that_the_old_reading_refuses_goes_out(words):
+    words.define("output: out/latest.csv", more=EDITS[0])
+    words.act("withdraw", run(words, PRICES))
+    words.define("output: out/latest.csv")
+    assert run(words, PRICES.replace("5", "five")).status == "succeeded"
+
+
+def test_a_delivery_is_read_again_only_where_it_may_match_and_only_a_few_times(words):
+    run(words, PRICES)
+    words.define("output: out/latest.csv", more=EDITS[0])
+    assert len(run(words, RESAVED, TUE).row_hashes) == 1
+    for number in range(7):
+        words.define("output: out/latest.csv", more=f"read: {{empty_values: [x{number}]}}")
+        last = run(words, PRICES.replace("5", f"1{number}"), TUE)
+    assert len(last.row_hashes) == 5
+    assert len(run(words, f"{PRICES}C,1\n", TUE).row_hashes) == 1
+
+
+def joined(words, batch, source="ref", daily="1", rates="1", more=""):
+    words.define("output: out/latest.csv", more=f"inputs: {{d: d.csv, r: r.csv}}\n{more}")
+    words.project.write("d.csv", f"d\n{daily}\n"), words.project.write("r.csv", f"r\n{rates}\n")
+    return words.run(source, batch)
+
+
+def test_a_source_that_still_stands_goes_on_with_other_inputs(words):
+    joined(words, MON)
+    words.act("withdraw", joined(words, TUE, daily="2\n3"))
+    assert joined(words, TUE, daily="4").status == "succeeded"
+    assert joined(words, WED, daily="5").status == "succeeded"
+    assert "This same data was withdrawn in run 2" in joined(words, WED, daily="3\n2").message
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"source": "good"}, {"daily": "4"}),
+        ({"daily": "2\n3"}, {"daily": "4"}),
+        ({}, {"daily": "3\n2", "rates": "2"}),
+        ({}, {"daily": "3\n2", "rates": "2", "more": "read: {empty_values: ['3']}"}),
+    ],
+    ids=["new source", "nothing was new", "same input", "same input read otherwise"],
+)
+def test_whatever_may_have_caused_a_withdrawal_pauses_with_other_inputs(words, before, after):
+    joined(words, MON, **before)
+    words.act("withdraw", joined(words, TUE, daily="2\n3"))
+    again = joined(words, TUE, **after)
+    assert again.status == "paused" and "This same source was in run 2" in again.message
+
+
+def test_releasing_a_source_does_not_release_the_inputs_that_were_withdrawn_with_it(words):
+    words.act("withdraw", joined(words, MON))
+    words.act("release", joined(words, MON, daily="2"))
+    assert joined(words, TUE, daily="3").status == "succeeded"
+    words.act("release", again := joined(words, WED))
+    assert "This same data was withdrawn" in again.message
+    assert joined(words, WED, daily="4").status == "succeeded"
