@@ -1,5 +1,6 @@
 """Identifies a table by its rows, whatever their order and however their file was saved."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from gatepost.engine.tables.session import quoted, session
@@ -26,10 +27,23 @@ def row_digest(table: Table, timeout: timedelta, *, on_spark: bool = False) -> l
         total = sum_of_hashes(table, names, timeout)
     else:
         with session(files=table.parts, timeout=timeout) as opened:
-            # The inner hash joins its last cell too simply to be summed.
-            row = f"hash(hash({', '.join(map(_cell, columns))}))"
-            [(total,)] = opened.fetch(f"SELECT sum({row}) FROM {opened.scan(table)}")
+            [(total,)] = opened.fetch(f"SELECT sum({_row(columns)}) FROM {opened.scan(table)}")
     return [names, table.rows, total]
+
+
+def may_repeat_rows(table: Table, timeout: timedelta) -> bool:
+    """False only if no row is there twice."""
+    if table.spark:
+        return True
+    with session(files=table.parts, timeout=timeout) as opened:
+        sql = f"SELECT count(DISTINCT {_row(table.columns)}) FROM {opened.scan(table)}"
+        [(distinct,)] = opened.fetch(sql)
+    return bool(distinct < table.rows)
+
+
+def _row(columns: Sequence[Column]) -> str:
+    """The inner hash joins its last cell too simply to be summed."""
+    return f"hash(hash({', '.join(map(_cell, columns))}))"
 
 
 def _cell(column: Column) -> str:

@@ -1,16 +1,20 @@
 """Loads a run's own copies of its files into typed tables, before its first step."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 from gatepost.engine.controls.facts import SOURCE, record_table
+from gatepost.engine.english import listing
 from gatepost.engine.errors import Misfit, Unreadable
 from gatepost.engine.history.marks import expected_names
 from gatepost.engine.history.plan import KeptFile, Plan, capture_code, spark_folder
-from gatepost.engine.history.records import Run
+from gatepost.engine.history.records import Run, history
 from gatepost.engine.history.todays_marks import Privacy
+from gatepost.engine.history.updates import update_run
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.runs.doubts import flag_repeat
 from gatepost.engine.runs.outcomes import got_past, supersede_older
@@ -21,6 +25,7 @@ from gatepost.engine.tables.doubtful_names import has_value, with_doubts, withou
 from gatepost.engine.tables.options import ColumnSpec, ReadOptions
 from gatepost.engine.tables.python_step import prepared
 from gatepost.engine.tables.reader import ReadResult, SourceFile, read_delivery, require_columns
+from gatepost.engine.tables.row_digest import may_repeat_rows
 from gatepost.engine.tables.table import Column, Kind, Table
 from gatepost.engine.workspace import Workspace
 
@@ -101,6 +106,36 @@ def _read(
     return read_delivery(files, options, registered, into, timeout=timeout)
 
 
+def _copies(ws: Workspace, run: Run, tables: Mapping[str, Table]) -> Iterator[str]:
+    """Names the files whose rows `combine` would double, which their bytes did not show."""
+    plan, pipeline = run.plan, run.plan.pipeline
+    if not (pipeline.feed and pipeline.feed.resend == "combine"):
+        return
+    for name, kept in plan.delivered_files.items():
+        if len(kept) < 2 or not may_repeat_rows(tables[name], pipeline.timeout):
+            continue
+        reading, alike = (pipeline.read_options(name), pipeline.registered(name)), defaultdict(list)
+        for file in kept:
+            with ws.files.scratch() as scratch, suppress(Unreadable, Misfit):
+                table = read_files(ws, plan, name, [file], *reading, scratch)[name]
+                if table.rows:
+                    alike[plan.row_hashes(ws, {name: table})[name]].append(file)
+        for files in alike.values():
+            if len({f.digest for f in files}) > 1 and not _were_released(ws, run, name, files):
+                yield (
+                    f"{listing(file.name for file in files)} have the same rows. Release it to "
+                    "take them all. If one is a copy, take it out of the folder."
+                )
+
+
+def _were_released(ws: Workspace, run: Run, table: str, files: Sequence[KeptFile]) -> bool:
+    return any(
+        {*files} <= {*other.plan.inputs.get(table, ())}
+        for other in history(ws, run.pipeline, batch=run.batch, limit=-1)
+        if other.source_hold and other.source_hold.status == "released"
+    )
+
+
 def load(ws: Workspace, run: Run) -> None:
     if pause_unopened(ws, run):
         return
@@ -111,8 +146,12 @@ def load(ws: Workspace, run: Run) -> None:
             return
         raise
     hashes = run.plan.row_hashes(ws, tables)
+    copies = [said for said in _copies(ws, run, tables) if said not in (run.plan.resent or "")]
     with ws.store.transaction():
         require_running(ws, run)
+        if copies:
+            resent = " ".join(filter(None, [run.plan.resent, *copies]))
+            update_run(ws, run.id, plan=replace(run.plan, resent=resent).to_json())
         set_tables(ws, run, tables, hashes)
         flag_repeat(ws, run, tables[SOURCE])
         supersede_older(ws, run)

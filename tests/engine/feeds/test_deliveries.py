@@ -329,6 +329,30 @@ def test_combine_does_not_add_a_copy_that_comes_with_its_file(feed):
     assert send(feed, "", " (1)", value="same").status == "paused"
 
 
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("is_part", [True, False])
+def test_nor_one_that_was_sorted_and_saved_again(feed, together, is_part):
+    feed.define(files="claims_{date}*.csv", resend="combine")
+    feed.deliver(f"claims_{DAY}_a.csv", "03 01:00", "id,total\nx,1\ny,2\n")
+    assert together or feed.tick()
+    copy = feed.deliver(f"claims_{DAY}_b.csv", "03 02:00", "total,id\r\n2,y\r\n1,x\r\n")
+    [run] = feed.tick()
+    assert run.status == "paused" and "_b.csv have the same rows" in run.message
+    if is_part:
+        decide(feed, "release", run)
+    else:
+        copy.unlink(), feed.tick("03 03:00")
+    assert send(feed, "_c").status == "succeeded"
+    assert sorted(published(feed)) == sorted(["_c", *["x", "y"] * (1 + is_part)])
+
+
+def test_combine_adds_a_file_that_shares_only_some_rows(feed):
+    feed.define(files="claims_{date}*.csv", resend="combine")
+    feed.deliver(f"claims_{DAY}_a.csv", "03 01:00", "id,total\nx,1\ny,2\n")
+    feed.deliver(f"claims_{DAY}_b.csv", text="id,total\nx,1\nz,2\n")
+    assert [run.status for run in feed.tick()] == ["succeeded"]
+
+
 @pytest.mark.parametrize(("days", "status"), [(2, "succeeded"), (3, "paused")])
 def test_two_files_pause_a_feed_that_has_always_had_one(feed, days, status):
     feed.define(files="claims_{date}*.csv")
