@@ -19,6 +19,7 @@ from gatepost.engine.history import audit
 from gatepost.engine.history.permissions import Actor, require_member, require_reason, seen_by
 from gatepost.engine.history.queries import unfinished_runs
 from gatepost.engine.history.records import RunStatus, latest_run
+from gatepost.engine.history.renames import note_places
 from gatepost.engine.notices import alarms
 from gatepost.engine.runs import unpublished
 from gatepost.engine.runs.chains.after import stop_awaiting
@@ -59,6 +60,7 @@ def skip(ws: Workspace, pipeline: str, batch: str, actor: Actor, reason: str | N
         scan_folders(ws, [feed_state])
         with ws.store.transaction():
             batches = _meant(feed_state, feed, batch)
+            note_places(ws, feed_state.file)
             cancelled = [
                 run for one in batches for run in _skip_one(feed_state, one, actor, member, reason)
             ]

@@ -8,6 +8,7 @@ from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.state import FURTHEST_AHEAD, FeedState
 from gatepost.engine.history import audit
 from gatepost.engine.history.permissions import Actor, require_member, require_reason, seen_by
+from gatepost.engine.history.renames import is_gone, note_places
 from gatepost.engine.history.suspensions import Suspension, suspended_now, suspensions_of
 from gatepost.engine.notices.post import Content, audience_of, post
 from gatepost.engine.project.loader import LoadedProject, PipelineFile
@@ -43,6 +44,7 @@ def suspend(
     with ws.store.transaction():
         _end_by(ws, file.name, start)
         ws.store.insert("suspensions", pipeline=file.name, **asdict(suspension))
+        note_places(ws, file)
         times = " until ".join(at.isoformat(timespec="minutes") for at in (start, end))
         audit.record(ws, actor, "suspend", file.name, reason=reason, detail=f"from {times}")
         _announce(ws, file, Content(f"{member} suspended it", [said, OF_SUSPENDING], "warning"))
@@ -52,15 +54,20 @@ def suspend(
 def resume(ws: Workspace, pipeline: str, actor: Actor, reason: str | None = None) -> str:
     """Ends the suspension that is in force, and drops one that is planned."""
     member = require_member(ws.settings(), actor)
-    file = seen_by(ws, actor).project().pipeline(pipeline)
-    name = file.name
+    if member in ws.settings().admins and is_gone(ws, pipeline) and suspensions_of(ws, pipeline):
+        # Its `access` went with its file, so nobody else can be shown to have any.
+        file, name = None, pipeline
+    else:
+        file = seen_by(ws, actor).project().pipeline(pipeline)
+        name = file.name
     with ws.store.transaction():
         if not any(one.until > ws.now() for one in suspensions_of(ws, name)):
             raise Refused(f"{name} is not suspended.")
         _end_by(ws, name, ws.now())
         audit.record(ws, actor, "resume", name, reason=reason)
         ws.store.update("suspensions", {"pipeline": name}, end_announced=True)
-        _announce(ws, file, Content(f"{member} resumed it", [OF_RESUMING]))
+        if file:
+            _announce(ws, file, Content(f"{member} resumed it", [OF_RESUMING]))
     return f"Resumed {name}."
 
 

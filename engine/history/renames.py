@@ -1,11 +1,16 @@
 """Tells whether a pipeline may be another whose file was renamed. Nothing records a rename."""
 
-from gatepost.engine.workspace import Workspace
+from contextlib import suppress
 
-_ACTS = (
-    "select id from audit indexed by audit_by_pipeline where pipeline = ? "
-    "and action in ('run', 'rerun', 'skip', 'suspend') order by id {} limit 1"
-)
+from gatepost.engine.connectors.definition import Source
+from gatepost.engine.errors import GatepostError
+from gatepost.engine.history.ledger import within_project
+from gatepost.engine.history.plan import Plan
+from gatepost.engine.project.crossings import tables_read
+from gatepost.engine.project.loader import PipelineFile
+from gatepost.engine.project.overwrites import place_of
+from gatepost.engine.project.pipeline import Pipeline
+from gatepost.engine.workspace import Workspace
 
 
 def is_gone(ws: Workspace, pipeline: str) -> bool:
@@ -13,8 +18,42 @@ def is_gone(ws: Workspace, pipeline: str) -> bool:
 
 
 def may_be_former_name(ws: Workspace, old: str, new: str) -> bool:
-    """Whether `old` no longer exists, and was last used before `new` was first used."""
+    """Whether `old` no longer exists, and shared a source, a feed or a destination with `new`."""
     if old == new or not is_gone(ws, old):
         return False
-    first = ws.store.value(_ACTS.format("asc"), [new])
-    return first is None or (ws.store.value(_ACTS.format("desc"), [old]) or 0) < first
+    theirs = _known_places(ws, old)
+    return not theirs or bool(theirs & _known_places(ws, new))
+
+
+def note_places(ws: Workspace, file: PipelineFile) -> None:
+    """Keeps them for a pipeline that may be renamed before it runs with this definition."""
+    for place in _places(ws, file.definition):
+        ws.store.put("places", pipeline=file.name, place=place)
+
+
+def _known_places(ws: Workspace, name: str) -> set[str]:
+    found = set(ws.store.values("select place from places where pipeline = ?", [name]))
+    sql = "select plan from runs where id = (select max(id) from runs where pipeline = ?)"
+    with suppress(GatepostError):
+        if plan := ws.store.value(sql, [name]):
+            found |= _places(ws, Plan.from_json(plan).pipeline)
+        found |= _places(ws, ws.unlimited.project(name).pipeline(name).definition)
+    return found
+
+
+def _places(ws: Workspace, pipeline: Pipeline) -> set[str]:
+    """Reading and writing are kept apart, since one that reads another's output is not it."""
+    source, feed = pipeline.source, pipeline.feed
+    read, written = set[str](), set[str]()
+    if feed:
+        paths = (f"{feed.folder.rstrip('/')}/{part.path}" for part in feed.all_parts.values())
+        read = {place_of(ws.folder, Source(path=path)) for path in paths}
+    elif source:
+        read = (
+            {*tables_read(source), source.query} if source.query else {place_of(ws.folder, source)}
+        )
+    for step in pipeline.steps:
+        written |= {place_of(ws.folder, step.output)} if step.output else set()
+        written |= {*step.send.readers} if step.send else set()
+    sides = ("from", read), ("to", written)
+    return {f"{side} {within_project(ws, place)}" for side, places in sides for place in places}

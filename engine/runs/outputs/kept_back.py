@@ -7,7 +7,7 @@ from gatepost.engine.english import command, listing
 from gatepost.engine.history.queries import published_past, withdrawn_on_same_source
 from gatepost.engine.history.records import Run, stored_run
 from gatepost.engine.history.renames import may_be_former_name
-from gatepost.engine.history.suspensions import suspended_now
+from gatepost.engine.history.suspensions import covering, suspended_now, suspensions_of
 from gatepost.engine.runs.outputs.blame import has_all_of, shares_only_what_stands
 from gatepost.engine.workspace import Workspace
 
@@ -60,9 +60,10 @@ def _under_former_name(ws: Workspace, run: Run) -> Iterator[_Doubt]:
             text = f"Batch {run.batch} was skipped in {old}, which has been renamed or removed."
             yield f"skipped {old} {run.batch}", text, set()
     for old in sorted(suspended_now(ws)):
-        if may_be_former_name(ws, old, run.pipeline):
+        outage = covering(suspensions_of(ws, old), ws.now())
+        if outage and may_be_former_name(ws, old, run.pipeline):
             text = (
                 f"{old}, which has been renamed or removed, is suspended. A release lets later "
                 f"runs out too, so if that still holds, use {command('suspend', run.pipeline)}."
             )
-            yield f"suspended {old}", text, set()
+            yield f"suspended {old} {outage.since}", text, set()

@@ -106,6 +106,12 @@ create table suspensions (
 );
 create index suspensions_by_pipeline on suspensions (pipeline, since);
 
+create table places (
+    pipeline text not null,
+    place text not null,
+    primary key (pipeline, place)
+) without rowid;
+
 create table absences (member text primary key, cover text not null, until text not null);
 alter table votes add column stands_for text;
 

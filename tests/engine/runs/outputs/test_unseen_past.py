@@ -4,18 +4,20 @@ import shutil
 
 import pytest
 
+from gatepost.engine.errors import Refused
 from gatepost.engine.feeds.skip import skip
-from gatepost.engine.feeds.suspension import suspend
+from gatepost.engine.feeds.suspension import resume, suspend
 from gatepost.engine.maintenance.backup import back_up, restore
 from gatepost.engine.notices.post import unsent_files
 from gatepost.engine.runs.acts import Act, offer
 from gatepost.engine.runs.decisions import release, withdraw
 from tests.support.feeds import ExampleFeed
-from tests.support.projects import LEAD, OPERATOR
+from tests.support.projects import ANALYST, LEAD, OPERATOR
 from tests.support.publications import MON, TUE
 
 FILE, MAIL = 'output: "out/{date}.csv"', "send: {to: bank@example.com}"
 CHECK = "data_check: {checks: [row_count: {at_least: 1}]}"
+ELSEWHERE = 'steps: [{name: out, output: "other/{date}.csv"}]'
 TABLE = "output: {database: 'env:WAREHOUSE', table: claims, mode: append}"
 
 
@@ -93,11 +95,12 @@ def test_a_renamed_feed_neither_mails_again_nor_brings_withdrawn_data_back(feed)
 
 
 def test_a_batch_that_was_skipped_under_the_former_name_pauses(feed):
-    define(feed, FILE, MAIL), define(feed, 'output: "other/{date}.csv"', name="other")
+    define(feed, FILE, MAIL), feed.define(name="other", rest=ELSEWHERE)
     deliver(feed, "01", "03 01:00")
     skip(feed.ws, "claims", "2027-05-02", LEAD, "A holiday")
     rename(feed)
     feed.deliver("claims_2027-05-02.csv", "03 02:00", "word,n\nskipped,1\n")
+    feed.deliver("other_2027-05-02.csv")
     runs = {run.pipeline: run for run in feed.tick() if run.batch == "2027-05-02"}
     assert "was skipped in claims" in runs["renamed"].message
     assert (runs["other"].status, feed.project.output("out/2027-05-02.csv")) == ("succeeded", None)
@@ -114,6 +117,57 @@ def test_a_suspension_of_the_former_name_pauses_runs_until_one_is_released(feed,
     assert run.status == "paused" and "`gatepost suspend renamed`" in run.message
     decide(feed, release, run)
     assert deliver(feed, "03", "03 02:00").status == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("files", "step"),
+    [("claims", FILE), ("claims", CHECK), ("moved", FILE), ("moved", MAIL)],
+)
+def test_a_skip_outlives_a_pipeline_that_ran_beside_its_successor(feed, files, step):
+    define(feed, FILE, MAIL)
+    feed.define(name="copy", files=f"{files}_{{date}}.csv", rest=f"steps: [{{name: s, {step}}}]")
+    feed.deliver("moved_2027-05-01.csv"), deliver(feed, "01", "03 01:00")
+    skip(feed.ws, "claims", "2027-05-02", LEAD, "A holiday")
+    (feed.project.folder / "claims.yml").unlink()
+    feed.deliver(f"{files}_2027-05-02.csv", "03 02:00", "word,n\nskipped,1\n")
+    [run] = feed.tick()
+    assert run.status == "paused" and "was skipped in claims" in run.message
+
+
+def test_each_suspension_under_a_passing_name_holds_once_the_first_name_is_back(feed):
+    first, passing = (feed.project.folder / f"{name}.yml" for name in ("claims", "renamed"))
+    define(feed, FILE), deliver(feed, "01", "03 01:00")
+    for day in "02", "03":
+        first.rename(passing)
+        suspend(feed.ws, "renamed", "2d", LEAD, "The vendor moves")
+        passing.rename(first)
+        run = deliver(feed, day, f"03 {day}:00")
+        assert run.status == "paused" and "is suspended" in run.message
+        decide(feed, release, run)
+
+
+@pytest.mark.parametrize("has_run", [True, False])
+def test_a_removed_pipeline_holds_back_none_with_other_places(feed, has_run):
+    define(feed, FILE)
+    if has_run:
+        deliver(feed, "01", "03 01:00")
+    skip(feed.ws, "claims", "2027-05-02", LEAD, "A holiday")
+    suspend(feed.ws, "claims", "90d", LEAD, "The vendor has gone")
+    (feed.project.folder / "claims.yml").unlink()
+    feed.define(name="other", rest=ELSEWHERE)
+    feed.define(name="gate", rest=f"steps: [{{name: s, {CHECK}}}]")
+    feed.deliver("other_2027-05-02.csv"), feed.deliver("gate_2027-05-02.csv")
+    assert [run.status for run in feed.tick()] == ["succeeded"] * 2
+
+
+def test_an_admin_can_resume_a_former_name(feed):
+    define(feed, FILE)
+    suspend(feed.ws, "claims", "2d", LEAD, "The vendor moves")
+    rename(feed)
+    with pytest.raises(Refused, match="no pipeline"):
+        resume(feed.ws, "claims", ANALYST)
+    assert resume(feed.ws, "claims", LEAD) == "Resumed claims."
+    assert deliver(feed, "02", "03 01:00").status == "succeeded"
 
 
 def test_a_renamed_gate_pauses_on_a_skipped_batch(feed):

@@ -5,11 +5,11 @@ CREATE TABLE "_sqlite_migrations" (
    "name" TEXT,
    "applied_at" TEXT
 );
-INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 19:52:11.805826+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 19:52:11.807557+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 19:52:11.808597+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 19:52:11.809396+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(5,'format_2','from_format_1','2026-12-31 19:52:11.821980+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(1,'gatepost','first_tables','2026-12-31 20:01:56.724330+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(2,'feeds','first_tables','2026-12-31 20:01:56.725910+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(3,'access','credentials','2026-12-31 20:01:56.726789+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(4,'drafts','first_tables','2026-12-31 20:01:56.727518+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(5,'format_2','from_format_1','2026-12-31 20:01:56.740158+00:00');
 CREATE TABLE absences (member text primary key, cover text not null, until text not null);
 CREATE TABLE acceptances (
     id integer primary key,
@@ -45,7 +45,7 @@ CREATE TABLE arrivals (
     ready_at text not null,
     primary key (pipeline, batch, at)
 ) without rowid;
-INSERT INTO "arrivals" VALUES('claims','2027-01-04','2027-01-04T05:59:00.000000+00:00','2027-01-04T05:59:59.997740+00:00');
+INSERT INTO "arrivals" VALUES('claims','2027-01-04','2027-01-04T05:59:00.000000+00:00','2027-01-04T05:59:59.997541+00:00');
 CREATE TABLE audit (
     id integer primary key,
     at text not null,
@@ -104,7 +104,7 @@ CREATE TABLE batches (
     error text, taken text, taken_at text, reread_at text,
     primary key (pipeline, batch)
 ) without rowid;
-INSERT INTO "batches" VALUES('claims','2027-01-04',1,'[]','2027-01-04T05:59:59.997740+00:00',0,NULL,'{}','2027-01-04T06:00:00.000000+00:00',NULL);
+INSERT INTO "batches" VALUES('claims','2027-01-04',1,'[]','2027-01-04T05:59:59.997541+00:00',0,NULL,'{}','2027-01-04T06:00:00.000000+00:00',NULL);
 CREATE TABLE built_on (
     run integer not null references runs,
     pipeline text not null,
@@ -188,16 +188,16 @@ CREATE TABLE holds (
     settled_by text,
     reason text
 , shown text, doubts text not null default '[]');
-INSERT INTO "holds" VALUES(1,'Cr-YCWIFtHIGU9eK',1,3,'approval','approved',0,'{"caveats": [], "compared_with": null, "changes": [["Rows", "2"]], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": null, "pairs": null, "files": []}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())','[]');
-INSERT INTO "holds" VALUES(2,'j7MuhBXJhbad7Muo',2,3,'approval','open',0,'{"caveats": [], "compared_with": 1, "changes": [["Rows", "3 (up 50% from 2)"], ["Changes", "1 added, 0 removed (with no key, a changed row counts as both)"], ["Columns", "the same"]], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": {"added": 1, "removed": 0, "changed": null, "by_column": {}, "key": [], "repeated_keys": 0}, "pairs": {"file": "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c", "rows": 1, "columns": [{"name": "old", "kind": "integer"}, {"name": "new", "kind": "integer"}, {"name": "changed_in", "kind": "other"}], "spark": false}, "files": ["30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c"]}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())','[]');
-INSERT INTO "holds" VALUES(3,'ujR0-u2cdlGaY3zz',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,NULL,'[]');
+INSERT INTO "holds" VALUES(1,'EEGU1CB08U0skDuv',1,3,'approval','approved',0,'{"caveats": [], "compared_with": null, "changes": [["Rows", "2"]], "summary": {"rows": 2, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": null, "pairs": null, "files": []}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,'2027-01-04T06:00:00.000000+00:00','finance-lead and analyst',NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())','[]');
+INSERT INTO "holds" VALUES(2,'gr681T3WnGF8wIFO',2,3,'approval','open',0,'{"caveats": [], "compared_with": 1, "changes": [["Rows", "3 (up 50% from 2)"], ["Changes", "1 added, 0 removed (with no key, a changed row counts as both)"], ["Columns", "the same"]], "summary": {"rows": 3, "columns": ["country", "revenue"], "totals": {}, "doubtful": []}, "rows": {"added": 1, "removed": 0, "changed": null, "by_column": {}, "key": [], "repeated_keys": 0}, "pairs": {"file": "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c", "rows": 1, "columns": [{"name": "old", "kind": "integer"}, {"name": "new", "kind": "integer"}, {"name": "changed_in", "kind": "other"}], "spark": false}, "files": ["30ed47eda1daa5b14443576ea0329a079bd9b8ec9341b1ff9f75cd14847f6641", "a2b416bedef37ede80702a8e2fd8eaf9dd6502c295c15aa8f61392492638528c"]}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,'SignOff(quorum=2, approvals=(''finance-lead'',), approvers=(''finance-lead'', ''controller'', ''analyst''), named=False, barred=(), obstacle=None, given_for={}, covers=[], away=(), cautions=())','[]');
+INSERT INTO "holds" VALUES(3,'npX0AUr2LDK50VQb',3,1,'check','open',1,NULL,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,NULL,NULL,NULL,NULL,NULL,'[]');
 CREATE TABLE item_notices (
     item text not null references followed_items on delete cascade,
     notice integer not null references notices,
     primary key (item, notice)
 ) without rowid;
 CREATE TABLE key_salt(salt);
-INSERT INTO "key_salt" VALUES('960CEC7FE010C007F3A29D4FA0A47408');
+INSERT INTO "key_salt" VALUES('88D28336C668D38CE58763640D0161B9');
 CREATE TABLE last_good (
     file text primary key,
     text text not null,
@@ -223,7 +223,7 @@ CREATE TABLE listings (
     pipeline text primary key,
     files text not null
 , gone text not null default '{}');
-INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798746732297037285", "data", "2027-01-04", 1799042340.0, 1799042399.9977403]}','{}');
+INSERT INTO "listings" VALUES('claims','{"claims_2027-01-04.csv": [56, 1799042340.0, "1798747317307660555", "data", "2027-01-04", 1799042340.0, 1799042399.997541]}','{}');
 CREATE TABLE lookalikes (pipeline text not null, name text not null, primary key (pipeline, name));
 CREATE TABLE notices (
     id integer primary key,
@@ -270,10 +270,15 @@ CREATE TABLE outbox (
     receipt text,
     unique (notice, transport, recipient)
 );
-INSERT INTO "outbox" VALUES(1,'3ef467dbdab990bb6a17b5c2e3014443',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(2,'7393b83adf3557445a9b7da6f07054c7',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(3,'67cb95518cbd0b7c75d01ddb2c436729',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
-INSERT INTO "outbox" VALUES(4,'b9428aa50eb4fc757e7e475fc6f65841',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(1,'a39040729253b3f4733d18dd0f5d73f3',1,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(2,'b57c9a82ccd13d674c528c9aec6dd248',2,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(3,'4e3c37592a66dfb4f2b720f76ff1a0fe',3,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+INSERT INTO "outbox" VALUES(4,'8a80c37f378208fd76d9f6f1322469fd',4,'slack','#data-ops',NULL,1,0,0,0,NULL,'2027-01-04T06:00:00.000000+00:00',0,NULL,NULL,NULL);
+CREATE TABLE places (
+    pipeline text not null,
+    place text not null,
+    primary key (pipeline, place)
+) without rowid;
 CREATE TABLE problem_cases (
     pipeline text not null,
     topic text not null,
@@ -458,7 +463,7 @@ CREATE TABLE watches (
     judged_at text,
     wake_at text
 );
-INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'d10732f5aa601d5e70c4281d3755cf13caf3ba976f0df4f673c95c6381f5cba3','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
+INSERT INTO "watches" VALUES('claims','2027-01-04T06:00:00.000000+00:00','2026-12-28',2,'2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:00.000000+00:00',NULL,'4d24055306ef636c9f68496f89d959a4280dfbd229e1b5cfb0672c3a37701ef6','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','[]','7b1358a0803020975e73bedff19f4daf8ab10b3977c246d2bc57806c2ba3e8c9','{"cutoff arrival": "2027-01-04T06:00:00.000000+00:00"}','2027-01-04T06:00:00.000000+00:00','2027-01-04T06:00:30.000000+00:00');
 CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
 CREATE INDEX runs_by_pipeline on runs (pipeline, id);
