@@ -51,11 +51,6 @@ def batch_of(ws: Workspace, run: int) -> str:
     )
 
 
-def same_fingerprint(ws: Workspace, one: int, other: int) -> bool:
-    sql = "select count(distinct fingerprint) = 1 from runs where id in (?, ?)"
-    return bool(ws.store.value(sql, [one, other]))
-
-
 def record_basis(ws: Workspace, run: Run, basis: Mapping[str, int]) -> None:
     """Records what a run was built on, under the run that copied the data, so reruns share it."""
     for pipeline, upstream in basis.items():

@@ -17,9 +17,9 @@ from gatepost.engine.history.upstream import (
     has_unjudged_delivery,
     published_run,
     runs_of_batch,
-    same_fingerprint,
 )
 from gatepost.engine.project.overwrites import table_place
+from gatepost.engine.runs.chains.twins import stands_in, withdrawn_twin
 from gatepost.engine.runs.same_data import copies_agree
 from gatepost.engine.workspace import Workspace
 
@@ -32,6 +32,8 @@ def why_unfit(ws: Workspace, pipeline: str, published: int, batch: str) -> str |
     """Says why nothing may be built on this run now, or returns None."""
     if outdated(ws, published, batch):
         return f"What {pipeline} published is out of date."
+    if twin := withdrawn_twin(ws, published, batch):
+        return f"The data of run {published} of {pipeline} was withdrawn in run {twin}."
     if unsettled(ws, published, batch):
         return _FURTHER_UP.format(pipeline)
     return _newer_data(ws, pipeline, published, batch)
@@ -39,11 +41,17 @@ def why_unfit(ws: Workspace, pipeline: str, published: int, batch: str) -> str |
 
 def outdated(ws: Workspace, run: int, batch: str) -> str | None:
     """Says which data that the run was built on has been withdrawn or replaced, if any has."""
+    readers = [run]
     for pipeline, built_on, current, through in chain_of(ws, run, batch):
-        if not (current and same_fingerprint(ws, built_on, current)):
-            fate = "replaced" if current and current > built_on else "withdrawn"
-            which = "that" if pipeline == through else "whose own basis"
-            return f"Run {run} was built on data of {through} {which} has been {fate} since."
+        if not current or withdrawn_twin(ws, current, batch):
+            fate = "withdrawn"
+        elif stands_in(ws, current, built_on, readers):
+            readers.append(current)
+            continue
+        else:
+            fate = "replaced" if current > built_on else "withdrawn"
+        which = "that" if pipeline == through else "whose own basis"
+        return f"Run {run} was built on data of {through} {which} has been {fate} since."
     return None
 
 
@@ -92,8 +100,10 @@ def require_inputs_of_batch(ws: Workspace, plan: Plan, batch: str) -> None:
     after = plan.pipeline.after
     direct = {name: run for name in after if (run := published_run(ws, name, batch))}
     read = _files_read(ws, plan, with_inputs=True) if after else {}
-    for place, (path, _) in read.items():
-        held = ledger.head(ws, place)
+    published = (e for run in direct.values() for e in ledger.entries_of(ws, stored_run(ws, run)))
+    of_this_batch = {(entry.destination, entry.mark) for entry in published}
+    for place, (path, file) in read.items():
+        held = None if (place, file.digest) in of_this_batch else ledger.head(ws, place)
         if held and held.pipeline in after and (its := _other_batch(ws, held.run, batch)):
             raise GatepostError(
                 f"{path} holds the batch {its} of {held.pipeline}, not {batch}. "

@@ -146,7 +146,9 @@ def test_a_table_that_holds_a_later_batch_is_not_taken_for_this_one(
 def test_nor_is_a_later_batch_of_the_same_day(project, postgres, place):
     project.edit("prices.yml", '"prices/{date}.csv"', place.replace("}", ", mode: replace}"))
     project.edit("valuation.yml", '"prices/{date}.csv"', place)
-    project.run("prices", batch=f"{DAY}T04:00"), project.run("prices", batch=f"{DAY}T05:00")
+    project.run("prices", batch=f"{DAY}T04:00")
+    project.write("sales.csv", f"{GOOD}4,US,1.00\n")
+    project.run("prices", batch=f"{DAY}T05:00")
     assert [run.status for run in follow(project) + follow(project)] == ["failed", "succeeded"]
 
 
@@ -364,3 +366,89 @@ def test_a_withdrawn_batch_is_listed_once_it_can_be_built_again(project):
     assert f"gatepost run valuation --batch {DAY}" in problem.summary
     assert project.run("valuation", batch=DAY).status == "succeeded"
     assert (follow(project), project.attention()) == ([], [])
+
+
+HEADER, *ROWS = GOOD.splitlines(True)
+CRLF, REORDERED = GOOD.replace("\n", "\r\n"), "".join([HEADER, *ROWS[::-1]])
+FIRST_ROW = "steps:\n  - {name: first, sql: select * from input limit 1}"
+
+
+def make_prices_a_gate(project):
+    project.write("prices.yml", "source: sales.csv")
+    project.edit("valuation.yml", '"prices/{date}.csv"', "sales.csv")
+
+
+def resend(project, text):
+    project.write("sales.csv", text)
+    run = project.run("prices", batch=DAY)
+    assert run.status == "succeeded"
+    return run
+
+
+@pytest.mark.parametrize("gate", [False, True])
+@pytest.mark.parametrize("text", [CRLF, REORDERED], ids=["crlf", "reordered"])
+def test_a_resend_of_the_same_rows_leaves_what_was_built_standing(project, gate, text):
+    if gate:
+        make_prices_a_gate(project)
+    add_report(project, ASK)
+    first = project.run("prices", batch=DAY)
+    _, [waiting] = follow(project), follow(project)
+    assert resend(project, text).id != first.id
+    assert (follow(project), open_problems(project.ws)) == ([], [])
+    assert project.finish(approve(project.ws, waiting.id, LEAD)).status == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("reads", "change", "text", "stands"),
+    [
+        ("output", FIRST_ROW, CRLF, True),
+        ("output", FIRST_ROW, REORDERED, False),
+        ("source", FIRST_ROW, REORDERED, False),
+        ("gate", FIRST_ROW, REORDERED, False),
+        ("gate", "read: {header: false, names: [a, b, c]}\nsteps:", REORDERED, False),
+    ],
+    ids=["same bytes", "other bytes", "its source", "a gate's source", "read otherwise"],
+)
+def test_unless_it_could_have_changed_what_was_built(project, reads, change, text, stands):
+    if reads != "output":
+        make_prices_a_gate(project)
+    if reads == "source":
+        total = "steps: [{name: total, sql: select count(*) as n from input}, "
+        project.write("prices.yml", PRICES.replace("steps: [", total))
+    project.edit("valuation.yml", "steps:", change)
+    project.run("prices", batch=DAY)
+    assert [run.status for run in follow(project)] == ["succeeded"]
+    resend(project, text)
+    assert bool(out_of_date(project)) != stands
+
+
+@pytest.mark.parametrize("gate", [False, True])
+@pytest.mark.parametrize("built_after", [0, 1])
+@pytest.mark.parametrize("withdrawn", [0, 1])
+def test_withdrawing_either_copy_stops_what_was_built_on_that_data(
+    project, gate, built_after, withdrawn
+):
+    if gate:
+        make_prices_a_gate(project)
+    project.edit("valuation.yml", "steps:", ASK)
+    copies = []
+    for index, text in enumerate([GOOD, CRLF]):
+        copies.append(resend(project, text))
+        if index == built_after:
+            [waiting] = follow(project)
+    project.finish(withdraw(project.ws, copies[withdrawn].id, LEAD, "Wrong"))
+    follow(project)
+    # Whoever withdraws only the older copy leaves the newer one standing.
+    stands = (built_after, withdrawn) == (1, 0)
+    assert get_run(project.ws, waiting.id).status == ("waiting" if stands else "superseded")
+    if withdrawn:
+        assert "was withdrawn" in words_of_idle(project)
+
+
+@pytest.mark.parametrize("status", ["succeeded", "failed"])
+def test_a_file_that_a_later_batch_left_as_it_was_serves_this_one(project, status):
+    for name in ("prices.yml", "valuation.yml"):
+        project.edit(name, "prices/{date}.csv", "prices.csv")
+    project.run("prices", batch="2027-01-03")
+    resend(project, GOOD if status == "succeeded" else REORDERED)
+    assert project.run("valuation", batch="2027-01-03").status == status
