@@ -80,6 +80,28 @@ def how_to_rebuild(ws: Workspace, run: Run, name: str | None = None) -> str:
     return how
 
 
+def undoes_only_withdrawn_data(
+    ws: Workspace, run: Run, same: LedgerEntry, head: LedgerEntry
+) -> bool:
+    """Whether `head` directly replaced `same`, and differs from this run only by withdrawn data."""
+    if ledger.head(ws, head.destination, before=head.id) != same:
+        return False
+    ours, theirs = run.plan.inputs, stored_run(ws, head.run).plan.inputs
+    return ours.keys() == theirs.keys() and all(
+        files == ours[table] or all(_is_of_withdrawn_run(ws, file, run.batch) for file in files)
+        for table, files in theirs.items()
+    )
+
+
+def _is_of_withdrawn_run(ws: Workspace, file: KeptFile, batch: str | None) -> bool:
+    return any(
+        maker.status is RunStatus.WITHDRAWN
+        or any(_is_of_withdrawn_run(ws, f, batch) for fs in maker.plan.inputs.values() for f in fs)
+        for maker in (stored_run(ws, run) for run, _ in file.made_by)
+        if maker.batch == batch
+    )
+
+
 def _newer_data(ws: Workspace, pipeline: str, published: int, batch: str) -> str | None:
     if has_unjudged_delivery(ws, pipeline, batch):
         return f"A newer delivery to {pipeline} has not been judged yet."

@@ -10,7 +10,7 @@ from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import LedgerEntry
 from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run
-from gatepost.engine.runs.chains.basis import unsettled
+from gatepost.engine.runs.chains.basis import undoes_only_withdrawn_data, unsettled
 from gatepost.engine.runs.outputs.contents import place_of
 from gatepost.engine.runs.outputs.destinations import Found, address_of
 from gatepost.engine.runs.outputs.kept_back import kept_back
@@ -79,7 +79,8 @@ def rule(
             doubts[f"clock {holder.key}"] = (
                 f"{place} has the data of {holder}, dated in the future."
             )
-    if head and (same := ledger.replaced_with_same_data(ws, head, run)):
+    same = ledger.replaced_with_same_data(ws, head, run) if head else None
+    if head and same and not undoes_only_withdrawn_data(ws, run, same, head):
         doubts[f"replaced {head.id}"] = (
             f"Run {same.run} published this same data to {place}, and run {head.run} replaced it."
         )

@@ -452,3 +452,19 @@ def test_a_file_that_a_later_batch_left_as_it_was_serves_this_one(project, statu
     project.run("prices", batch="2027-01-03")
     resend(project, GOOD if status == "succeeded" else REORDERED)
     assert project.run("valuation", batch="2027-01-03").status == status
+
+
+@pytest.mark.parametrize("own_input_too", [False, True])
+def test_a_chain_goes_back_unasked_only_past_data_that_was_withdrawn(project, own_input_too):
+    add_report(project)
+    project.edit("report.yml", "steps:", "inputs: {rates: rates.csv}\nsteps:")
+
+    def build(rate):
+        project.write("rates.csv", f"rate\n{rate}\n")
+        return [project.run(name, batch=DAY).status for name in ("valuation", "report")]
+
+    resend(project, GOOD), build(1)
+    correction = resend(project, f"{GOOD}4,US,1.00\n")
+    build(2 if own_input_too else 1)
+    project.finish(withdraw(project.ws, correction.id, LEAD, "The first was right"))
+    assert build(1) == ["succeeded", "paused" if own_input_too else "succeeded"]
