@@ -12,6 +12,13 @@ from gatepost.engine.project.overwrites import place_of
 from gatepost.engine.project.pipeline import Pipeline
 from gatepost.engine.workspace import Workspace
 
+_HAS_ITS_WITHDRAWN_DATA = """
+select 1 from runs old indexed by runs_by_status where status = 'withdrawn' and pipeline = :old
+and (exists (select 1 from runs where pipeline = :new and delivered = old.delivered)
+    or exists (select 1 from runs where pipeline = :new and delivered_rows = old.delivered_rows))
+"""
+"""That is a shared source too, wherever it lies now."""
+
 
 def is_gone(ws: Workspace, pipeline: str) -> bool:
     return not (ws.folder / f"{pipeline}.yml").exists()
@@ -22,7 +29,9 @@ def may_be_former_name(ws: Workspace, old: str, new: str) -> bool:
     if old == new or not is_gone(ws, old):
         return False
     theirs = _known_places(ws, old)
-    return not theirs or bool(theirs & _known_places(ws, new))
+    if not theirs or theirs & _known_places(ws, new):
+        return True
+    return bool(ws.store.value(_HAS_ITS_WITHDRAWN_DATA, {"old": old, "new": new}))
 
 
 def note_places(ws: Workspace, file: PipelineFile) -> None:

@@ -152,13 +152,11 @@ class Model:
     def _withdrawn(self, run):
         """The same data was withdrawn, under this name or a former one, and not released since."""
         runs = self.memory.runs.values()
-        first = min(other.id for other in runs if other.pipeline == run.pipeline)
-        in_use = self.pipelines | {other.pipeline for other in runs if other.id >= first}
         same = [
             other
             for other in runs
             if (other.word, other.status) == (run.word, "withdrawn")
-            and (other.pipeline == run.pipeline or other.pipeline not in in_use)
+            and (other.pipeline == run.pipeline or other.pipeline not in self.pipelines)
         ]
         doubt = ("withdrawn", *(other.id for other in same))
         names = {run.pipeline, *(other.pipeline for other in same)}

@@ -160,6 +160,16 @@ def test_a_removed_pipeline_holds_back_none_with_other_places(feed, has_run):
     assert [run.status for run in feed.tick()] == ["succeeded"] * 2
 
 
+def test_withdrawn_data_is_known_though_the_name_and_every_place_have_changed(feed):
+    define(feed, FILE)
+    feed.deliver("claims_2027-05-01.csv")
+    decide(feed, withdraw, feed.tick()[0])
+    (feed.project.folder / "claims.yml").unlink()
+    feed.define(name="other", rest=ELSEWHERE), feed.deliver("other_2027-05-01.csv")
+    [run] = feed.tick()
+    assert run.status == "paused" and "withdrawn in run 1" in run.message
+
+
 def test_an_admin_can_resume_a_former_name(feed):
     define(feed, FILE)
     suspend(feed.ws, "claims", "2d", LEAD, "The vendor moves")
