@@ -366,7 +366,7 @@ class RowCheck(PercentCheck):
         rows, violations = subject.table.rows, numbers["violations"]
         skipped = rows - numbers["judged"]
         if skipped == rows:
-            return no_data(rows)
+            return no_data(rows, self.skips)
         message = f"broken by {share(violations, rows)}"
         if not violations:
             message = f"holds for {count(rows - skipped - numbers.get(EXCUSED, 0), 'row')}"

@@ -43,7 +43,7 @@ class Custom(RowCheck):
     def skips(self) -> str:
         nodes = parse_condition(self.sql).walk()
         converts = any(isinstance(node, exp.TryCast) or is_strptime(node) for node in nodes)
-        return "empty or as other text" if converts else "empty"
+        return "empty or in another form" if converts else "empty"
 
     def columns_judged(self) -> tuple[str, ...]:
         return columns_in(self.sql)

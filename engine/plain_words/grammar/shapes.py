@@ -107,8 +107,9 @@ def _finding(s: Sentence, function: str, has: Callable[[str, str], bool], said: 
             if function == "contains":
                 searched, sought = f"lower({searched})", said.text
         found = holds(subject, f"{function}({searched}, {literal(sought)})")
-        if sought != said.text:
-            # What is banned stays banned in the case that was typed, as well as in the data's.
+        is_word = function == "contains" and said.text.isalpha() and said.text.islower()
+        if is_word or sought != said.text:
+            # A banned word stays banned in any case, unless capitals were typed that the data fits.
             banned = f"{function}(lower({subject.sql}), {literal(said.text.lower())})"
             found = replace(found, opposite=f"NOT {banned}")
         # Of codes, "must contain 1" means "must be 1", and of a list it is about whole items.

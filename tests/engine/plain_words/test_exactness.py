@@ -201,7 +201,9 @@ def test_a_bound_does_not_skip_an_amount_with_a_separator_as_a_word(tmp_path, wo
     draft = drafter.read(words)
     later = column(tmp_path, "b", ["100", '"5,000.00"', "$5000", "Exempt", "", "101"])
     assert broken(draft, later) == [False, True, True, False, False, True]
-    assert "2 skipped as empty or as other text" in tried([draft], later.subject)[0].result.message
+    assert (
+        "2 skipped as empty or in another form" in tried([draft], later.subject)[0].result.message
+    )
 
 
 @pytest.mark.parametrize("total", ["The sum of Paid", "Total Paid per id"])
@@ -218,6 +220,11 @@ def test_a_banned_word_stays_banned_as_it_was_typed(tmp_path, ban):
     draft = column(tmp_path, "a", ["various goods", "tea"]).read(f"Paid must not {ban}.")
     later = column(tmp_path, "b", ["VARIOUS GOODS", "various goods", "tea"])
     assert broken(draft, later) == [True, True, False]
+
+
+def test_a_banned_word_that_needs_quotes_is_banned_in_any_case(tmp_path):
+    draft = column(tmp_path, "a", ["rent", "tea"]).read('Paid must not contain "bribe".')
+    assert broken(draft, column(tmp_path, "b", ["Bribe paid", "tea"])) == [True, False]
 
 
 @pytest.mark.parametrize("words", ["not contain 999", "contain at most one value"])
