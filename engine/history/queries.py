@@ -221,6 +221,15 @@ def withdrawn_on_same_source(ws: Workspace, run: Run) -> list[int]:
     return ws.store.values(sql, [run.delivered, rows])
 
 
+def withdrawn_for_same_period(ws: Workspace, run: Run) -> list[int]:
+    """Returns the withdrawn runs of any pipeline for this run's period."""
+    sql = """
+        select id from runs indexed by runs_by_status
+        where status = 'withdrawn' and period = ? order by id
+    """
+    return ws.store.values(sql, [run.period])
+
+
 def read_otherwise(ws: Workspace, run: Run, rows: tuple[int, int]) -> list[tuple[int, str, str]]:
     """Returns a run, its pipeline and its reading, for each that this run has not been read by.
 

@@ -105,7 +105,7 @@ def of_releasing(ws: Workspace, run: Run) -> str:
         stay = "stays" if set_aside.rows == 1 else "stay"
         said.append(f"The {count(set_aside.rows, 'row')} set aside {stay} out.")
     if run.hold.kind == "order" and position:
-        return f"This data {_beside_or_over(ws, run)}. {_onward(ws, run, position - 1)}"
+        return f"{_beside_or_over(ws, run)} {_onward(ws, run, position - 1)}"
     if run.hold.kind == "order" and run.plan.resent:
         names = listing(file.name for files in run.plan.delivered_files.values() for file in files)
         said.append(f"The batch will be {names}, and no other file.")
@@ -115,8 +115,14 @@ def of_releasing(ws: Workspace, run: Run) -> str:
 def _beside_or_over(ws: Workspace, run: Run) -> str:
     others = entries_beside(ws, run)
     if staying := listing(dict.fromkeys(str(other.run) for other in others if other.stands)):
-        return f"is added beside the rows of run {staying}, which stay unless you withdraw it first"
-    return "is added beside any rows that are there" if others else "replaces what is there"
+        return (
+            f"This data is added beside the rows of run {staying}, "
+            "which stay unless you withdraw it first."
+        )
+    if others:
+        return "This data is added beside any rows that are there."
+    # The ledger cannot know of a file that somebody else has put there, or taken away.
+    return "If anything is already in its place, this data replaces it."
 
 
 def _too_few_left(ws: Workspace, run: Run, position: int) -> Iterator[str]:

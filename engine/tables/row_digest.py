@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import lru_cache
 
 from gatepost.engine.tables.session import quoted, session
-from gatepost.engine.tables.spelling import spelled_sql
+from gatepost.engine.tables.spelling import spelled_sql, without_trailing_zeros
 from gatepost.engine.tables.table import Column, Kind, Table
 
 _EXACT = (Kind.INTEGER, Kind.DATE, Kind.TIMESTAMP, Kind.BOOLEAN)
@@ -29,6 +30,26 @@ def row_digest(table: Table, timeout: timedelta, *, on_spark: bool = False) -> l
         with session(files=table.parts, timeout=timeout) as opened:
             [(total,)] = opened.fetch(f"SELECT sum({_row(columns)}) FROM {opened.scan(table)}")
     return [names, table.rows, total]
+
+
+@lru_cache(maxsize=64)  # Each view of a waiting run asks again, and a snapshot never changes.
+def have_same_rows(one: Table, other: Table, timeout: timedelta) -> bool:
+    """Numbers are compared by value, unless they may be codes in both tables."""
+    if (one.rows, {*one.names}) != (other.rows, {*other.names}):
+        return False
+
+    def cell(table: Table, name: str) -> str:
+        pair = one.column(name), other.column(name)
+        if all(c.numeric for c in pair) and not all(c.may_be_codes for c in pair):
+            return without_trailing_zeros(quoted(name))
+        return f"nullif({spelled_sql(table.column(name))}, '')"
+
+    def total(table: Table) -> object:
+        cells = ", ".join(cell(table, name) for name in one.names)
+        with session(files=table.parts, timeout=timeout) as opened:
+            return opened.fetch(f"SELECT sum(hash(hash({cells}))) FROM {opened.scan(table)}")
+
+    return total(one) == total(other)
 
 
 def may_repeat_rows(table: Table, timeout: timedelta) -> bool:

@@ -4,22 +4,35 @@ from collections.abc import Iterator
 
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.english import command, listing
-from gatepost.engine.history.queries import published_past, withdrawn_on_same_source
+from gatepost.engine.history.queries import (
+    published_past,
+    withdrawn_for_same_period,
+    withdrawn_on_same_source,
+)
 from gatepost.engine.history.records import Run, stored_run
 from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import covering, suspended_now, suspensions_of
-from gatepost.engine.runs.outputs.blame import has_all_of, shares_only_what_stands
+from gatepost.engine.runs.outputs.blame import (
+    has_all_of,
+    repeats_output_of,
+    shares_only_what_stands,
+)
 from gatepost.engine.workspace import Workspace
 
 _Doubt = tuple[str, str, set[str]]
 """Its key, its words, and the other pipelines in which it may have been released."""
 
 
-def kept_back(ws: Workspace, run: Run, ignored_runs: set[int]) -> dict[str, str]:
+def kept_back(ws: Workspace, run: Run, ignored_runs: set[int], position: int = 0) -> dict[str, str]:
     """Returns these doubts by their keys. Each lasts until a release has let data out past it."""
+    doubts = (
+        *_withdrawn(ws, run, ignored_runs),
+        *_withdrawn_output(ws, run, ignored_runs, position),
+        *_under_former_name(ws, run),
+    )
     return {
         key: text
-        for key, text, others in (*_withdrawn(ws, run, ignored_runs), *_under_former_name(ws, run))
+        for key, text, others in doubts
         if not published_past(ws, [run.pipeline, *others], key)
     }
 
@@ -50,6 +63,25 @@ def _withdrawn(ws: Workspace, run: Run, ignored_runs: set[int]) -> Iterator[_Dou
             "Release it if the fault lay in an input that has changed since."
         )
         yield f"withdrawn source {ids}", text, pipelines
+
+
+def _withdrawn_output(
+    ws: Workspace, run: Run, ignored_runs: set[int], position: int
+) -> Iterator[_Doubt]:
+    """Goes by the result, since only that tells a corrected source from one that merely changed."""
+    if not position or len(run.plan.inputs) < 2:
+        return
+    left_out = {*ignored_runs, *withdrawn_on_same_source(ws, run)}
+    for other in (
+        stored_run(ws, n) for n in withdrawn_for_same_period(ws, run) if n not in left_out
+    ):
+        if (
+            (other.pipeline == run.pipeline or may_be_former_name(ws, other.pipeline, run.pipeline))
+            and not published_past(ws, [run.pipeline, other.pipeline], f"withdrawn {other.id}")
+            and repeats_output_of(run, position, other)
+        ):
+            text = f"The source has changed, but these same rows were withdrawn in run {other.id}."
+            yield f"withdrawn rows {other.id}", text, {other.pipeline}
 
 
 def _under_former_name(ws: Workspace, run: Run) -> Iterator[_Doubt]:

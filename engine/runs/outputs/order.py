@@ -85,7 +85,7 @@ def rule(
             f"Run {same.run} published this same data to {place}, and run {head.run} replaced it."
         )
     # The pause told them to withdraw those runs first, so doing that is no new doubt.
-    doubts |= kept_back(ws, run, {entry.run for entry in entries_beside(ws, run)})
+    doubts |= kept_back(ws, run, {entry.run for entry in entries_beside(ws, run)}, position)
     if (ahead := _days_ahead(ws, run, run.batch)) > run.plan.pipeline.days_ahead:
         doubts["future"] = f"Batch {run.batch} is {ahead:,} days in the future."
     if _written_since_backup(ws, head, found):

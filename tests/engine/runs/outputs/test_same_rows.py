@@ -207,3 +207,76 @@ def test_releasing_a_source_does_not_release_the_inputs_that_were_withdrawn_with
     words.act("release", again := joined(words, WED))
     assert "This same data was withdrawn" in again.message
     assert joined(words, WED, daily="4").status == "succeeded"
+
+
+NAMES, WRONG = "id,name\nA,Ann\nB,Bob\n", "id,price\nA,999.50\nB,2\n"
+JOIN = "sql: 'select name, price from input join daily using (id)'"
+FILE, MAIL = "output: out/latest.csv", "send: {to: bank@example.com}"
+
+
+def priced(words, names, prices=WRONG, batch=MON, steps=(FILE,), columns="{}"):
+    words.define(JOIN, *steps, more=f"inputs: {{daily: {{path: d.csv, columns: {columns}}}}}")
+    words.project.write("d.csv", prices)
+    return run(words, names, batch)
+
+
+@pytest.mark.parametrize(
+    "steps", [[FILE], [MAIL], ['output: "out/{run}.xlsx"'], [FILE, "sql: from input", MAIL]]
+)
+def test_withdrawn_figures_take_one_release_beside_a_changed_source(words, steps):
+    words.act("withdraw", priced(words, NAMES, steps=steps))
+    again = priced(words, f"{NAMES}C,Cy\n", steps=steps)
+    assert again.status == "paused" and "same rows were withdrawn in run 1" in again.message
+    assert words.holds() is None
+    assert words.act("release", again).status == "succeeded"
+    assert priced(words, f"{NAMES}D,Di\n", steps=steps).status == "succeeded"
+
+
+def test_withdrawn_figures_are_known_in_another_order_and_once_registered(words):
+    words.act("withdraw", priced(words, NAMES))
+    edit = {"prices": "id,price\nB,2\nA,999.50\n", "columns": "{id: text, price: currency}"}
+    assert priced(words, f"{NAMES}C,Cy\n", **edit).status == "paused"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"names": NAMES.replace("Ann", "Anne")},
+        {"prices": WRONG.replace("999", "9")},
+        {"prices": WRONG.replace(".50", ".5")},
+        {"batch": TUE},
+    ],
+    ids=["source", "input", "spelling", "batch"],
+)
+def test_a_correction_or_another_batch_goes_out_beside_a_changed_source(words, change):
+    words.act("withdraw", priced(words, NAMES))
+    assert priced(words, **{"names": f"{NAMES}C,Cy\n"} | change).status == "succeeded"
+
+
+def test_figures_that_were_released_with_their_own_source_need_no_second_release(words):
+    words.act("withdraw", priced(words, NAMES))
+    words.act("release", priced(words, NAMES, "id,price\nB,2\nA,999.50\n"))
+    assert priced(words, f"{NAMES}C,Cy\n").status == "succeeded"
+
+
+def test_an_approver_is_told_that_withdrawn_figures_will_pause(words):
+    words.act("withdraw", words.act("approve", priced(words, NAMES, steps=[APPROVAL, FILE])))
+    again = priced(words, f"{NAMES}C,Cy\n", steps=[APPROVAL, FILE])
+    assert words.effect("approve", again).startswith("Pauses before out/latest.csv")
+
+
+def test_a_correction_goes_out_once_the_withdrawn_rows_are_past_their_retention(words):
+    words.act("withdraw", priced(words, NAMES))
+    words.project.clock.forward(days=400)
+    prune(words.ws, timedelta(0))
+    assert priced(words, NAMES.replace("Ann", "Anne")).status == "succeeded"
+
+
+def test_a_release_does_not_claim_that_something_is_there(words):
+    words.act("withdraw", run(words, FIRST))
+    again = run(words, SAVED_AGAIN["order"])
+    assert words.holds() is None
+    assert words.effect("release", again) == (
+        "If anything is already in its place, this data replaces it. "
+        "Publishes to out/latest.csv now."
+    )
