@@ -6,6 +6,7 @@ from gatepost.engine.connectors.definition import Source
 from gatepost.engine.errors import GatepostError
 from gatepost.engine.history.ledger import within_project
 from gatepost.engine.history.plan import Plan
+from gatepost.engine.history.records import Run
 from gatepost.engine.project.crossings import tables_read
 from gatepost.engine.project.loader import PipelineFile
 from gatepost.engine.project.overwrites import place_of
@@ -32,6 +33,21 @@ def may_be_former_name(ws: Workspace, old: str, new: str) -> bool:
     if not theirs or theirs & _known_places(ws, new):
         return True
     return bool(ws.store.value(_HAS_ITS_WITHDRAWN_DATA, {"old": old, "new": new}))
+
+
+def may_replace(ws: Workspace, later: Run, run: Run) -> bool:
+    """Whether a run under a name that may be the same pipeline's did this run's work again.
+
+    A shared source alone is too little, since the links of a chain often read the same file.
+    """
+    ours, theirs = run.plan.pipeline, later.plan.pipeline
+    if run.pipeline in theirs.after or later.pipeline in ours.after:
+        return False
+    if run.differs_only_in_data(later.plan, later.batch):
+        return True
+    if any(place.startswith("to ") for place in _places(ws, ours) & _places(ws, theirs)):
+        return True
+    return later.delivered not in (None, run.delivered) and bool(ours.after) == bool(theirs.after)
 
 
 def note_places(ws: Workspace, file: PipelineFile) -> None:

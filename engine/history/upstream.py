@@ -9,8 +9,9 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from gatepost.engine.errors import GatepostError
+from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run, RunStatus, stored_run
-from gatepost.engine.history.renames import is_gone, may_be_former_name
+from gatepost.engine.history.renames import is_gone, may_be_former_name, may_replace
 from gatepost.engine.workspace import Workspace
 
 _DAY_OF_RUN = "json_extract(plan, '$.day')"
@@ -34,6 +35,30 @@ def published_run(ws: Workspace, pipeline: str, batch: str) -> int | None:
     """Returns the batch's latest run that has succeeded, and has not been withdrawn."""
     runs = runs_of_batch(ws, pipeline, batch)
     return next((run for run, status in runs if status == RunStatus.SUCCEEDED), None)
+
+
+def later_runs(ws: Workspace, run: int, batch: str) -> list[tuple[int, str]]:
+    """Returns the batch's runs since this one, the newest first, under any name of its pipeline."""
+    own = ws.store.value("select pipeline from runs where id = ?", [run])
+    sql = (
+        "select distinct pipeline from runs indexed by runs_of_period "
+        "where period in (?, '') and id > ?"
+    )
+    found = [
+        (later, status)
+        for name in ws.store.values(sql, [batch, run])
+        if name == own or may_be_former_name(ws, own, name) or may_be_former_name(ws, name, own)
+        for later, status in runs_of_batch(ws, name, batch)
+        if later > run
+        and (name == own or may_replace(ws, stored_run(ws, later), stored_run(ws, run)))
+    ]
+    return sorted(found, reverse=True)
+
+
+def replacement(ws: Workspace, run: int, batch: str) -> int | None:
+    """Returns the latest of the `later_runs` that has succeeded, and has not been withdrawn."""
+    runs = later_runs(ws, run, batch)
+    return next((later for later, status in runs if status == RunStatus.SUCCEEDED), None)
 
 
 def has_unjudged_delivery(ws: Workspace, pipeline: str, batch: str) -> bool:
@@ -77,9 +102,12 @@ def chain_of(ws: Workspace, run: int, batch: str) -> list[UpstreamLink]:
     for one in (queue := [run]):
         for pipeline, built_on in ws.store.execute(sql, [one]).fetchall():
             names = [*_new_names(ws, pipeline, one), pipeline]
-            published = [(found, n) for n in names if (found := published_run(ws, n, batch))]
-            current, latest = max(published) if published else (None, pipeline)
-            name = names[0] if latest == pipeline else latest
+            published = [published_run(ws, name, batch) for name in names]
+            current = max(
+                filter(None, [*published, replacement(ws, built_on, batch)]), default=None
+            )
+            latest = run_line(ws, current or built_on).pipeline
+            name = names[0] if is_gone(ws, latest) else latest
             through = below[one] or name
             links.append(UpstreamLink(name, built_on, current, through))
             if current and current not in below:
@@ -99,14 +127,14 @@ def _new_names(ws: Workspace, upstream: str, run: int) -> list[str]:
     return []
 
 
-def published_under_former_name(ws: Workspace, pipeline: str, batch: str) -> int | None:
-    """Returns the latest run that may have published this batch before the pipeline's rename."""
+def published_under_former_name(ws: Workspace, pipeline: str, batch: str) -> list[int]:
+    """Returns the runs that may have published this batch before the pipeline's rename."""
     sql = (
         "select max(id), pipeline from runs indexed by runs_of_period "
         "where period = ? and status = ? group by pipeline"
     )
     others = ws.store.execute(sql, [batch, RunStatus.SUCCEEDED]).fetchall()
-    return max((run for run, old in others if may_be_former_name(ws, old, pipeline)), default=None)
+    return [run for run, old in others if may_be_former_name(ws, old, pipeline)]
 
 
 class RunNews(NamedTuple):

@@ -19,7 +19,7 @@ from gatepost.engine.history.queries import status_of, unfinished_runs
 from gatepost.engine.history.records import Run, RunStatus, get_run, latest_of_batch
 from gatepost.engine.history.suspensions import require_not_suspended
 from gatepost.engine.history.updates import insert_run, set_plan
-from gatepost.engine.history.upstream import record_basis
+from gatepost.engine.history.upstream import later_runs, record_basis
 from gatepost.engine.project.loader import PipelineFile, bound
 from gatepost.engine.runs.chains.after import require_basis, stop_awaiting
 from gatepost.engine.runs.chains.basis import require_inputs_of_batch
@@ -249,6 +249,9 @@ def _repeatable(ws: Workspace, pipeline: str, batch: str | None) -> Run | None:
         return None
     if run.status not in (RunStatus.SUCCEEDED, RunStatus.SUPERSEDED):
         return run
+    if any(get_run(ws.unlimited, n).batch for n, _ in later_runs(ws, run.id, batch)):
+        # It is the latest only under its present name.
+        return None
     # What kept its data from going out may have been withdrawn, or changed back, since.
     left = [step.position for step in run.steps if step.status == "not_written"]
     stands = all(rule(ws, run, position).older for position in left)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from gatepost.engine.connectors.definition import Source
 from gatepost.engine.controls.facts import SOURCE
@@ -11,11 +12,14 @@ from gatepost.engine.history import ledger
 from gatepost.engine.history.ledger import LedgerEntry
 from gatepost.engine.history.plan import KeptFile, Plan
 from gatepost.engine.history.records import UNFINISHED, Run, RunStatus, get_run, stored_run
+from gatepost.engine.history.renames import is_gone
 from gatepost.engine.history.upstream import (
     batch_of,
     chain_of,
     has_unjudged_delivery,
+    later_runs,
     published_run,
+    replacement,
     runs_of_batch,
 )
 from gatepost.engine.project.overwrites import table_place
@@ -32,6 +36,11 @@ def why_unfit(ws: Workspace, pipeline: str, published: int, batch: str) -> str |
     """Says why nothing may be built on this run now, or returns None."""
     if outdated(ws, published, batch):
         return f"What {pipeline} published is out of date."
+    if other := replacement(ws, published, batch):
+        return (
+            f"Run {other} has replaced run {published} of {pipeline} under another name. "
+            f"{command('run', pipeline, '--batch', batch)} publishes it under this one."
+        )
     if twin := withdrawn_twin(ws, published, batch):
         return f"The data of run {published} of {pipeline} was withdrawn in run {twin}."
     if unsettled(ws, published, batch):
@@ -66,13 +75,12 @@ def unsettled(ws: Workspace, run: int, batch: str) -> list[str]:
 
 def how_to_rebuild(ws: Workspace, run: Run, name: str | None = None) -> str:
     """Says what to do about a run that is `outdated`. `name` is what its pipeline is called now."""
-    batch = run.period
-    first = [
-        pipeline
-        for pipeline, _, current, through in chain_of(ws, run.id, batch)
-        if pipeline == through and (not current or why_unfit(ws, pipeline, current, batch))
-    ]
-    how = f"{command('run', name or run.pipeline, '--batch', batch)} runs it again."
+    batch, name, after = run.period, name or run.pipeline, run.plan.pipeline.after
+    with suppress(GatepostError):
+        after = ws.unlimited.project(name).pipeline(name).definition.after
+    published = {up: published_run(ws, up, batch) for up in sorted(after) if not is_gone(ws, up)}
+    first = [up for up, its in published.items() if not its or why_unfit(ws, up, its, batch)]
+    how = f"{command('run', name, '--batch', batch)} runs it again."
     if first:
         how = f"Once {listing(first)} {'have' if first[1:] else 'has'} published it anew, {how}"
     if run.status is RunStatus.SUCCEEDED and ledger.standing_entries(ws, run):
@@ -105,7 +113,8 @@ def _is_of_withdrawn_run(ws: Workspace, file: KeptFile, batch: str | None) -> bo
 def _newer_data(ws: Workspace, pipeline: str, published: int, batch: str) -> str | None:
     if has_unjudged_delivery(ws, pipeline, batch):
         return f"A newer delivery to {pipeline} has not been judged yet."
-    newer = [(run, status) for run, status in runs_of_batch(ws, pipeline, batch) if run > published]
+    named = (one for one in runs_of_batch(ws, pipeline, batch) if one[0] > published)
+    newer = sorted({*named, *later_runs(ws, published, batch)}, reverse=True)
     if not newer:
         return None
     (latest, status), ws = newer[0], ws.unlimited

@@ -8,9 +8,11 @@ from gatepost.engine.history.records import Run, RunStatus, get_run
 from gatepost.engine.history.renames import may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
 from gatepost.engine.history.upstream import (
+    chain_of,
     clear_news,
     published_run,
     published_under_former_name,
+    replacement,
     run_news,
     runs_of_batch,
 )
@@ -98,7 +100,7 @@ def _review_basis(ws: Workspace, pipeline: str, batch: str) -> None:
             run = get_run(ws, found.id)
             if not run.being_published and (why := outdated(ws, run.id, batch)):
                 supersede_outdated(ws, run, why)
-    latest = published_run(ws, pipeline, batch) or published_under_former_name(ws, pipeline, batch)
+    latest = _last_built(ws, pipeline, batch)
     topic = f"outdated {batch}"
     if not (latest and (why := outdated(ws, latest, batch))):
         problems.resolve(ws, pipeline, topic, "It is no longer out of date.", recovered=False)
@@ -110,6 +112,15 @@ def _review_basis(ws: Workspace, pipeline: str, batch: str) -> None:
             pipeline, topic, why, "unpublished", content, message, run=latest, period=batch
         )
         problems.report(ws, problem, audience_of(ws), reply_on_repeat=False)
+
+
+def _last_built(ws: Workspace, pipeline: str, batch: str) -> int | None:
+    """A run under another name may be another pipeline's, so it never clears this one's own."""
+    if own := published_run(ws, pipeline, batch):
+        other = replacement(ws, own, batch)
+        return other if other and outdated(ws, other, batch) else own
+    former = published_under_former_name(ws, pipeline, batch)
+    return max((run for run in former if chain_of(ws, run, batch)), default=None)
 
 
 def _review_withdrawn(ws: Workspace, file: PipelineFile, batch: str) -> None:

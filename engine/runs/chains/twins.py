@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from gatepost.engine.controls.facts import SOURCE
 from gatepost.engine.history import ledger
 from gatepost.engine.history.plan import Plan
-from gatepost.engine.history.queries import run_line
 from gatepost.engine.history.records import Run, RunStatus, stored_run
-from gatepost.engine.history.upstream import runs_of_batch
+from gatepost.engine.history.upstream import later_runs
 from gatepost.engine.workspace import Workspace
 
 
@@ -19,6 +18,9 @@ def stands_in(ws: Workspace, current: int, built_on: int, readers: Sequence[int]
     if new.fingerprint == old.fingerprint:
         return True
     if old.status is RunStatus.WITHDRAWN or not _same_result(ws, new, old):
+        return False
+    # A `union all`, for one, takes columns by their position.
+    if _columns(new) != _columns(old):
         return False
     plans = [stored_run(ws, reader).plan for reader in readers]
     same_bytes = _marks(ws, new) == _marks(ws, old) and not old.plan.pipeline.is_gate
@@ -36,8 +38,7 @@ def stands_in(ws: Workspace, current: int, built_on: int, readers: Sequence[int]
 
 def withdrawn_twin(ws: Workspace, run: int, batch: str) -> int | None:
     """Returns a later run with the same result whose withdrawal has disowned this one's data."""
-    runs = runs_of_batch(ws, run_line(ws, run).pipeline, batch)
-    later = (other for other, status in runs if other > run and status == RunStatus.WITHDRAWN)
+    later = (other for other, status in later_runs(ws, run, batch) if status == RunStatus.WITHDRAWN)
     return next(
         (n for n in later if _same_result(ws, *(stored_run(ws, r) for r in (n, run)))), None
     )
@@ -56,6 +57,10 @@ def _same_result(ws: Workspace, one: Run, other: Run) -> bool:
         and not one.plan.depends_on_order
         and [step.rows for step in one.steps] == [step.rows for step in other.steps]
     )
+
+
+def _columns(run: Run) -> dict[str, list[str]]:
+    return {name: table.names for name, table in (run.tables or {}).items()}
 
 
 def _marks(ws: Workspace, run: Run) -> list[tuple[str, str | None]]:

@@ -468,3 +468,101 @@ def test_a_chain_goes_back_unasked_only_past_data_that_was_withdrawn(project, ow
     build(2 if own_input_too else 1)
     project.finish(withdraw(project.ws, correction.id, LEAD, "The first was right"))
     assert build(1) == ["succeeded", "paused" if own_input_too else "succeeded"]
+
+
+CORRECTED = f"{GOOD}4,US,1.00\n"
+
+
+def rename(project, old, new):
+    (project.folder / f"{old}.yml").rename(project.folder / f"{new}.yml")
+    for file in project.folder.glob("*.yml"):
+        file.write_text(file.read_text().replace(f"after: [{old}]", f"after: [{new}]"))
+
+
+def publish(project, pipeline, text):
+    project.write("sales.csv", text)
+    run = project.run(pipeline, batch=DAY)
+    if run.status == "paused":
+        run = project.finish(release(project.ws, run.id, LEAD, "Renamed"))
+    assert run.status == "succeeded"
+    return run
+
+
+def listed(project):
+    follow_upstream(project.ws, project.ws.project())
+    return {problem.pipeline: problem.summary for problem in open_problems(project.ws)}
+
+
+@pytest.fixture(params=["publisher", "gate"])
+def built(project, request):
+    if request.param == "gate":
+        make_prices_a_gate(project)
+    publish(project, "prices", GOOD)
+    run = publish(project, "valuation", GOOD)
+    assert listed(project) == {}
+    return run
+
+
+@pytest.mark.parametrize("then", [CORRECTED, GOOD], ids=["corrected", "put back"])
+def test_a_correction_still_counts_after_a_rename_there_and_back(project, built, then):
+    rename(project, "prices", "quotes")
+    publish(project, "quotes", CORRECTED)
+    rename(project, "quotes", "prices")
+    assert "Once prices has published it anew" in listed(project)["valuation"]
+    with pytest.raises(Refused, match="has been replaced"):
+        rerun(project.ws, built.id, "source", LEAD)
+    assert f"`gatepost run prices --batch {DAY}`" in words_of_idle(project)
+    publish(project, "prices", then), publish(project, "valuation", then)
+    assert listed(project) == {}
+
+
+def test_so_does_the_withdrawal_of_the_same_data_under_the_other_name(project, built):
+    rename(project, "prices", "quotes")
+    twin = publish(project, "quotes", CRLF)
+    rename(project, "quotes", "prices")
+    assert listed(project) == {}
+    project.finish(withdraw(project.ws, twin.id, LEAD, "Wrong"))
+    assert "has been withdrawn" in listed(project)["valuation"]
+
+
+@pytest.mark.parametrize("resent", [False, True])
+def test_a_correction_is_listed_when_the_whole_chain_was_renamed(project, built, resent):
+    add_report(project)
+    publish(project, "report", GOOD)
+    if resent:
+        publish(project, "prices", CRLF)
+    rename(project, "prices", "quotes"), rename(project, "valuation", "values")
+    publish(project, "quotes", CORRECTED)
+    items = listed(project)
+    assert "data of quotes that has been replaced" in items["values"]
+    assert "Once values has published it anew" in items["report"]
+    publish(project, "values", CORRECTED), publish(project, "report", CORRECTED)
+    assert listed(project) == {}
+
+
+def test_what_was_built_under_a_passing_name_is_followed(project, built):
+    rename(project, "valuation", "values")
+    correction = publish(project, "prices", CORRECTED)
+    rebuilt = publish(project, "values", CORRECTED)
+    rename(project, "values", "valuation")
+    project.finish(withdraw(project.ws, correction.id, LEAD, "The first was right"))
+    assert f"Run {rebuilt.id} was built on data" in listed(project)["valuation"]
+
+
+def test_a_deleted_pipeline_that_read_the_same_file_replaces_nothing(project, built):
+    project.write("archive.yml", PRICES.replace("prices/", "archive/"))
+    publish(project, "archive", GOOD)
+    (project.folder / "archive.yml").unlink()
+    assert listed(project) == {}
+    assert project.finish(rerun(project.ws, built.id, "source", LEAD)).status == "succeeded"
+
+
+def test_a_resend_with_its_columns_in_another_order_is_a_replacement(project, built):
+    resend(project, "".join(",".join(line.split(",")[::-1]) + "\n" for line in GOOD.splitlines()))
+    assert "has been replaced" in listed(project)["valuation"]
+
+
+def test_an_item_waits_for_the_pipeline_by_the_name_that_it_has_now(project, built):
+    rename(project, "prices", "quotes"), rename(project, "valuation", "values")
+    project.finish(withdraw(project.ws, 1, LEAD, "Wrong"))
+    assert "Once quotes has published it anew" in listed(project)["values"]
