@@ -5,7 +5,7 @@ from gatepost.engine.english import command
 from gatepost.engine.history.permissions import Actor
 from gatepost.engine.history.queries import has_run_for, unfinished_runs
 from gatepost.engine.history.records import Run, RunStatus, get_run
-from gatepost.engine.history.renames import may_be_former_name
+from gatepost.engine.history.renames import is_gone, may_be_former_name
 from gatepost.engine.history.suspensions import suspended_now
 from gatepost.engine.history.upstream import (
     chain_of,
@@ -34,6 +34,7 @@ from gatepost.engine.workspace import Workspace
 
 AFTER = Actor(None, "after")
 _OVERDUE = "awaited batches"
+_OUTDATED = "outdated "
 
 
 def follow_upstream(ws: Workspace, project: LoadedProject) -> list[str]:
@@ -41,6 +42,7 @@ def follow_upstream(ws: Workspace, project: LoadedProject) -> list[str]:
     if run_news(ws):
         with ws.store.transaction():
             _follow_news(ws, project)
+    _follow_renames(ws, project)
     waiting = set(ws.store.values("select distinct pipeline from awaited")) - suspended_now(ws)
     files = [project.pipelines[name] for name in sorted(waiting & project.pipelines.keys())]
     for file in files:
@@ -81,6 +83,22 @@ def _follow_news(ws: Workspace, project: LoadedProject) -> None:
         clear_news(ws)
 
 
+def _follow_renames(ws: Workspace, project: LoadedProject) -> None:
+    """Keeps open items under today's names, since a rename makes no news."""
+    sql = "select pipeline, topic, signature, run from problems where topic like ?"
+    dependents = [name for name, file in project.pipelines.items() if file.definition.after]
+    for old, topic, said, run in ws.store.execute(sql, [f"{_OUTDATED}%"]).fetchall():
+        batch = topic.removeprefix(_OUTDATED)
+        if old in dependents and outdated(ws, run, batch) not in (said, None):
+            with ws.store.transaction():
+                _review_basis(ws, old, batch)
+        for new in dependents if is_gone(ws, old) else ():
+            if may_be_former_name(ws, old, new) and _last_built(ws, new, batch) == run:
+                with ws.store.transaction():
+                    problems.resolve(ws, old, topic, "Its pipeline was renamed.", recovered=False)
+                    _review_basis(ws, new, batch)
+
+
 def _downstream(dependents: list[PipelineFile], pipelines: list[str]) -> list[PipelineFile]:
     """Returns those that are among these pipelines, or come after one at any distance."""
     for name in (names := [*pipelines]):
@@ -101,7 +119,7 @@ def _review_basis(ws: Workspace, pipeline: str, batch: str) -> None:
             if not run.being_published and (why := outdated(ws, run.id, batch)):
                 supersede_outdated(ws, run, why)
     latest = _last_built(ws, pipeline, batch)
-    topic = f"outdated {batch}"
+    topic = _OUTDATED + batch
     if not (latest and (why := outdated(ws, latest, batch))):
         problems.resolve(ws, pipeline, topic, "It is no longer out of date.", recovered=False)
     elif problems.open_topics(ws, pipeline).get(topic) != why:

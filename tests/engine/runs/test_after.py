@@ -566,3 +566,16 @@ def test_an_item_waits_for_the_pipeline_by_the_name_that_it_has_now(project, bui
     rename(project, "prices", "quotes"), rename(project, "valuation", "values")
     project.finish(withdraw(project.ws, 1, LEAD, "Wrong"))
     assert "Once quotes has published it anew" in listed(project)["values"]
+
+
+def test_an_open_item_follows_each_rename_until_it_is_dismissed(project, built):
+    project.finish(withdraw(project.ws, 1, LEAD, "Wrong"))
+    assert "Once prices has" in listed(project)["valuation"]
+    rename(project, "prices", "quotes")
+    assert "Once quotes has" in listed(project)["valuation"]
+    rename(project, "valuation", "values")
+    assert [*listed(project)] == ["values"]
+    rename(project, "values", "valuation")
+    assert [*listed(project)] == ["valuation"]
+    dismiss_pipeline(project.ws, "valuation", None, LEAD, "Known")
+    assert listed(project) == {}
