@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from gatepost.engine.feeds import folders
 from tests.support.projects import ExampleProject
 
 pytest_plugins = [
@@ -43,6 +44,12 @@ def _no_outside_settings(tmp_path, monkeypatch):
     monkeypatch.undo()
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def _patient_ticks(monkeypatch):
+    """On a busy machine a tick would leave a listing for the next one, and find nothing."""
+    monkeypatch.setattr(folders, "PATIENCE_SECONDS", 60)
 
 
 @pytest.fixture

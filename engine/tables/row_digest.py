@@ -15,8 +15,8 @@ _EXACT = (Kind.INTEGER, Kind.DATE, Kind.TIMESTAMP, Kind.BOOLEAN)
 def row_digest(table: Table, timeout: timedelta, *, on_spark: bool = False) -> list[object]:
     """Returns the columns' names, the number of rows, and the sum of the rows' hashes.
 
-    MD5 would cost seven times as much as the engines' own hashes, and nobody gains by a
-    collision: it only makes a run pause.
+    MD5 would cost seven times as much as the engines' own hashes. These have 64 bits, which is
+    enough against chance.
     """
     columns = sorted(table.columns, key=lambda column: column.name)
     names = [column.name for column in columns]
