@@ -74,7 +74,8 @@ def fill(project, feeds, kind="daily"):
             "where watches.rowid % 10 or back != watches.rowid % 300"
         )
         ws.store.execute(
-            "insert into batches select pipeline, batch, 1, '[]', at, 1, null from arrivals"
+            "insert into batches (pipeline, batch, files, lacks, ready_at, pending) "
+            "select pipeline, batch, 1, '[]', at, 1 from arrivals"
         )
         record_runs(ws.store)
         ws.store.execute("update batches set pending = 0")
