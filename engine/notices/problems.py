@@ -263,6 +263,12 @@ def problem_of(ws: Workspace, notice: int) -> OpenProblem | None:
     return found[0] if found else None
 
 
+def open_with_prefix(ws: Workspace, prefix: str) -> list[tuple[str, str, str, int]]:
+    """Returns the pipeline, topic, signature and run of each open problem whose topic starts so."""
+    sql = "select pipeline, topic, signature, run from problems where topic like ?"
+    return ws.store.execute(sql, [f"{prefix}%"]).fetchall()
+
+
 def open_topics(ws: Workspace, pipeline: str) -> dict[str, str]:
     """Returns the topics of a pipeline's open problems, each with its signature."""
     rows = ws.store.rows("select topic, signature from problems where pipeline = ?", [pipeline])

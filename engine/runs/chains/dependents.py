@@ -85,9 +85,8 @@ def _follow_news(ws: Workspace, project: LoadedProject) -> None:
 
 def _follow_renames(ws: Workspace, project: LoadedProject) -> None:
     """Keeps open items under today's names, since a rename makes no news."""
-    sql = "select pipeline, topic, signature, run from problems where topic like ?"
     dependents = [name for name, file in project.pipelines.items() if file.definition.after]
-    for old, topic, said, run in ws.store.execute(sql, [f"{_OUTDATED}%"]).fetchall():
+    for old, topic, said, run in problems.open_with_prefix(ws, _OUTDATED):
         batch = topic.removeprefix(_OUTDATED)
         if old in dependents and outdated(ws, run, batch) not in (said, None):
             with ws.store.transaction():
