@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 
-from gatepost.engine.plain_words.idioms import ITEM
+from gatepost.engine.plain_words.idioms import DAY_IN_DIGITS, ITEM
 from gatepost.engine.plain_words.names import Names, is_slip, parts
 from gatepost.engine.tables.session import quoted, session
 from gatepost.engine.tables.spelling import spelled_sql
@@ -229,4 +229,4 @@ def _separator(values: Sequence[str]) -> str | None:
 
 def _days_in_digits(column: Column, size: Decimal | float | None) -> str | None:
     named = {"date", "day", "dob", "expiry", "expiration"} & set(parts(column.name))
-    return "%Y%m%d" if named and size and 19_000_000 < size < 22_000_000 else None
+    return DAY_IN_DIGITS if named and size and 19_000_000 < size < 22_000_000 else None

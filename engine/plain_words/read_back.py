@@ -258,7 +258,7 @@ class Speaker:
             return self._choice(node)
         if is_strptime(node):
             text, layout = map(self.value, idioms.without_length_tests(node).expressions)
-            is_usual = layout == '"%Y%m%d"'
+            is_usual = layout == f'"{idioms.DAY_IN_DIGITS}"'
             return text if is_usual else f"({text} read as a date like {layout})"
         if type(node) not in _PHRASES:
             return f"({self.test(node)})"

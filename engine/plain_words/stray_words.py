@@ -78,9 +78,9 @@ def _na_matters(test: exp.Expr, chooses_rows: bool) -> bool:
 
 def _skip_short_days(root: exp.Expr) -> None:
     """`try_strptime` would guess which day 2026111 is."""
+    shaped = [one.this for one in root.find_all(exp.RegexpFullMatch)]
     for call in [*filter(is_strptime, root.walk())]:
         text, layout = call.expressions
-        shaped = [one.this for one in root.find_all(exp.RegexpFullMatch)]
         is_shaped = isinstance(call.parent, exp.Is) and text in shaped
         if layout.name == DAY_IN_DIGITS and not is_shaped:
             text.replace(if_eight_long(text))
